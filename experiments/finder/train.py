@@ -1,0 +1,114 @@
+"""Train the card finder: `python -m experiments.finder.train DATA --work FOLDER`.
+
+It writes `held-out.onnx`, which has seen none of HELD_OUT and is the one to measure, and `finder.onnx`, which goes
+on to train on everything and is the one to ship. Finished steps are kept in the work folder and not repeated.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.nn import functional
+
+from experiments.finder.network import MaskDecoder
+from experiments.finder.scenes import Material, scene
+from fewpad.data.annotated_frames import dlc2021_frames, midv500_frames
+from fewpad.data.drawn_cards import draw_card
+from fewpad.detector.backbones import EFFICIENTNET
+from fewpad.detector.runtime import load_backbone
+from fewpad.imaging.geometry import card_size, rectified, resized
+from fewpad.learning.export import write_onnx
+from fewpad.progress import tracked
+
+HELD_OUT = ("est_id", "grc_passport", "lva_passport", "04", "22", "43", "camera_b", "camera_d")
+DRAWN_DESIGNS = range(100_000, 100_400)  # apart from those of the tests and benchmarks
+BATCH = 16
+SAMPLE = np.dtype(
+    [
+        ("stage2", np.float16, (28, 28, 48)),
+        ("stage3", np.float16, (14, 14, 96)),
+        ("stage4", np.float16, (14, 14, 112)),
+        ("stage5", np.float16, (7, 7, 192)),
+        ("mask", np.uint8, (56, 56)),
+    ]
+)
+STAGES = ("stage2", "stage3", "stage4", "stage5")
+
+
+def gather(data: Path, without: tuple[str, ...]) -> Material:
+    # MIDV-500 has few frames, and the only cards in colour.
+    annotated = dlc2021_frames(data / "dlc2021/clips") + 2 * midv500_frames(data / "midv500")
+    frames = []
+    for frame in tracked([frame for frame in annotated if frame.country not in without], "Reading frames"):
+        photo = Image.open(frame.path)
+        scale = 240 / card_size(frame.quad)[0]
+        small = resized(np.asarray(photo), (round(photo.width * scale), round(photo.height * scale)))
+        frames.append((small, frame.quad * np.float32(scale)))
+    others = [path for path in sorted(data.glob("recapture/*/bona_fide/*.jpg")) if path.parts[-3] not in without]
+    return Material(
+        frames=frames,
+        real_cards=[rectified(photo, quad, (256, 168), repeat_border=True) for photo, quad in frames],
+        drawn_cards=[np.asarray(draw_card(design).reduce(3)) for design in tracked(DRAWN_DESIGNS, "Drawing cards")],
+        photos_without_cards=[np.asarray(ImageOps.contain(Image.open(path), (600, 600))) for path in others],
+    )
+
+
+def cached_scenes(path: Path, data: Path, without: tuple[str, ...], count: int, seed: int) -> NDArray[np.void]:
+    """Scenes as the frozen backbone sees them, so that an epoch costs only the decoder."""
+    if not path.exists():
+        material, rng, backbone = gather(data, without), np.random.default_rng(seed), load_backbone(EFFICIENTNET)
+        samples = np.lib.format.open_memmap(path.with_suffix(".draft"), "w+", SAMPLE, (count,))
+        for index in tracked(range(count), "Making scenes"):
+            view, mask = scene(material, rng)
+            samples[index] = (*(maps[0].transpose(1, 2, 0) for maps in backbone(view[None])[2:]), mask)
+        samples.flush()
+        path.with_suffix(".draft").replace(path)
+    scenes: NDArray[np.void] = np.load(path, mmap_mode="r")
+    return scenes
+
+
+def stage_maps(batch: NDArray[np.void]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(batch[name].copy()).float().permute(0, 3, 1, 2) for name in STAGES}
+
+
+def train(decoder: MaskDecoder, pools: list[NDArray[np.void]], steps: int, rate: float, path: Path) -> None:
+    checkpoint = path.with_suffix(".safetensors")
+    if not checkpoint.exists():
+        rng = np.random.default_rng(0)
+        optimizer = torch.optim.AdamW(decoder.train().parameters(), rate, weight_decay=0.05, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps, pct_start=0.1)
+        for _ in tracked(range(steps), f"Training {path.stem}", "step"):
+            batch = np.concatenate([pool[rng.integers(len(pool), size=BATCH // len(pools))] for pool in pools])
+            mask = torch.from_numpy(batch["mask"] / np.float32(255))
+            edge = functional.max_pool2d(mask, 5, 1, 2) + functional.max_pool2d(-mask, 5, 1, 2)
+            loss = functional.binary_cross_entropy_with_logits(decoder(**stage_maps(batch)), mask, 1 + 2 * edge)
+            optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            optimizer.step()
+            schedule.step()
+        save_file({name: value.contiguous() for name, value in decoder.state_dict().items()}, checkpoint)
+    decoder.load_state_dict(load_file(checkpoint))
+    write_onnx(decoder.eval(), stage_maps(pools[0][:1]), [0, 2, 3], path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds dlc2021/, midv500/ and recapture/")
+    parser.add_argument("--work", type=Path, required=True, help="takes 4 GB")
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    torch.manual_seed(0)
+    decoder = MaskDecoder()
+    first = cached_scenes(args.work / "held-out.npy", args.data, HELD_OUT, 12_000, seed=0)
+    train(decoder, [first], 7000, 4e-3, args.work / "held-out.onnx")
+    second = cached_scenes(args.work / "all.npy", args.data, (), 6000, seed=1)
+    train(decoder, [first, second], 4000, 1.5e-3, args.work / "finder.onnx")
+
+
+if __name__ == "__main__":
+    main()

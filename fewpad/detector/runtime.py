@@ -1,0 +1,77 @@
+"""Run networks on ONNX Runtime, exporting each backbone on first use."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from fewpad.detector.backbones import Backbone
+from fewpad.errors import ModelError
+from fewpad.imaging.geometry import Floats
+from fewpad.locations import cache_folder
+
+# Read when the library loads. Without it ONNX Runtime reports its use to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+# Raise it when the exported graphs change, so that stale files are not used.
+EXPORT_VERSION = 1
+
+
+class Network:
+    def __init__(self, graph: Path | bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = usable_cores()
+        # Several networks take turns, and an idle one that spins steals the core from the next.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._input_names = [node.name for node in self._session.get_inputs()]
+
+    def __call__(self, *inputs: NDArray[np.generic]) -> list[Floats]:
+        return list(self._session.run(None, dict(zip(self._input_names, inputs, strict=True))))
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def load_backbone(backbone: Backbone) -> Network:
+    """A network from a batch of RGB bytes, channels last, to the output of each stage."""
+    path = cache_folder() / "networks" / f"{backbone.fingerprint}-v{EXPORT_VERSION}.onnx"
+    if not path.exists():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):
+                if not path.exists():
+                    _export(backbone, path)
+        except OSError as error:
+            raise ModelError(f"Cannot write to {path.parent}: {error}. Set FEWPAD_CACHE to another folder.") from error
+    try:
+        return Network(path)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise ModelError(f"{path} is damaged. Delete it, and fewpad will export it again. ({error})") from error
+
+
+def _export(backbone: Backbone, path: Path) -> None:
+    print(f"fewpad: preparing {backbone.repository}. This happens once.", file=sys.stderr)
+    # In a child process, because torch and FAISS crash together on macOS.
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", "fewpad.learning.export", backbone.model_dump_json(), str(path)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+        check=False,
+    )
+    if child.returncode:
+        cause = child.stdout.strip() or f"the export ended with status {child.returncode}"
+        raise ModelError(f"Cannot prepare {backbone.repository}: {cause}")

@@ -1,0 +1,33 @@
+"""Everything that fewpad raises on purpose."""
+
+
+class FewpadError(Exception):
+    """The base of all fewpad errors."""
+
+
+class ImageError(FewpadError):
+    """An image cannot be read. The message names it and the cause."""
+
+
+class SupportError(FewpadError):
+    """A support set or its name cannot be registered."""
+
+
+class RegistryError(FewpadError):
+    """A registry cannot be opened or changed as asked."""
+
+
+class UnknownCountryError(RegistryError):
+    """No country is registered under this name."""
+
+
+class ModelError(FewpadError):
+    """A model cannot be loaded, or does not match the registry or the embedding."""
+
+
+class DataError(FewpadError):
+    """A labelled collection cannot be used."""
+
+
+class SupportWarning(UserWarning):
+    """A country was registered, but its support set deserves a look."""

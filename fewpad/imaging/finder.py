@@ -1,0 +1,147 @@
+"""Find cards: mask them in the whole photo, then mask each again in a close-up and fit its four sides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fewpad.imaging.geometry import (
+    Floats,
+    Pixels,
+    area,
+    card_size,
+    grown,
+    iou,
+    ordered,
+    rectangle,
+    rectified,
+    resized,
+    shared_area,
+    size_of,
+    to_photo,
+)
+
+# From a view to the log-odds that each cell shows a card, hidden parts included.
+Segmenter = Callable[[Pixels], Floats]
+
+MASK_STRIDE = 4
+CLOSE_UP_SIZE = (224, 224)
+CLOSE_UP_MARGIN = 0.22
+OVERVIEW_AREA = 256 * 256
+WORKING_SIDE = 1280
+MOST_CANDIDATES = 3
+MOST_CLOSE_UPS = 4
+SETTLED_IOU = 0.9
+LEAST_CONFIDENCE = 0.8
+LEAST_SECOND_CARD = 0.3  # of the largest card's area
+CROP_COVER = 0.88
+
+
+@dataclass(frozen=True)
+class _Guess:
+    quad: Floats
+    confidence: float
+
+
+def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
+    """The corners of each card in the photo, largest first."""
+    size = np.array(size_of(pixels))
+    working_size = np.maximum(1, np.round(size / np.ceil(size.max() / WORKING_SIDE))).astype(int)
+    photo = _brightened(resized(pixels, (working_size[0], working_size[1])))
+    frame = rectangle(size_of(photo))
+
+    cards: list[Floats] = []
+    for rough in _overview(photo, segment):
+        if any(shared_area(rough, card) > 0.5 * area(rough) for card in cards):
+            continue
+        guess = _settle(photo, rough, segment)
+        if guess and guess.confidence >= LEAST_CONFIDENCE and _is_card_shaped(guess.quad):
+            cards.append(frame if iou(guess.quad, frame) > CROP_COVER else guess.quad)
+    cards.sort(key=area, reverse=True)
+    return [
+        ordered(card * size / working_size)
+        for rank, card in enumerate(cards)
+        if area(card) >= LEAST_SECOND_CARD * area(cards[0])
+        and all(shared_area(card, larger) < 0.3 * area(card) for larger in cards[:rank])
+    ]
+
+
+def _brightened(photo: Pixels) -> Pixels:
+    gain = min(6.0, 200 / max(1.0, float(np.percentile(photo[::8, ::8], 99))))
+    return np.asarray(cv2.convertScaleAbs(photo, alpha=gain), np.uint8) if gain > 1 else photo
+
+
+def _is_card_shaped(quad: Floats) -> bool:
+    long_side, short_side = card_size(quad)
+    return long_side < 2.8 * short_side
+
+
+def _overview(photo: Pixels, segment: Segmenter) -> list[Floats]:
+    size = np.array(size_of(photo))
+    scale = min(np.sqrt(OVERVIEW_AREA / size.prod()), 512 / size.max())
+    width, height = (np.ceil(size * scale / 32) * 32).astype(int)
+    window = rectangle((width, height)) / scale
+    window = (window - (window[2] - size) / 2).astype(np.float32)
+    # A lenient cut, since the close-up has the last word.
+    guesses = _guesses(segment(rectified(photo, window, (width, height))) + 1, window)
+    return [guess.quad for guess in guesses if area(guess.quad) > 0.15 * area(guesses[0].quad)]
+
+
+def _settle(photo: Pixels, quad: Floats, segment: Segmenter) -> _Guess | None:
+    """Take close-ups until the corners stop moving."""
+    for _ in range(MOST_CLOSE_UPS):
+        window = grown(quad, CLOSE_UP_MARGIN)
+        guesses = _guesses(segment(rectified(photo, window, CLOSE_UP_SIZE)), window)
+        if not guesses:
+            return None
+        overlaps = [iou(guess.quad, quad) for guess in guesses]
+        best = guesses[int(np.argmax(overlaps))]
+        if max(overlaps) > SETTLED_IOU:
+            break
+        quad = best.quad
+    return best
+
+
+def _guesses(log_odds: Floats, window: Floats) -> list[_Guess]:
+    """A quad for each large blob of the mask, in the photo's pixels."""
+    fine = cv2.resize(log_odds, None, fx=MASK_STRIDE, fy=MASK_STRIDE, interpolation=cv2.INTER_LINEAR)
+    mask = cv2.morphologyEx((fine > 0).astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    guesses = []
+    for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:MOST_CANDIDATES]:
+        if cv2.contourArea(outline) < 200:
+            break
+        quad = _fit_quad(outline[:, 0].astype(np.float32) + 0.5)
+        inside = cv2.fillConvexPoly(np.zeros_like(mask), quad.astype(np.int32), 1) > 0
+        confidence = float(np.mean(1 / (1 + np.exp(-fine[inside].clip(-20, 20)))))
+        in_photo = ordered(to_photo(quad / fine.shape[::-1], window))
+        if cv2.isContourConvex(in_photo):
+            guesses.append(_Guess(in_photo, confidence))
+    return guesses
+
+
+def _fit_quad(outline: Floats) -> Floats:
+    """Fit a line to the middle of each side, since the mask's corners are rounded, and cross the lines."""
+    box = cv2.boxPoints(cv2.minAreaRect(outline)).astype(np.float32)
+    quad = box
+    for _ in range(3):
+        starts, sides = quad, np.roll(quad, -1, axis=0) - quad
+        offsets = outline[:, None] - starts
+        along = (offsets * sides).sum(axis=2) / (sides**2).sum(axis=1)
+        nearest = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * sides, axis=2).argmin(axis=1)
+        lines = []
+        for side in range(4):
+            points = outline[(nearest == side) & (np.abs(along[:, side] - 0.5) < 0.4)]
+            if len(points) < 5:
+                return quad
+            dx, dy, x, y = cv2.fitLine(points, cv2.DIST_HUBER, 0, 0.01, 0.01).ravel()
+            lines.append(np.cross([x, y, 1], [x + dx, y + dy, 1]))
+        crossings = np.cross(np.roll(lines, 1, axis=0), lines)
+        if np.abs(crossings[:, 2]).min() < 0.2:  # neighbouring sides are nearly parallel
+            return quad
+        fitted = (crossings[:, :2] / crossings[:, 2:]).astype(np.float32)
+        if not cv2.isContourConvex(fitted) or iou(fitted, box) < 0.5:
+            return quad
+        quad = fitted
+    return quad

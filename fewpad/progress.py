@@ -1,0 +1,15 @@
+"""Progress of long work, on stderr."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+QUIET_SECONDS = 2
+
+
+def tracked(items: Iterable[Item], description: str, unit: str = "photo") -> Iterable[Item]:
+    """Show a bar once the work has proved slow. `TQDM_DISABLE=1` hides it."""
+    return tqdm(items, desc=description, unit=unit, delay=QUIET_SECONDS, mininterval=1, leave=False)
