@@ -1,0 +1,57 @@
+"""Few-shot presentation attack detection for ID cards."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fewpad.errors import (
+    DataError,
+    FewpadError,
+    ImageError,
+    ModelError,
+    RegistryError,
+    SupportError,
+    SupportWarning,
+    UnknownCountryError,
+)
+from fewpad.results import Country, Identification, Verdict
+
+if TYPE_CHECKING:
+    from fewpad.detector.embedding import Embedding
+    from fewpad.registry.registry import Registry
+    from fewpad.shortcuts import check, check_frames, register_country
+
+__all__ = [
+    "Country",
+    "DataError",
+    "Embedding",
+    "FewpadError",
+    "Identification",
+    "ImageError",
+    "ModelError",
+    "Registry",
+    "RegistryError",
+    "SupportError",
+    "SupportWarning",
+    "UnknownCountryError",
+    "Verdict",
+    "check",
+    "check_frames",
+    "register_country",
+]
+
+# Loaded on first use: the export process imports this package beside torch, and must not get FAISS with it.
+_LAZY = {
+    "Embedding": "fewpad.detector.embedding",
+    "Registry": "fewpad.registry.registry",
+    **dict.fromkeys(("check", "check_frames", "register_country"), "fewpad.shortcuts"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'fewpad' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -35,7 +35,6 @@ MOST_CLOSE_UPS = 4
 SETTLED_IOU = 0.9
 LEAST_CONFIDENCE = 0.8
 LEAST_SECOND_CARD = 0.3  # of the largest card's area
-CROP_COVER = 0.88
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,6 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     size = np.array(size_of(pixels))
     working_size = np.maximum(1, np.round(size / np.ceil(size.max() / WORKING_SIDE))).astype(int)
     photo = _brightened(resized(pixels, (working_size[0], working_size[1])))
-    frame = rectangle(size_of(photo))
 
     cards: list[Floats] = []
     for rough in _overview(photo, segment):
@@ -57,7 +55,7 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
             continue
         guess = _settle(photo, rough, segment)
         if guess and guess.confidence >= LEAST_CONFIDENCE and _is_card_shaped(guess.quad):
-            cards.append(frame if iou(guess.quad, frame) > CROP_COVER else guess.quad)
+            cards.append(guess.quad)
     cards.sort(key=area, reverse=True)
     return [
         ordered(card * size / working_size)

@@ -71,7 +71,7 @@ def grown(quad: Floats, margin: float) -> Floats:
 
 
 def resized(pixels: Pixels, size: Size) -> Pixels:
-    shrinks = size[0] < pixels.shape[1]
+    shrinks = size[0] < pixels.shape[1] or size[1] < pixels.shape[0]
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC), np.uint8)
 
 

@@ -11,6 +11,7 @@ import timm
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from fewpad.detector.backbones import Backbone
@@ -18,7 +19,7 @@ from fewpad.errors import ModelError
 
 
 class StageMaps(nn.Module):
-    """From RGB bytes, channels last, to the feature map of each stage."""
+    """From RGB bytes, channels last, to the feature map of each stage. A transformer adds its pooled output."""
 
     def __init__(self, network: Any, stages: int) -> None:
         super().__init__()
@@ -29,6 +30,9 @@ class StageMaps(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         batch = ((pixels.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        if isinstance(self.network, VisionTransformer):
+            tokens, blocks = self.network.forward_intermediates(batch, indices=list(range(self.stages)))
+            return (*blocks, self.network.forward_head(tokens))
         maps = self.network.bn1(self.network.conv_stem(batch))
         outputs = []
         for stage in self.network.blocks[: self.stages]:

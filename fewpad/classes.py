@@ -1,0 +1,58 @@
+"""The classes of a support set, and the names that people give them."""
+
+import difflib
+import re
+import unicodedata
+
+from fewpad.errors import DataError
+
+BONA_FIDE = "bona_fide"
+SPECIMEN = "specimen"
+STANDARD_SPECIES = ("print", "screen", "pvc", "composite")
+
+_SPELLINGS = {
+    **dict.fromkeys(("bonafide", "genuine", "real"), BONA_FIDE),
+    **{name: name for name in (SPECIMEN, *STANDARD_SPECIES)},
+    "printed": "print",
+}
+# These may well mean bona fide. Taking one for an attack would teach the detector the reverse.
+_NEAR_BONA_FIDE = (
+    *("bonafide", "genuine", "real", "original", "authentic", "live", "legit", "legitimate", "valid", "true"),
+    *("good", "normal", "bona", "bf", "ok", "or", "orig", "echt", "autentico", "genuino", "verdadero"),
+)
+_NEGATIONS = {"non", "not", "no"}
+_FILLERS = {"photo", "photos", "image", "images", "card", "cards", "attack", "attacks", "samples"}
+
+
+def is_attack(label: str) -> bool:
+    return label not in (BONA_FIDE, SPECIMEN)
+
+
+def class_named(name: str) -> str:
+    """The class that a folder or key stands for. Raises where it may be a misspelt `bona_fide` or `specimen`."""
+    plain = "".join(part for part in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(part))
+    words = re.findall(r"[^\W\d_]+", plain)
+    joined = "".join(word for word in words if word not in _FILLERS)
+    if known := _SPELLINGS.get(joined) or _SPELLINGS.get(joined.removesuffix("s")):
+        if "attack" in plain and not is_attack(known):
+            raise DataError(f"The class {name!r} is ambiguous: name it {known!r} or after the attack species.")
+        return known
+    if not words:
+        raise DataError(f"The class {name!r} does not say what it holds: name it 'bona_fide' or after an attack.")
+    if words[0] not in _NEGATIONS:
+        for meant, spellings in ((BONA_FIDE, _NEAR_BONA_FIDE), (SPECIMEN, (SPECIMEN, "template"))):
+            if any(_resembles(word, spellings) for word in (joined, *words)):
+                raise DataError(
+                    f"The class {name!r} could mean {meant!r}. Rename it to that, or, if it holds attacks, "
+                    "to a name that is plainly an attack, such as 'print'."
+                )
+    return "_".join(re.findall(r"[^\s_\-]+", unicodedata.normalize("NFC", name.casefold())))
+
+
+def _resembles(word: str, spellings: tuple[str, ...]) -> bool:
+    long_enough = [spelling for spelling in spellings if len(spelling) > 3]
+    return (
+        word in spellings
+        or any(spelling in word for spelling in spellings if len(spelling) > 6)
+        or bool(difflib.get_close_matches(word, long_enough, cutoff=0.75))
+    ) and word not in ("replay", "unreal", "invalid", "inauthentic")

@@ -1,0 +1,77 @@
+"""Read photos from folders as people make them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewpad.classes import class_named
+from fewpad.errors import DataError
+
+_CLUTTER_NAMES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r", ".ds_store", ".directory"}
+_SIDECAR_SUFFIXES = {".aae", ".xmp"}
+_NOTE_SUFFIXES = {".txt", ".md", ".csv", ".json"}
+
+
+@dataclass(frozen=True)
+class LabelledPhoto:
+    path: Path
+    country: str
+    label: str
+    subject: str  # without a subject folder, each photo is its own subject
+
+
+def _is_clutter(path: Path) -> bool:
+    """What operating systems and photo programs leave behind."""
+    return (
+        path.name.casefold() in _CLUTTER_NAMES
+        or path.name.startswith(("._", ".trashed-", ".git"))
+        or path.name.endswith(":Zone.Identifier")
+        or path.suffix.casefold() in _SIDECAR_SUFFIXES
+        or (path.name.startswith(".") and path.is_dir())
+    )
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return [path for path in sorted(folder.iterdir()) if not _is_clutter(path)]
+    except OSError as error:
+        raise DataError(f"{folder}: cannot be read as a folder: {error.strerror}") from error
+
+
+def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every file but clutter, in a fixed order. A name says nothing about whether a file is an image."""
+    if folder.resolve() in _above:  # a link back up the tree
+        return
+    for path in _entries(folder):
+        if path.is_dir():
+            yield from files_under(path, (*_above, folder.resolve()))
+        else:
+            yield path
+
+
+def _subfolders(folder: Path, kind: str) -> list[Path]:
+    entries = _entries(folder)
+    for path in entries:
+        if not path.is_dir() and path.suffix.casefold() not in _NOTE_SUFFIXES:
+            raise DataError(f"{path}: this file is in no {kind} folder. Move it into one.")
+    return [path for path in entries if path.is_dir()]
+
+
+def read_country(folder: Path) -> list[LabelledPhoto]:
+    """`<class>/[<subject>/]<photo>`"""
+    photos = []
+    for class_folder in _subfolders(folder, "class"):
+        try:
+            label = class_named(class_folder.name)
+        except DataError as error:
+            raise DataError(f"{class_folder}: {error}") from None
+        for path in files_under(class_folder):
+            parts = path.relative_to(class_folder).parts
+            subject = parts[0] if len(parts) > 1 else f"{class_folder.name}/{path.name}"
+            photos.append(LabelledPhoto(path, folder.name, label, subject))
+    return photos
+
+
+def read_collection(root: Path) -> list[LabelledPhoto]:
+    """`<country>/<class>/[<subject>/]<photo>`"""
+    return [photo for folder in _subfolders(root, "country") for photo in read_country(folder)]

@@ -1,0 +1,107 @@
+"""From an image to everything that a registry needs to know about it."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewpad.detector.backbones import EFFICIENTNET
+from fewpad.detector.features import COLOUR, LAYOUT, Features
+from fewpad.detector.model import Model
+from fewpad.detector.runtime import Network, load_backbone
+from fewpad.errors import ImageError, ModelError
+from fewpad.imaging.decode import ImageSource, decode, name_of
+from fewpad.imaging.finder import Segmenter, find_cards
+from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
+from fewpad.imaging.measures import colour_pattern
+from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Flaws, flaws_of
+from fewpad.imaging.views import Card, flat_view
+from fewpad.results import Corners
+
+
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Stands in for its image in any registry with the same model. It has no pixels, but is personal data."""
+
+    name: str  # for messages; never stored
+    model: str  # the model's fingerprint
+    quad: Corners | None  # None if no card was found, and then there are no features
+    flaws: Flaws
+    features: Features = field(repr=False)
+
+
+def embed(
+    model: Model,
+    image: ImageSource | Embedding,
+    *,
+    cropped: bool = False,
+    quad: ArrayLike | None = None,
+    is_specimen: bool = False,
+) -> Embedding:
+    if isinstance(image, Embedding):
+        if image.model != model.fingerprint:
+            raise ModelError(f"{image.name}: this embedding comes from another model. Embed the image again.")
+        return image
+    name, pixels = name_of(image), decode(image)
+    if quad is not None:
+        if cropped:
+            raise ImageError(f"{name}: give either the card's corners or cropped=True, not both")
+        cards = [Card.at(pixels, _checked_quad(quad, pixels, name))]
+    elif cropped or (is_specimen and model.finder is None):
+        cards = [Card.whole(pixels)]
+    elif model.finder is None:
+        raise ModelError(f"{name}: this model has no card finder. Pass a crop (cropped=True) or the card's corners.")
+    else:
+        cards = cards_in(pixels, model.finder) or ([Card.whole(pixels)] if is_specimen else [])
+    if not cards:
+        return Embedding(name, model.fingerprint, None, dict(NO_CARD), {})
+
+    card, settings = cards[0], model.settings
+    flat = flat_view(card, FLAT_SIZE)
+    colour = colour_pattern(flat)
+    features = {
+        **settings.tiles.extract(card),
+        **settings.context.extract(card),
+        LAYOUT: model.layout_projection(settings.layout.grids(flat)),
+        COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
+    }
+    corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
+    flaws = (SEVERAL_CARDS if len(cards) > 1 else {}) | flaws_of(card, flat)
+    return Embedding(name, model.fingerprint, corners, flaws, features)
+
+
+def cards_in(pixels: Pixels, finder: bytes) -> list[Card]:
+    """Largest first."""
+    return [Card.at(pixels, quad) for quad in find_cards(pixels, _segmenter(finder))]
+
+
+@lru_cache(maxsize=2)
+def _segmenter(finder: bytes) -> Segmenter:
+    backbone = load_backbone(EFFICIENTNET)
+    try:
+        decoder = Network(finder)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise ModelError(f"The model's card finder is damaged: {error}") from error
+
+    def segment(view: Pixels) -> Floats:
+        log_odds: Floats = decoder(*backbone(view[None])[2:])[0][0]
+        return log_odds
+
+    return segment
+
+
+def _checked_quad(corners: ArrayLike, pixels: Pixels, name: str) -> Floats:
+    try:
+        points = np.asarray(corners, np.float32)
+    except (TypeError, ValueError):
+        points = np.empty(0, np.float32)
+    if points.shape != (4, 2) or not (np.abs(points) < 4 * max(pixels.shape)).all():
+        raise ImageError(f"{name}: the corners must be four (x, y) pairs in the upright image's pixels")
+    quad = ordered(points)
+    if not cv2.isContourConvex(quad) or shared_area(quad, rectangle(size_of(pixels))) < max(64, area(quad) / 4):
+        raise ImageError(f"{name}: the corners do not outline a card in this image; give them in pixels")
+    return quad

@@ -1,0 +1,75 @@
+"""Views through backbones. The settings are data in the model folder, since a registry cannot embed again."""
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from fewpad.detector.backbones import Backbone
+from fewpad.detector.runtime import load_backbone
+from fewpad.imaging.geometry import Floats, Pixels, card_size, resized
+from fewpad.imaging.views import Card, TileSet, context_view, cut_tiles, evenly_lit
+
+Features = dict[str, Floats]
+
+TILES = "tiles"  # a row for each tile
+TILE_BOXES = "tile_boxes"
+TEXTURE = "texture"  # the mean of the tiles
+CONTEXT = "context"  # absent from a patch
+LAYOUT = "layout"  # a row for each way up
+COLOUR = "colour"  # likewise
+TILE_BATCH = 6  # larger batches outgrow the processor's cache
+
+
+def map_statistics(outputs: list[Floats]) -> Floats:
+    """Each channel's mean and log deviation over the map: what a surface is like, wherever things lie on it."""
+    parts = []
+    for maps in outputs:
+        parts += [maps] if maps.ndim == 2 else [maps.mean(axis=(2, 3)), np.log(maps.std(axis=(2, 3)) + 1e-3)]
+    return np.concatenate(parts, axis=1)
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    backbone: Backbone
+
+
+class TileView(View):
+    side: int = Field(ge=32, multiple_of=32)
+    sets: tuple[TileSet, ...] = Field(min_length=1)
+
+    def extract(self, card: Card) -> Features:
+        tiles, boxes = cut_tiles(card, self.sets, self.side)
+        network = load_backbone(self.backbone)
+        batches = (np.ascontiguousarray(tiles[start : start + TILE_BATCH]) for start in range(0, len(tiles), TILE_BATCH))
+        rows = np.concatenate([map_statistics(network(batch)) for batch in batches])
+        return {TILES: rows, TILE_BOXES: boxes, TEXTURE: rows.mean(axis=0)}
+
+
+class ContextView(View):
+    side: int = Field(ge=32, multiple_of=32)
+    margin: float = Field(ge=0)
+    least_side: int  # anything smaller is a patch, with no scene to read
+    outputs: dict[str, tuple[int, ...]]  # each feature's name, and the backbone's outputs that it is made of
+
+    def extract(self, card: Card) -> Features:
+        if round(card_size(card.quad)[1]) < self.least_side:
+            return {}
+        outputs = load_backbone(self.backbone)(np.ascontiguousarray(context_view(card, self.margin, self.side)[None]))
+        return {name: map_statistics([outputs[index] for index in chosen])[0] for name, chosen in self.outputs.items()}
+
+
+class LayoutView(View):
+    """The rectified card as a grid of features, which tells one design from another."""
+
+    size: tuple[int, int]
+    output: int
+    dimensions: int = Field(ge=1)  # kept of each cell
+    least_similarity: float = Field(gt=0, lt=1)  # of two cards of one design
+
+    def grids(self, flat: Pixels) -> Floats:
+        """Channels last: the card as it lies, then upside down."""
+        view = evenly_lit(resized(flat, self.size))
+        maps = load_backbone(self.backbone)(np.stack([view, view[::-1, ::-1]]))[self.output].transpose(0, 2, 3, 1)
+        # What a whole row or column shares is the card's rim or the photo's quality, not the design.
+        maps = maps - maps.mean(axis=1, keepdims=True)
+        return np.asarray(maps - maps.mean(axis=2, keepdims=True), np.float32)

@@ -1,0 +1,51 @@
+"""The fitted parts of a model: plain arrays, and the arithmetic that uses them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpad.imaging.geometry import Floats
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9), np.float32)
+
+
+@dataclass(frozen=True)
+class TileNetwork:
+    """One hidden layer, from a tile's features to the log-odds that it is bona fide."""
+
+    hidden_weights: Floats
+    hidden_bias: Floats
+    output_weights: Floats
+    output_bias: Floats
+
+    def __call__(self, tiles: Floats) -> Floats:
+        return np.maximum(tiles @ self.hidden_weights + self.hidden_bias, 0) @ self.output_weights + self.output_bias
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What the fitted domains agree on about one feature: how it varies within a class, and where attacks lie."""
+
+    centre: Floats  # of the bona fide photos
+    deviation: Floats
+    axes: Floats  # the main directions of variation within a class
+    damping: Floats  # the share of each that whitening removes
+    step: Floats  # from attack to bona fide, whitened
+    species_steps: Floats  # from bona fide to each of the model's species, whitened
+
+    def whitened(self, features: Floats) -> Floats:
+        scaled = (features - self.centre) / self.deviation
+        return scaled - (scaled @ self.axes.T * self.damping) @ self.axes
+
+
+@dataclass(frozen=True)
+class LayoutProjection:
+    """Takes away what all cards have in common, and gives each cell of the rest an equal vote."""
+
+    typical_grid: Floats
+    projection: Floats
+
+    def __call__(self, grids: Floats) -> Floats:
+        return unit(unit((grids - self.typical_grid) @ self.projection).reshape(len(grids), -1))

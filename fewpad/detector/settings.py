@@ -1,0 +1,59 @@
+"""The contents of `model.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fewpad.detector.features import ContextView, LayoutView, TileView
+
+FORMAT_VERSION = 1
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Cue(Section):
+    """One kind of evidence. Its value is in deviations from the country's typical bona fide photo."""
+
+    weight: float = Field(gt=0)
+    # How many shots the model's idea of the bona fide level is worth against a country's own.
+    level_shots: float = Field(gt=0)
+    # The same for the direction of attacks. None: the shots do not turn it.
+    direction_shots: float | None = Field(default=None, gt=0)
+
+
+class Scale(Section):
+    """The tile network's output on bona fide images."""
+
+    level: float
+    deviation: float = Field(gt=0)
+
+
+class ThresholdRule(Section):
+    """How far below its typical bona fide photo a country still accepts, in deviations."""
+
+    allowance: float = Field(gt=0)  # without attack shots
+    allowance_shots: float = Field(gt=0)  # what that is worth against attack shots
+    gap_share: float = Field(gt=0, lt=1)  # of the way from the bona fide shots to the nearest species
+    least: float = Field(gt=0)
+    most: float = Field(gt=0)  # so that glaring attack shots do not open the door to subtler attacks
+
+
+class Recipe(Section):
+    name: str
+    tiles: TileView
+    context: ContextView
+    layout: LayoutView
+    photo_cues: dict[str, Cue]  # "tiles", or the name of a feature
+    patch_cue: Cue  # the only cue of an image too small to have a context
+    photo_threshold: ThresholdRule
+    patch_threshold: ThresholdRule
+
+
+class Settings(Recipe):
+    format_version: Literal[1]
+    fitted_on: dict[str, dict[str, int]]  # photos by domain and class
+    species: tuple[str, ...] = Field(min_length=1)
+    photo_scale: Scale | None  # None for a model that was fitted on patches alone
+    patch_scale: Scale

@@ -1,0 +1,113 @@
+"""What the networks look at, cut from the photo by the card's corners."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from fewpad.imaging.geometry import (
+    Floats,
+    Pixels,
+    Size,
+    card_size,
+    grown,
+    iou,
+    ordered,
+    rectangle,
+    rectified,
+    resized,
+    size_of,
+    to_photo,
+)
+
+Point = tuple[float, float]
+
+CROP_COVER = 0.93
+
+
+@dataclass(frozen=True)
+class Card:
+    """A photo and the card in it."""
+
+    pixels: Pixels
+    quad: Floats
+    is_crop: bool
+
+    @classmethod
+    def whole(cls, pixels: Pixels) -> "Card":
+        return cls(pixels, ordered(rectangle(size_of(pixels))), is_crop=True)
+
+    @classmethod
+    def at(cls, pixels: Pixels, quad: Floats) -> "Card":
+        """A card that all but fills the image has no edge or surroundings to read, and so counts as a crop."""
+        is_crop = iou(quad, rectangle(size_of(pixels))) > CROP_COVER
+        return cls.whole(pixels) if is_crop else cls(pixels, quad, is_crop=False)
+
+
+class TileSet(BaseModel):
+    """Where tiles are cut, and at what scale."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    card_length: int | None = Field(ge=96)  # a longer card is shrunk to this; None keeps the camera's pixels
+    on_crop: tuple[Point, ...] = Field(min_length=1)  # from 0 to 1 across the image, long side first
+    on_frame: tuple[Point, ...] = Field(min_length=1)  # from 0 to 1 across the card, so 0 and 1 straddle its edge
+
+
+def cut_tiles(card: Card, sets: tuple[TileSet, ...], side: int) -> tuple[Pixels, Floats]:
+    """Square tiles, never warped, and the left, top, right and bottom of each in the photo."""
+    photo_size = np.array(size_of(card.pixels))
+    length = card_size(card.quad)[0]
+    tiles: dict[tuple[int, int, int, int], Pixels] = {}
+    for tile_set in sets:
+        span = round(side * max(1, length / (tile_set.card_length or length)))
+        room = np.maximum(photo_size - span, 0)
+        if card.is_crop:
+            points = np.array(tile_set.on_crop)
+            corners = (points if photo_size[0] >= photo_size[1] else points[:, ::-1]) * room
+        else:
+            points = np.array(tile_set.on_frame)
+            corners = np.clip(to_photo(points, card.quad) - span / 2, 0, room)
+        for point, (left, top) in zip(points, np.round(corners).astype(int).tolist(), strict=True):
+            patch = card.pixels[top : top + span, left : left + span]
+            patch = np.pad(patch, [(0, span - patch.shape[0]), (0, span - patch.shape[1]), (0, 0)], "symmetric")
+            # The ID patches that the texture cues are fitted on all have the card below its edge.
+            turns = 0 if card.is_crop else _turns_to_point_up(_outward(point, card.quad))
+            tiles[left, top, left + span, top + span] = np.rot90(resized(patch, (side, side)), turns)
+    return np.stack(list(tiles.values())), np.array(list(tiles), np.float32)
+
+
+def _outward(point: Floats, quad: Floats) -> Floats:
+    """The direction, in the photo, out through the side of the card that is nearest to the point."""
+    across, down = point
+    nearest = int(np.argmin([down, 1 - across, 1 - down, across]))
+    dx, dy = quad[(nearest + 1) % 4] - quad[nearest]
+    return np.array([dy, -dx], np.float32)
+
+
+def _turns_to_point_up(direction: Floats) -> int:
+    return round(float(np.arctan2(direction[0], -direction[1])) / (np.pi / 2)) % 4
+
+
+def context_view(card: Card, margin: float, side: int) -> Pixels:
+    """The card with its surroundings, where bezels and paper edges lie."""
+    if card.is_crop:
+        return resized(card.pixels, (side, side))
+    around = np.clip(grown(card.quad, margin), 0, size_of(card.pixels))
+    (left, top), (right, bottom) = np.floor(around.min(axis=0)).astype(int), np.ceil(around.max(axis=0)).astype(int)
+    view = resized(card.pixels[top:bottom, left:right], (side, side))
+    return np.rot90(view, _turns_to_point_up(_outward(np.array([0.5, 0], np.float32), card.quad)))
+
+
+def flat_view(card: Card, size: Size) -> Pixels:
+    """The card as a scanner would see it, the right way up or upside down."""
+    return rectified(card.pixels, card.quad, size, repeat_border=True)
+
+
+def evenly_lit(flat: Pixels) -> Pixels:
+    """Grey, with shadows, tint and exposure divided out: a design looks the same on plastic, paper or a screen."""
+    brightness = np.log(cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY).astype(np.float32) + 8)
+    detail = brightness - cv2.GaussianBlur(brightness, (0, 0), flat.shape[1] / 16)
+    grey = np.clip(150 + 45 * detail / (detail.std() + 1e-3), 0, 255).astype(np.uint8)
+    return np.repeat(grey[..., None], 3, axis=2)

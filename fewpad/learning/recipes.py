@@ -1,0 +1,64 @@
+"""What `default` and `fast` look at and how they weigh it: everything about them that is not fitted."""
+
+from fewpad.detector.backbones import EFFICIENTNET, EFFICIENTNET_TRUNK, SIGLIP
+from fewpad.detector.features import ContextView, LayoutView, TileView
+from fewpad.detector.settings import Cue, Recipe, ThresholdRule
+from fewpad.imaging.views import Point, TileSet
+
+
+def _tile_set(card_length: int | None, shift: float) -> TileSet:
+    """Twelve tiles. The shift staggers the sets, so they cover more of a card that needs no shrinking."""
+    grid = [((column + 0.5 + shift) / 4, (row + 0.5 + shift) / 3) for column in range(4) for row in range(3)]
+    along_edges: list[Point] = [
+        *(((step + 0.5 + shift) / 3, edge) for step in range(3) for edge in (0, 1)),
+        *((edge, 0.5 + shift) for edge in (0, 1)),
+    ]
+    # The portrait is at one end or the other, and composites are cut around it.
+    inside = [(end + shift / 3, height + shift / 2) for end in (0.2, 0.8) for height in (0.35, 0.7)]
+    return TileSet(card_length=card_length, on_crop=_rounded(grid), on_frame=_rounded(along_edges + inside))
+
+
+def _rounded(points: list[Point]) -> tuple[Point, ...]:
+    return tuple((round(across, 3), round(down, 3)) for across, down in points)
+
+
+TILE_VIEW = TileView(
+    backbone=EFFICIENTNET_TRUNK,
+    side=96,
+    sets=(_tile_set(None, -0.25), _tile_set(1600, 0.25), _tile_set(1024, 0)),
+)
+SIGLIP_VIEW = ContextView(
+    backbone=SIGLIP, side=224, margin=0.25, least_side=192, outputs={"context": (12,), "surface": (3, 7)}
+)
+EFFICIENTNET_VIEW = ContextView(
+    backbone=EFFICIENTNET, side=224, margin=0.25, least_side=192, outputs={"context": (0, 1, 2, 3, 4, 5)}
+)
+LAYOUT_VIEW = LayoutView(backbone=EFFICIENTNET_TRUNK, size=(224, 144), output=3, dimensions=32, least_similarity=0.34)
+
+DEFAULT = Recipe(
+    name="default",
+    tiles=TILE_VIEW,
+    context=SIGLIP_VIEW,
+    layout=LAYOUT_VIEW,
+    photo_cues={
+        "tiles": Cue(weight=1, level_shots=0.5),
+        "texture": Cue(weight=1, level_shots=0.5, direction_shots=12),
+        "context": Cue(weight=1, level_shots=0.5),
+        "surface": Cue(weight=0.7, level_shots=0.5, direction_shots=24),
+    },
+    patch_cue=Cue(weight=1, level_shots=12),
+    photo_threshold=ThresholdRule(allowance=2.5, allowance_shots=2, gap_share=0.45, least=1.5, most=5),
+    patch_threshold=ThresholdRule(allowance=1.3, allowance_shots=12, gap_share=0.45, least=0.8, most=2),
+)
+FAST = DEFAULT.model_copy(
+    update={
+        "name": "fast",
+        "context": EFFICIENTNET_VIEW,
+        "photo_cues": {
+            "tiles": Cue(weight=1, level_shots=0.5),
+            "texture": Cue(weight=1, level_shots=0.5, direction_shots=12),
+            "context": Cue(weight=1, level_shots=0.5, direction_shots=24),
+        },
+    }
+)
+RECIPES = {recipe.name: recipe for recipe in (DEFAULT, FAST)}

@@ -1,0 +1,120 @@
+"""A support set as the user gives it: read it, embed it, and say what is wrong with it."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from fewpad.classes import BONA_FIDE, SPECIMEN, class_named
+from fewpad.data.folders import files_under, read_country
+from fewpad.detector.design import Design
+from fewpad.detector.embedding import Embedding, embed
+from fewpad.detector.features import TEXTURE
+from fewpad.detector.head import Head
+from fewpad.detector.model import Model
+from fewpad.errors import DataError, SupportError
+from fewpad.imaging.decode import ImageSource, name_of
+from fewpad.progress import tracked
+
+AnyImage = ImageSource | Embedding
+Images = Iterable[AnyImage] | AnyImage
+SupportImages = Mapping[str, Images] | Images
+
+LONGEST_NAME = 200
+MOST_SHOTS = 1000
+
+
+def each_image(images: Images) -> Iterator[AnyImage]:
+    """One image, the files of one folder, or the items of a collection."""
+    if isinstance(images, str | os.PathLike):
+        yield from files_under(Path(images)) if os.path.isdir(images) else [images]
+    elif (
+        isinstance(images, bytes | bytearray | memoryview | Image.Image | Embedding)
+        or (isinstance(images, np.ndarray) and images.dtype.kind in "uif" and images.ndim < 4)
+        or hasattr(images, "read")
+        or not isinstance(images, Iterable)
+    ):
+        yield images  # type: ignore[misc]
+    else:
+        yield from images
+
+
+def normal_name(name: str) -> str:
+    """macOS spells accents in folder names apart from their letters, and keyboards do not."""
+    return unicodedata.normalize("NFC", str(name)).strip().encode(errors="replace").decode()
+
+
+def country_name(name: str | None, support_images: SupportImages) -> str:
+    if name is None:
+        if not isinstance(support_images, str | os.PathLike):
+            raise SupportError("Give the country a name: only a support folder brings its own.")
+        name = Path(os.path.abspath(support_images)).name
+    name = normal_name(name)
+    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise SupportError(f"A country's name needs 1 to {LONGEST_NAME} printable characters, unlike {name[:80]!r}.")
+    return name
+
+
+def images_by_class(support_images: SupportImages) -> dict[str, list[AnyImage]]:
+    classes: dict[str, list[AnyImage]] = defaultdict(list)
+    try:
+        if isinstance(support_images, str | os.PathLike):
+            for photo in read_country(Path(support_images).expanduser()):
+                classes[photo.label].append(photo.path)
+        elif isinstance(support_images, Mapping):
+            for key, images in support_images.items():
+                classes[class_named(str(key))] += each_image(images)
+        else:
+            classes[BONA_FIDE] += each_image(support_images)
+    except DataError as error:
+        raise SupportError(str(error)) from error
+    filled = {label: images for label, images in sorted(classes.items()) if images}
+    if not filled.keys() & {BONA_FIDE, SPECIMEN}:
+        place = f"{name_of(support_images)}: " if isinstance(support_images, str | os.PathLike) else ""
+        found = ", ".join(filled) or "no photos"
+        raise SupportError(f"{place}a support set needs 'bona_fide' photos or a 'specimen', and this one has {found}.")
+    if (count := sum(map(len, filled.values()))) > MOST_SHOTS:
+        raise SupportError(f"The support set has {count} photos, past the limit of {MOST_SHOTS}. Four a class will do.")
+    return filled
+
+
+def embed_support(
+    model: Model, classes: Mapping[str, list[AnyImage]], *, cropped: bool
+) -> tuple[dict[str, list[Embedding]], list[str]]:
+    """The usable shots by class, and remarks on the photos."""
+    shots: dict[str, list[Embedding]] = defaultdict(list)
+    remarks = []
+    seen: dict[bytes, tuple[str, Embedding]] = {}
+    labelled = [(label, image) for label, images in classes.items() for image in images]
+    for label, image in tracked(labelled, "Reading the support set"):
+        shot = embed(model, image, cropped=cropped, is_specimen=label == SPECIMEN)
+        if shot.quad is None:
+            remarks.append(f"{shot.name}: left out, since no card was found in it.")
+        elif twin := seen.get(shot.features[TEXTURE].tobytes()):
+            if twin[0] != label:
+                raise SupportError(f"{twin[1].name} ({twin[0]}) and {shot.name} ({label}) are one photo in two classes.")
+            remarks.append(f"{shot.name}: left out, since it repeats {twin[1].name}.")
+        else:
+            seen[shot.features[TEXTURE].tobytes()] = label, shot
+            shots[label].append(shot)
+            if shot.flaws and label != SPECIMEN:
+                remarks.append(f"{shot.name}: a poor photo ({', '.join(shot.flaws)}). {' '.join(shot.flaws.values())}")
+    if not shots.keys() & {BONA_FIDE, SPECIMEN}:
+        advice = "No bona fide photo shows a card. If each image is just the card, pass cropped=True (--cropped)."
+        raise SupportError("\n".join([advice, *remarks]))
+    return dict(shots), remarks
+
+
+def remarks_on_fit(shots: Mapping[str, list[Embedding]], design: Design, head: Head) -> list[str]:
+    return [
+        *(f"{shots[label][index].name}: seems to show another design than the rest." for label, index in design.strays),
+        *(
+            f"The {label} shots score much like the bona fide ones, so such attacks may pass."
+            for label, gap in head.gaps.items()
+            if gap < head.allowance
+        ),
+    ]

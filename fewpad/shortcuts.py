@@ -1,0 +1,43 @@
+"""The main job on the default registry: `FEWPAD_REGISTRY`, or else a folder in the user's data directory."""
+
+import os
+
+from numpy.typing import ArrayLike
+
+from fewpad.registry.registry import Registry
+from fewpad.registry.support import AnyImage, Images, SupportImages
+from fewpad.results import Country, Verdict
+
+
+def register_country(
+    support_images: SupportImages,
+    name: str | None = None,
+    *,
+    cropped: bool = False,
+    replace: bool = False,
+    model: str | os.PathLike[str] | None = None,
+) -> Country:
+    """See `Registry.register_country`. `model` matters only to the first call, which creates the registry."""
+    with Registry(model=model) as registry:
+        return registry.register_country(support_images, name, cropped=cropped, replace=replace)
+
+
+def check(
+    image: AnyImage,
+    *,
+    country: str | None = None,
+    cropped: bool = False,
+    verify_type: bool = True,
+    quad: ArrayLike | None = None,
+) -> Verdict:
+    """See `Registry.check`."""
+    with Registry(create=False) as registry:
+        return registry.check(image, country=country, cropped=cropped, verify_type=verify_type, quad=quad)
+
+
+def check_frames(
+    images: Images, *, country: str | None = None, cropped: bool = False, verify_type: bool = True
+) -> Verdict:
+    """See `Registry.check_frames`."""
+    with Registry(create=False) as registry:
+        return registry.check_frames(images, country=country, cropped=cropped, verify_type=verify_type)
