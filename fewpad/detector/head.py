@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
-from fewpad.classes import BONA_FIDE, is_attack
+from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.features import CONTEXT, TILES, Features
 from fewpad.detector.model import Model
-from fewpad.detector.parts import unit
-from fewpad.detector.settings import Cue
+from fewpad.detector.parts import Prior, unit
 from fewpad.imaging.geometry import Floats
 
 Support = Mapping[str, Sequence[Features]]
@@ -28,31 +29,58 @@ def worst_third(tile_odds: Floats) -> float:
     return float(np.sort(tile_odds)[: math.ceil(len(tile_odds) / 3)].mean())
 
 
+@dataclass(frozen=True)
+class Direction:
+    """Where a cue looks for bona fide photos, in its prior's whitened space.
+
+    Shots that helped to choose it read better on it than new photos of their class will. The optimisms say by how much.
+    """
+
+    vector: Floats
+    bona_fide_optimism: float = 0
+    attack_optimism: float = 0
+
+    @classmethod
+    def turned(cls, prior: Prior, prior_shots: float | None, real: list[Floats], fake: list[Floats]) -> "Direction":
+        if prior_shots is None or min(len(real), len(fake)) < 2:
+            return cls(unit(prior.step))
+        sides = [np.stack([prior.whitened(shot) for shot in shots]) for shots in (real, fake)]
+        pairs = _pairs(len(real), len(fake))
+        step = prior_shots * prior.step + pairs * (sides[0].mean(axis=0) - sides[1].mean(axis=0))
+        noises = (side.var(axis=0, ddof=1).sum() / len(side) for side in sides)
+        return cls(unit(step), *(float(pairs * noise / (np.linalg.norm(step) + 1e-9)) for noise in noises))
+
+
 class Head:
     def __init__(self, model: Model, support: Support) -> None:
         self._model = model
         bona_fide = support.get(BONA_FIDE, [])
         species = {label: shots for label, shots in support.items() if is_attack(label)}
-        attacks = [shot for shots in species.values() for shot in shots]
+        real = [shot for shot in bona_fide if self._is_photo(shot)]
+        fake = [shot for shots in species.values() for shot in shots if self._is_photo(shot)]
         self._directions = {
-            name: self._direction(name, cue, bona_fide, attacks)
+            name: Direction.turned(
+                model.priors[name], cue.direction_shots, [shot[name] for shot in real], [shot[name] for shot in fake]
+            )
             for name, cue in model.settings.photo_cues.items()
             if name != TILES
         }
-        readings = [self._readings(shot) for shot in bona_fide]
+        readings = [self._shot_readings(shot, BONA_FIDE) for shot in bona_fide]
         self._levels = {}
         for name, cue in (model.settings.photo_cues | {PATCH: model.settings.patch_cue}).items():
             values = [reading[name] for reading in readings if name in reading]
             self._levels[name] = sum(values) / (len(values) + cue.level_shots)
-        self.gaps = {label: -float(np.mean([self.evidence(shot) for shot in shots])) for label, shots in species.items()}
+        # The evidence that new photos of each class are expected to have.
+        self.expected = {
+            label: fmean(sum(self._shares(self._shot_readings(shot, label)).values()) for shot in shots)
+            for label, shots in support.items()
+            if label != SPECIMEN
+        }
         self.allowance, self.threshold_source = self._allowance(bona_fide, species)
 
     def shares(self, features: Features) -> dict[str, float]:
         """What each cue adds to the evidence."""
-        readings = self._readings(features)
-        weights = {name: 1 if name == PATCH else self._model.settings.photo_cues[name].weight for name in readings}
-        norm = math.hypot(*weights.values())
-        return {name: weights[name] * (value - self._levels[name]) / norm for name, value in readings.items()}
+        return self._shares(self._readings(features))
 
     def evidence(self, features: Features) -> float:
         """Deviations from the country's typical bona fide photo. Attacks lie below."""
@@ -69,17 +97,21 @@ class Head:
         return {
             name: (worst_third(tile_odds) - settings.photo_scale.level) / settings.photo_scale.deviation
             if name == TILES
-            else float(self._model.priors[name].whitened(features[name]) @ self._directions[name])
+            else float(self._model.priors[name].whitened(features[name]) @ self._directions[name].vector)
             for name in settings.photo_cues
         }
 
-    def _direction(self, name: str, cue: Cue, bona_fide: Sequence[Features], attacks: Sequence[Features]) -> Floats:
-        prior = self._model.priors[name]
-        real, fake = ([shot[name] for shot in shots if self._is_photo(shot)] for shots in (bona_fide, attacks))
-        if cue.direction_shots is None or not real or not fake:
-            return unit(prior.step)
-        own_step = prior.whitened(np.mean(real, axis=0)) - prior.whitened(np.mean(fake, axis=0))
-        return unit(cue.direction_shots * prior.step + _pairs(len(real), len(fake)) * own_step)
+    def _shot_readings(self, shot: Features, label: str) -> dict[str, float]:
+        readings = self._readings(shot)
+        for name in readings.keys() & self._directions.keys():
+            direction = self._directions[name]
+            readings[name] += direction.attack_optimism if is_attack(label) else -direction.bona_fide_optimism
+        return readings
+
+    def _shares(self, readings: dict[str, float]) -> dict[str, float]:
+        weights = {name: 1 if name == PATCH else self._model.settings.photo_cues[name].weight for name in readings}
+        norm = math.hypot(*weights.values())
+        return {name: weights[name] * (value - self._levels[name]) / norm for name, value in readings.items()}
 
     def _allowance(self, bona_fide: Sequence[Features], species: Support) -> tuple[float, str]:
         settings = self._model.settings
@@ -89,10 +121,9 @@ class Head:
             return rule.allowance, "the model's prior alone, since no bona fide photo is registered"
         if not species:
             return rule.allowance, f"the model's prior allowance below {len(bona_fide)} bona fide shots"
-        nearest = min(self.gaps, key=self.gaps.__getitem__)
+        nearest = max(species, key=self.expected.__getitem__)
         pairs = _pairs(len(bona_fide), len(species[nearest]))
-        own_level = float(np.mean([self.evidence(shot) for shot in bona_fide]))
-        own = rule.gap_share * (own_level + self.gaps[nearest]) - own_level
+        own = -((1 - rule.gap_share) * self.expected[BONA_FIDE] + rule.gap_share * self.expected[nearest])
         blended = (rule.allowance_shots * rule.allowance + pairs * own) / (rule.allowance_shots + pairs)
         return min(max(blended, rule.least), rule.most), (
             f"the gap between {len(bona_fide)} bona fide shots and {len(species[nearest])} of the nearest species, "

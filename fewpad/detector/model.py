@@ -24,6 +24,7 @@ SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 FINDER_FILE = "finder.onnx"
 CARD_FILE = "README.md"
+SHIPPED_FINDER = PRESET_FOLDER / "finder" / FINDER_FILE  # the presets share it
 
 Part = TypeVar("Part", TileNetwork, Prior, LayoutProjection)
 
@@ -45,7 +46,7 @@ class Model:
             raise ModelError(f"{source} is neither 'default', 'fast' nor a folder with a {SETTINGS_FILE}.")
         paths = [folder / name for name in (SETTINGS_FILE, WEIGHTS_FILE, FINDER_FILE, CARD_FILE)]
         if source in PRESETS:
-            paths.append(PRESET_FOLDER / "finder" / FINDER_FILE)
+            paths.append(SHIPPED_FINDER)
         try:
             return cls.from_files({path.name: path.read_bytes() for path in paths if path.exists()}, str(folder))
         except OSError as error:

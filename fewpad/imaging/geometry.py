@@ -12,7 +12,7 @@ UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 OUTSIDE_COLOUR = (128, 128, 128)
 
 
-def size_of(pixels: Pixels) -> Size:
+def size_of(pixels: Pixels | Floats) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 

@@ -41,7 +41,7 @@ class StageMaps(nn.Module):
         return tuple(outputs)
 
 
-def pretrained(backbone: Backbone) -> nn.Module:
+def pretrained(backbone: Backbone) -> StageMaps:
     try:
         path = hf_hub_download(backbone.repository, backbone.file, revision=backbone.revision)
     except Exception as error:  # the hub's client raises its own errors and those of its HTTP library

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.design import Design
@@ -17,6 +18,8 @@ from fewpad.detector.features import LAYOUT
 from fewpad.detector.head import Head, score_of
 from fewpad.detector.model import PRESETS, Model
 from fewpad.errors import ImageError, ModelError, RegistryError, SupportError, SupportWarning
+from fewpad.explanation import explain
+from fewpad.imaging.decode import ImageSource, decode
 from fewpad.locations import default_registry
 from fewpad.progress import tracked
 from fewpad.registry.indices import NamedIndex
@@ -145,6 +148,21 @@ class Registry:
         if not (embeddings := self.embed(images, cropped=cropped)):
             raise ImageError("There are no frames to check.")
         return decide(self._typed(embeddings, country, verify_type))
+
+    def explain(
+        self,
+        image: ImageSource,
+        *,
+        country: str | None = None,
+        cropped: bool = False,
+        verify_type: bool = True,
+        quad: ArrayLike | None = None,
+    ) -> tuple[Verdict, Image.Image]:
+        """Like `check`, with a picture of the evidence. It shows the ID and the score: keep it from the customer."""
+        pixels = decode(image)
+        embedding = embed(self.model, pixels, cropped=cropped, quad=quad)
+        verdict = self.check(embedding, country=country, verify_type=verify_type)
+        return verdict, explain(pixels, embedding, verdict, self.model)
 
     def identify(self, image: AnyImage, *, cropped: bool = False, quad: ArrayLike | None = None) -> Identification:
         """Name the card's design, without judging whether it is an attack."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fewpad.classes import BONA_FIDE, SPECIMEN, class_named
+from fewpad.classes import BONA_FIDE, SPECIMEN, class_named, is_attack
 from fewpad.data.folders import files_under, read_country
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding, embed
@@ -114,7 +114,7 @@ def remarks_on_fit(shots: Mapping[str, list[Embedding]], design: Design, head: H
         *(f"{shots[label][index].name}: seems to show another design than the rest." for label, index in design.strays),
         *(
             f"The {label} shots score much like the bona fide ones, so such attacks may pass."
-            for label, gap in head.gaps.items()
-            if gap < head.allowance
+            for label, evidence in head.expected.items()
+            if is_attack(label) and evidence > -head.allowance
         ),
     ]

@@ -1,0 +1,122 @@
+"""Error rates on domains that the model was not fitted on: `python -m benchmarks.unseen_domains DATA`.
+
+DATA holds `recapture/` and `dlc2021-edges/`. Each domain in turn is left out of the fit, registered from four photos
+a class, and measured on its other subjects. Every method gets the same episodes.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.paper_embedding import paper_embeddings
+from fewpad.classes import BONA_FIDE
+from fewpad.data.folders import LabelledPhoto, read_collection
+from fewpad.detector.features import Features
+from fewpad.detector.head import Head
+from fewpad.detector.model import SHIPPED_FINDER, Model
+from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
+from fewpad.learning.fit import samples_of
+from fewpad.learning.fitting import fit_model
+from fewpad.learning.recipes import RECIPES
+
+SETS = ("recapture", "dlc2021-edges")
+SHOTS, EPISODES, MOST_PER_CLASS = 4, 20, 150
+
+Shots = dict[str, list[int]]  # places in a domain's list of photos
+Scorer = Callable[[Shots, list[int]], tuple[list[float], float]]  # gives the queries' scores, and the threshold
+
+
+def chosen_photos(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
+    shuffled = [photos[index] for index in np.random.default_rng(0).permutation(len(photos))]
+    labels = sorted({photo.label for photo in photos})
+    return [photo for label in labels for photo in [p for p in shuffled if p.label == label][:MOST_PER_CLASS]]
+
+
+def episodes(photos: Sequence[LabelledPhoto]) -> Iterator[tuple[Shots, list[int]]]:
+    """One shot a subject, from the same subjects in every class where they have several. Queries are of the others."""
+    rng = np.random.default_rng(0)
+    subjects = sorted({photo.subject for photo in photos})
+    for _ in range(EPISODES):
+        rank = dict(zip(subjects, rng.permutation(len(subjects)).tolist(), strict=True))
+        shots: Shots = {}
+        for index in sorted(rng.permutation(len(photos)).tolist(), key=lambda index: rank[photos[index].subject]):
+            taken = shots.setdefault(photos[index].label, [])
+            if len(taken) < SHOTS and all(photos[other].subject != photos[index].subject for other in taken):
+                taken.append(index)
+        used = {photos[index].subject for taken in shots.values() for index in taken}
+        yield shots, [index for index, photo in enumerate(photos) if photo.subject not in used]
+
+
+def error_rates(photos: Sequence[LabelledPhoto], scorer: Scorer) -> NDArray[np.float64]:
+    rates = []
+    for shots, queries in episodes(photos):
+        scores, threshold = scorer(shots, queries)
+        by_class = {
+            label: [score for index, score in zip(queries, scores, strict=True) if photos[index].label == label]
+            for label in shots
+        }
+        real = by_class.pop(BONA_FIDE)
+        rates.append([eer(real, by_class), worst_apcer(by_class, threshold), bpcer(real, threshold)])
+    return np.asarray(100 * np.mean(rates, axis=0))
+
+
+def our_scorer(model: Model, features: Sequence[Features], *, bona_fide_only: bool) -> Scorer:
+    def score(shots: Shots, queries: list[int]) -> tuple[list[float], float]:
+        labels = [BONA_FIDE] if bona_fide_only else list(shots)
+        head = Head(model, {label: [features[index] for index in shots[label]] for label in labels})
+        return [head.evidence(features[index]) for index in queries], -head.allowance
+
+    return score
+
+
+def paper_scorer(embeddings: NDArray[np.float32]) -> Scorer:
+    """The log-odds of bona fide under a softmax of distances to the class means. It accepts from even odds."""
+
+    def score(shots: Shots, queries: list[int]) -> tuple[list[float], float]:
+        logits = {
+            label: -np.linalg.norm(embeddings[queries] - embeddings[taken].mean(axis=0), axis=1)
+            for label, taken in shots.items()
+        }
+        return (logits.pop(BONA_FIDE) - np.logaddexp.reduce(list(logits.values()))).tolist(), 0.0
+
+    return score
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--save", type=Path, help="keep each model in SAVE/<recipe>-without-<domain>")
+    args = parser.parse_args()
+    collections = {name: read_collection(args.data / name) for name in SETS}
+    everything = [photo for photos in collections.values() for photo in photos]
+    samples = {
+        name: dict(zip(everything, samples_of(everything, recipe, None), strict=True))
+        for name, recipe in RECIPES.items()
+    }
+    for set_name, collection in collections.items():
+        table: dict[str, list[NDArray[np.float64]]] = {}
+        domains = sorted({photo.country for photo in collection})
+        for domain in domains:
+            photos = chosen_photos([photo for photo in collection if photo.country == domain])
+            scorers = {"paper's embedding, untrained": paper_scorer(paper_embeddings([p.path for p in photos]))}
+            for name, recipe in RECIPES.items():
+                model = fit_model(recipe, [sample for sample in samples[name].values() if sample.domain != domain])
+                if args.save:
+                    replace(model, finder=SHIPPED_FINDER.read_bytes()).save(args.save / f"{name}-without-{domain}")
+                features = [samples[name][photo].features for photo in photos]
+                scorers[name] = our_scorer(model, features, bona_fide_only=False)
+                scorers[f"{name}, bona fide only"] = our_scorer(model, features, bona_fide_only=True)
+            for method, scorer in scorers.items():
+                table.setdefault(method, []).append(error_rates(photos, scorer))
+        print(f"\n| {set_name} | EER | APCER | BPCER | EER of {', '.join(domains)} |\n|---|---|---|---|---|")
+        for method, rates in table.items():
+            means = " | ".join(f"{rate:.1f}" for rate in np.mean(rates, axis=0))
+            print(f"| {method} | {means} | {', '.join(f'{rate[0]:.1f}' for rate in rates)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

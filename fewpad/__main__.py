@@ -1,0 +1,3 @@
+from fewpad.cli.main import run
+
+run()

@@ -1,0 +1,62 @@
+"""`fewpad demo`."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import fewpad
+from fewpad.cli.output import Format, Row, print_rows
+from fewpad.progress import tracked
+
+if TYPE_CHECKING:
+    from fewpad.data.simulation import Presentation
+
+DESIGNS = {"northland": 1, "southland": 3}
+UNREGISTERED_DESIGN = 2
+PRESENTATIONS: "tuple[Presentation, ...]" = ("bona_fide", "print", "screen")
+SHOTS = 4
+NOTICE = "These cards are fictional and the attacks are simulated. They show how fewpad works, not how accurate it is."
+
+
+def demo(
+    keep: Annotated[Path | None, typer.Option(help="Keep the photos and the registry in this new folder.")] = None,
+) -> None:
+    """Register two fictional designs in a scratch registry, and check simulated photos against them."""
+    if keep and keep.exists():
+        raise typer.BadParameter(f"{keep} exists already", param_hint="--keep")
+    print(NOTICE, end="\n\n", flush=True)
+    with tempfile.TemporaryDirectory() as scratch, fewpad.Registry((keep or Path(scratch)) / "registry", "fast") as registry:
+        folder = registry.path.parent
+        for name, design in DESIGNS.items():
+            shots = [(presentation, holder) for presentation in PRESENTATIONS for holder in range(SHOTS)]
+            for presentation, holder in tracked(shots, f"Drawing {name}"):
+                _save(folder / "support" / name / presentation / f"{holder}.jpg", design, holder, presentation)
+            registry.register_country(folder / "support" / name)
+            print(f"Registered {name} from {SHOTS} photos each of: {', '.join(PRESENTATIONS)}.", flush=True)
+        print("\nChecking new holders' cards:\n", flush=True)
+        columns = ("simulated", "outcome", "score", "threshold", "country", "attack")
+        print_rows(_checked_queries(registry, folder / "queries"), columns, Format.TABLE)
+
+
+def _checked_queries(registry: "fewpad.Registry", folder: Path) -> Iterator[Row]:
+    queries = [(name, design, presentation) for name, design in DESIGNS.items() for presentation in PRESENTATIONS]
+    queries.append(("unregistered", UNREGISTERED_DESIGN, "bona_fide"))
+    for holder, (name, design, presentation) in enumerate(queries, start=SHOTS):
+        photo = _save(folder / f"{name}-{presentation}.jpg", design, holder, presentation)
+        yield {"simulated": f"{name} {presentation}", **asdict(registry.check(photo))}
+
+
+def _save(path: Path, design: int, holder: int, presentation: "Presentation") -> Path:
+    from PIL import Image
+
+    from fewpad.data.drawn_cards import draw_card
+    from fewpad.data.simulation import photograph
+
+    pixels, _ = photograph(draw_card(design, holder), presentation, seed=100 * design + holder)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, quality=92)
+    return path

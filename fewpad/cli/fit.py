@@ -1,0 +1,31 @@
+"""`fewpad fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewpad.cli.options import Cropped
+from fewpad.cli.output import printable
+
+
+def fit(
+    data: Annotated[list[Path], typer.Argument(help="Folders laid out as COUNTRY/CLASS/ or COUNTRY/CLASS/SUBJECT/.")],
+    out: Annotated[Path, typer.Option(help="The model folder to write.")],
+    recipe: Annotated[str, typer.Option(help="Whose backbones and views to use: default or fast.")] = "default",
+    cropped: Cropped = False,
+    standalone: Annotated[
+        bool,
+        typer.Option("--standalone", help="Use nothing that fewpad's authors fitted. The model then needs crops."),
+    ] = False,
+    leave_out: Annotated[list[str] | None, typer.Option(help="A country to keep unseen. May be repeated.")] = None,
+) -> None:
+    """Fit a model on your own labelled photos."""
+    from fewpad.learning.fit import fit as fit_folders
+
+    if standalone and not cropped:
+        raise typer.BadParameter("there is no card finder then, so give crops and --cropped", param_hint="--standalone")
+    model = fit_folders(data, out, recipe=recipe, cropped=cropped, standalone=standalone, leave_out=leave_out or ())
+    domains = model.settings.fitted_on
+    count = sum(sum(classes.values()) for classes in domains.values())
+    print(printable(f"Fitted on {count} photos of {len(domains)} countries. Use it with: fewpad register --model {out}"))

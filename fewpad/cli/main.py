@@ -1,0 +1,52 @@
+"""The `fewpad` command."""
+
+import io
+import sys
+import traceback
+import warnings
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+import fewpad
+from fewpad.cli import checks, countries, demo, fit
+from fewpad.cli.output import printable
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo.demo)
+app.command()(countries.register)
+app.command()(checks.check)
+app.command()(checks.identify)
+app.command("list")(countries.list_countries)
+app.command()(countries.show)
+app.command()(countries.remove)
+app.command()(fit.fit)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fewpad {version('fewpad')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Tell photos of real ID cards from prints, screens and other presentation attacks."""
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(printable(f"fewpad: warning: {message}"), file=sys.stderr)
+        try:
+            app(prog_name="fewpad")
+        except (fewpad.FewpadError, OSError) as error:
+            print(printable(f"fewpad: {error}"), file=sys.stderr)
+            sys.exit(checks.ERROR)
+        except Exception:  # Python would exit with 1, which means an attack here
+            traceback.print_exc()
+            sys.exit(checks.ERROR)

@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewpad.cli.output import Format
+
+RegistryPath = Annotated[
+    Path | None,
+    typer.Option("--registry", help="The registry's folder. Default: FEWPAD_REGISTRY, or your data directory."),
+]
+Cropped = Annotated[bool, typer.Option("--cropped", help="Each image is the card and nothing else.")]
+OutputFormat = Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")]
+Photos = Annotated[list[Path], typer.Argument(help="Photos, or folders of photos.", readable=False)]
