@@ -19,15 +19,17 @@ The fitted files in this folder are under [CC BY-SA 4.0](https://creativecommons
 fewpad's code, because they derive from DLC-2021. **Some of the source photos state no terms.** `fewpad fit
 --standalone` makes a model from your own photos that uses none of this.
 
-| Domains | What they show | Made by | Terms |
-|---|---|---|---|
-| `*_id`, `*passport` | 96 px patches across the edges of mock IDs, and of screens that show them | DLC-2021, \
-by Polevoy et al., Smart Engines; faces by Generated Photos; patches from github.com/steviedale/dlc_2021 | CC BY-SA 2.5 |
-| `camera_a` | Everyday objects, screens and prints; not ID cards | github.com/Lord-Siddi/spot-the-fake-photo | None stated |
-| `camera_b` | Objects and screens | github.com/shrimantasatpati/Spot-the-Fake-Photo | None stated |
-| `camera_c` | Objects and screens | github.com/Ishika-Tanwar/real-screen-recapture-detector | None stated |
-| `camera_d` | Objects and screens | github.com/DEVANSH263/SalesCode-Spot-The-Fake-Photo | None stated |
-| `camera_e` | Objects and screens | github.com/sonam0-0/screen-recapture-detection | None stated |
+The `*_id` and `*passport` domains are 96 px patches across the edges of mock IDs and of screens that show them. They
+are from DLC-2021 (Polevoy et al., Smart Engines; faces by Generated Photos; CC BY-SA 2.5), as cut by
+github.com/steviedale/dlc_2021. The cameras are phone photos of everyday objects, screens and prints, not of ID cards:
+
+| Domain | Made by | Terms |
+|---|---|---|
+| `camera_a` | github.com/Lord-Siddi/spot-the-fake-photo | None stated |
+| `camera_b` | github.com/shrimantasatpati/Spot-the-Fake-Photo | None stated |
+| `camera_c` | github.com/Ishika-Tanwar/real-screen-recapture-detector | None stated |
+| `camera_d` | github.com/DEVANSH263/SalesCode-Spot-The-Fake-Photo | None stated |
+| `camera_e` | github.com/sonam0-0/screen-recapture-detection | None stated |
 
 The labels are those of the photos' publishers. No genuine ID is among them. The type classifier's projection is fitted
 on drawn cards alone. `experiments/presets.py` makes these files again, and `docs/accuracy.md` gives the error rates of

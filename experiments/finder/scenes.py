@@ -2,10 +2,12 @@
 
 import string
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from fewpad.imaging.finder import CLOSE_UP_MARGIN, CLOSE_UP_SIZE, MASK_STRIDE
@@ -34,6 +36,7 @@ class Material:
     real_cards: list[Pixels]
     drawn_cards: list[Pixels]
     photos_without_cards: list[Pixels]
+    hard: bool  # with false edges inside cards, and faint true ones
 
 
 def scene(material: Material, rng: Generator) -> tuple[Pixels, Pixels]:
@@ -93,7 +96,9 @@ def _window(photo: Pixels, quads: list[Floats], rng: Generator) -> Floats:
 
 def _card(material: Material, rng: Generator) -> Pixels:
     pool = material.real_cards if rng.random() < 0.5 else material.drawn_cards
-    card = pool[rng.integers(len(pool))]
+    card: NDArray[Any] = pool[rng.integers(len(pool))]
+    if material.hard and rng.random() < 0.7:
+        card = _with_false_edges(card, rng)
     if rng.random() < 0.25:
         card = card[:, ::-1]
     if rng.random() < 0.25:
@@ -102,6 +107,24 @@ def _card(material: Material, rng: Generator) -> Pixels:
         tints = rng.uniform(rng.choice([0.5, 0.8]), 1.05, (rng.integers(1, 4), rng.integers(1, 5), 3))
         card = card * cv2.resize(tints.astype(np.float32), size_of(card), interpolation=cv2.INTER_CUBIC)
     return np.ascontiguousarray(np.clip(card, 0, 255), np.uint8)
+
+
+def _with_false_edges(card: Pixels, rng: Generator) -> Pixels:
+    """Bands, frames and blank margins, such as passports have."""
+    sheet = card.astype(np.float32)
+    paper = np.percentile(card, 92, axis=(0, 1))
+    if rng.random() < 0.5:  # lift the tinted ground to white, and keep the ink
+        ground = cv2.blur(cv2.dilate(sheet, np.ones((9, 9), np.uint8)), (15, 15))
+        sheet += rng.uniform(0.5, 1) * (sheet / (ground + 1) * paper - sheet)
+    for _ in range(rng.integers(1, 5)):
+        side = np.rot90(sheet, int(rng.integers(4)))
+        start = int(len(side) * rng.choice([0, rng.uniform(0, 0.28)]))
+        band = side[start : start + 1 + int(len(side) * rng.uniform(0, 0.14))]
+        if rng.random() < 0.3:
+            band[:] = paper
+        else:
+            band *= rng.uniform(0.35, 0.9) + rng.uniform(0, 0.15) * rng.standard_normal((*band.shape[:2], 1))
+    return np.clip(sheet, 0, 255).astype(np.uint8)
 
 
 def _light_on(photo: Pixels, quad: Floats) -> Floats:
@@ -132,8 +155,14 @@ def _lay_cards(photo: Pixels, material: Material, rng: Generator) -> list[Floats
     quads = [_pose(rng, rng.uniform(130, 250), rng.uniform(1.35, 1.7), centre)]
     light = rng.uniform(0.6, 1.05)
     surround = rng.random()
+    if material.hard and rng.random() < 0.3:
+        card = _card(material, rng)
+        paper = np.full((8, 8, 3), np.minimum(255, np.percentile(card, 92, axis=(0, 1)) * 1.04), np.uint8)
+        _lay(photo, paper, grown(quads[0], rng.uniform(0.05, 0.6)) + rng.normal(0, 6, 2).astype(np.float32), rng, light)
+        _lay(photo, card, quads[0], rng, light)
+        return quads
     if surround < 0.25:  # an uncut sheet of paper, or the other page of a passport
-        sheet = np.full((8, 8, 3), rng.uniform(215, 255) * rng.uniform(0.96, 1, 3), np.uint8)
+        sheet: NDArray[Any] = np.full((8, 8, 3), rng.uniform(215, 255) * rng.uniform(0.96, 1, 3), np.uint8)
         reach = rng.uniform(0.02, (0.5, 0.5, 0.5, 1.5))
         if surround < 0.07:
             sheet, reach = cv2.blur(_card(material, rng), (90, 90)), np.array([0, 1, 0.02, 0.02])
@@ -157,9 +186,9 @@ def _background(material: Material, rng: Generator) -> Pixels:
         strip = max(above, below, key=len)
         if len(strip) > 60:
             square = cv2.copyMakeBorder(strip, 0, max(0, strip.shape[1] - len(strip)), 0, 0, cv2.BORDER_REFLECT)
-            return resized(square, (CANVAS, CANVAS))
+            return resized(square.astype(np.uint8), (CANVAS, CANVAS))
     if choice > 0.93:  # a scanner's lid, or a plain table
-        return np.full((CANVAS, CANVAS, 3), rng.choice([255, 245, rng.integers(256)]), np.uint8)
+        return np.full((CANVAS, CANVAS, 3), rng.choice([255, 245, int(rng.integers(256))]), np.uint8)
     if choice > 0.85:
         return _printed_page(material, rng)
     photo = material.photos_without_cards[rng.integers(len(material.photos_without_cards))]
@@ -185,7 +214,7 @@ def _lay_distractors(photo: Pixels, material: Material, rng: Generator) -> None:
         _lay(photo, sheet, _pose(rng, rng.uniform(80, 260), rng.uniform(1, 2), rng.uniform(0, CANVAS, 2)), rng)
 
 
-def _obstructed(photo: Pixels, quad: Floats, rng: Generator) -> Pixels:
+def _obstructed(photo: NDArray[Any], quad: Floats, rng: Generator) -> Pixels:
     """Fingers over the card's edge, glare, and hard shadows."""
     scale = np.sqrt(area(quad))
     if rng.random() < 0.25:
@@ -197,7 +226,7 @@ def _obstructed(photo: Pixels, quad: Floats, rng: Generator) -> Pixels:
                 cv2.line(photo, tip, root, (skin * shade).tolist(), max(1, int(scale * width)), cv2.LINE_AA)
     for colour, chance in ((255, 0.2), (0, 0.15)):
         if rng.random() < chance:
-            veil = np.zeros(photo.shape[:2], np.float32)
+            veil: NDArray[Any] = np.zeros(photo.shape[:2], np.float32)
             axes = (scale * rng.uniform(0.04, (0.3, 0.6 if colour else 2))).astype(int).tolist()
             centre = to_photo(rng.uniform(0, 1, (1, 2)), quad)[0].astype(int).tolist()
             cv2.ellipse(veil, centre, axes, rng.uniform(0, 180), 0, 360, rng.uniform(0.3, 1 if colour else 0.6), -1)
@@ -206,7 +235,7 @@ def _obstructed(photo: Pixels, quad: Floats, rng: Generator) -> Pixels:
     return photo
 
 
-def _camera_effects(photo: Pixels, rng: Generator) -> Pixels:
+def _camera_effects(photo: NDArray[Any], rng: Generator) -> NDArray[Any]:
     if rng.random() < 0.2:
         photo = np.ascontiguousarray(photo[..., rng.permutation(3)])
     gain = rng.uniform(0.85, 1.15, 3) * (rng.uniform(0.75, 1.25) if rng.random() < 0.8 else rng.uniform(0.3, 0.8))

@@ -1,10 +1,11 @@
 """Train the card finder: `python -m experiments.finder.train DATA --work FOLDER`.
 
-It writes `held-out.onnx`, which has seen none of HELD_OUT and is the one to measure, and `finder.onnx`, which goes
-on to train on everything and is the one to ship. Finished steps are kept in the work folder and not repeated.
+Each round adds scenes and goes on from the last. `held-out.onnx` has seen none of HELD_OUT and is the one to measure;
+`finder.onnx` has seen everything and is the one to ship. Finished steps are kept in the work folder and not repeated.
 """
 
 import argparse
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,24 @@ SAMPLE = np.dtype(
 STAGES = ("stage2", "stage3", "stage4", "stage5")
 
 
-def gather(data: Path, without: tuple[str, ...]) -> Material:
+@dataclass(frozen=True)
+class Round:
+    name: str
+    without: tuple[str, ...]
+    hard: bool
+    scenes: int
+    steps: int
+    rate: float
+
+
+ROUNDS = (
+    Round("first", HELD_OUT, hard=False, scenes=12_000, steps=7000, rate=4e-3),
+    Round("held-out", HELD_OUT, hard=True, scenes=8000, steps=4500, rate=2.5e-3),
+    Round("finder", (), hard=True, scenes=5000, steps=2500, rate=1.2e-3),
+)
+
+
+def gather(data: Path, without: tuple[str, ...], hard: bool) -> Material:
     # MIDV-500 has few frames, and the only cards in colour.
     annotated = dlc2021_frames(data / "dlc2021/clips") + 2 * midv500_frames(data / "midv500")
     frames = []
@@ -55,15 +73,17 @@ def gather(data: Path, without: tuple[str, ...]) -> Material:
         real_cards=[rectified(photo, quad, (256, 168), repeat_border=True) for photo, quad in frames],
         drawn_cards=[np.asarray(draw_card(design).reduce(3)) for design in tracked(DRAWN_DESIGNS, "Drawing cards")],
         photos_without_cards=[np.asarray(ImageOps.contain(Image.open(path), (600, 600))) for path in others],
+        hard=hard,
     )
 
 
-def cached_scenes(path: Path, data: Path, without: tuple[str, ...], count: int, seed: int) -> NDArray[np.void]:
+def cached_scenes(path: Path, data: Path, plan: Round, seed: int) -> NDArray[np.void]:
     """Scenes as the frozen backbone sees them, so that an epoch costs only the decoder."""
     if not path.exists():
-        material, rng, backbone = gather(data, without), np.random.default_rng(seed), load_backbone(EFFICIENTNET)
-        samples = np.lib.format.open_memmap(path.with_suffix(".draft"), "w+", SAMPLE, (count,))
-        for index in tracked(range(count), "Making scenes"):
+        material = gather(data, plan.without, plan.hard)
+        rng, backbone = np.random.default_rng(seed), load_backbone(EFFICIENTNET)
+        samples = np.lib.format.open_memmap(path.with_suffix(".draft"), "w+", SAMPLE, (plan.scenes,))
+        for index in tracked(range(plan.scenes), "Making scenes"):
             view, mask = scene(material, rng)
             samples[index] = (*(maps[0].transpose(1, 2, 0) for maps in backbone(view[None])[2:]), mask)
         samples.flush()
@@ -99,15 +119,15 @@ def train(decoder: MaskDecoder, pools: list[NDArray[np.void]], steps: int, rate:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds dlc2021/, midv500/ and recapture/")
-    parser.add_argument("--work", type=Path, required=True, help="takes 4 GB")
+    parser.add_argument("--work", type=Path, required=True, help="takes 5 GB")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     decoder = MaskDecoder()
-    first = cached_scenes(args.work / "held-out.npy", args.data, HELD_OUT, 12_000, seed=0)
-    train(decoder, [first], 7000, 4e-3, args.work / "held-out.onnx")
-    second = cached_scenes(args.work / "all.npy", args.data, (), 6000, seed=1)
-    train(decoder, [first, second], 4000, 1.5e-3, args.work / "finder.onnx")
+    pools = []
+    for seed, plan in enumerate(ROUNDS):
+        pools.append(cached_scenes(args.work / f"{plan.name}.npy", args.data, plan, seed))
+        train(decoder, pools, plan.steps, plan.rate, args.work / f"{plan.name}.onnx")
 
 
 if __name__ == "__main__":

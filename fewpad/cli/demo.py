@@ -29,7 +29,10 @@ def demo(
     if keep and keep.exists():
         raise typer.BadParameter(f"{keep} exists already", param_hint="--keep")
     print(NOTICE, end="\n\n", flush=True)
-    with tempfile.TemporaryDirectory() as scratch, fewpad.Registry((keep or Path(scratch)) / "registry", "fast") as registry:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        fewpad.Registry((keep or Path(scratch)) / "registry", "fast") as registry,
+    ):
         folder = registry.path.parent
         for name, design in DESIGNS.items():
             shots = [(presentation, holder) for presentation in PRESENTATIONS for holder in range(SHOTS)]

@@ -28,4 +28,6 @@ def fit(
     model = fit_folders(data, out, recipe=recipe, cropped=cropped, standalone=standalone, leave_out=leave_out or ())
     domains = model.settings.fitted_on
     count = sum(sum(classes.values()) for classes in domains.values())
-    print(printable(f"Fitted on {count} photos of {len(domains)} countries. Use it with: fewpad register --model {out}"))
+    print(
+        printable(f"Fitted on {count} photos of {len(domains)} countries. Use it with: fewpad register --model {out}")
+    )

@@ -3,6 +3,7 @@
 import colorsys
 import string
 from functools import cache
+from typing import SupportsInt
 
 import numpy as np
 from numpy.random import Generator
@@ -61,8 +62,8 @@ def _colour(hue: float, saturation: float, value: float) -> Colour:
     return red, green, blue
 
 
-def _letters(rng: Generator, count: int, alphabet: str = string.ascii_uppercase) -> str:
-    return "".join(rng.choice(list(alphabet), count))
+def _letters(rng: Generator, count: SupportsInt, alphabet: str = string.ascii_uppercase) -> str:
+    return "".join(rng.choice(list(alphabet), int(count)))
 
 
 def _security_print(rng: Generator, hue: float, height: int) -> Image.Image:
@@ -75,7 +76,9 @@ def _security_print(rng: Generator, hue: float, height: int) -> Image.Image:
         period, swing, slope, drift = rng.uniform((20, 5, -0.4, 0), (120, 50, 0.4, 0.05))
         line = (*_colour(hue + rng.normal(0, 0.2), 0.6, 0.7), int(rng.uniform(15, 50)))
         for y in range(-450, height + 450, rng.integers(11, 26)):
-            pen.line(list(zip(x, y + slope * x + swing * np.sin(x / period + y * drift), strict=True)), line)
+            pen.line(
+                np.stack([x, y + slope * x + swing * np.sin(x / period + y * drift)], axis=1).ravel().tolist(), line
+            )
     for _ in range(rng.integers(0, 4)):
         blot = rng.uniform((0, 0), (WIDTH, height)) + rng.normal(0, 150, (5, 2))
         pen.polygon(blot.ravel().tolist(), (*_colour(rng.random(), 0.6, 0.8), int(rng.uniform(20, 70))))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpad.detector.backbones import EFFICIENTNET
-from fewpad.detector.features import COLOUR, LAYOUT, Features
+from fewpad.detector.features import COLOUR, DETAIL, LAYOUT, Features
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import Network, load_backbone
 from fewpad.errors import ImageError, ModelError
@@ -16,11 +16,9 @@ from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.imaging.finder import Segmenter, find_cards
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
-from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Flaws, flaws_of
+from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Flaws, detail_of, flaws_of
 from fewpad.imaging.views import Card, flat_view
 from fewpad.results import Corners
-
-
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +60,16 @@ def embed(
 
     card, settings = cards[0], model.settings
     flat = flat_view(card, FLAT_SIZE)
-    colour = colour_pattern(flat)
+    colour, detail = colour_pattern(flat), detail_of(card)
     features = {
         **settings.tiles.extract(card),
         **settings.context.extract(card),
         LAYOUT: model.layout_projection(settings.layout.grids(flat)),
         COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
+        DETAIL: np.array([detail], np.float32),
     }
     corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
-    flaws = (SEVERAL_CARDS if len(cards) > 1 else {}) | flaws_of(card, flat)
+    flaws = (SEVERAL_CARDS if len(cards) > 1 else {}) | flaws_of(card, flat, detail)
     return Embedding(name, model.fingerprint, corners, flaws, features)
 
 

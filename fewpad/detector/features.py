@@ -16,6 +16,7 @@ TEXTURE = "texture"  # the mean of the tiles
 CONTEXT = "context"  # absent from a patch
 LAYOUT = "layout"  # a row for each way up
 COLOUR = "colour"  # likewise
+DETAIL = "detail"  # one number
 TILE_BATCH = 6  # larger batches outgrow the processor's cache
 
 
@@ -40,7 +41,9 @@ class TileView(View):
     def extract(self, card: Card) -> Features:
         tiles, boxes = cut_tiles(card, self.sets, self.side)
         network = load_backbone(self.backbone)
-        batches = (np.ascontiguousarray(tiles[start : start + TILE_BATCH]) for start in range(0, len(tiles), TILE_BATCH))
+        batches = (
+            np.ascontiguousarray(tiles[start : start + TILE_BATCH]) for start in range(0, len(tiles), TILE_BATCH)
+        )
         rows = np.concatenate([map_statistics(network(batch)) for batch in batches])
         return {TILES: rows, TILE_BOXES: boxes, TEXTURE: rows.mean(axis=0)}
 

@@ -69,7 +69,8 @@ class Head:
         self._levels = {}
         for name, cue in (model.settings.photo_cues | {PATCH: model.settings.patch_cue}).items():
             values = [reading[name] for reading in readings if name in reading]
-            self._levels[name] = sum(values) / (len(values) + cue.level_shots)
+            if values or cue.level_shots:
+                self._levels[name] = sum(values) / (len(values) + cue.level_shots)
         # The evidence that new photos of each class are expected to have.
         self.expected = {
             label: fmean(sum(self._shares(self._shot_readings(shot, label)).values()) for shot in shots)
@@ -109,14 +110,17 @@ class Head:
         return readings
 
     def _shares(self, readings: dict[str, float]) -> dict[str, float]:
-        weights = {name: 1 if name == PATCH else self._model.settings.photo_cues[name].weight for name in readings}
+        weights = {
+            name: 1 if name == PATCH else self._model.settings.photo_cues[name].weight
+            for name in readings
+            if name in self._levels
+        }
         norm = math.hypot(*weights.values())
-        return {name: weights[name] * (value - self._levels[name]) / norm for name, value in readings.items()}
+        return {name: weight * (readings[name] - self._levels[name]) / norm for name, weight in weights.items()}
 
     def _allowance(self, bona_fide: Sequence[Features], species: Support) -> tuple[float, str]:
         settings = self._model.settings
-        from_patches = settings.photo_scale is None or (bool(bona_fide) and not any(map(self._is_photo, bona_fide)))
-        rule = settings.patch_threshold if from_patches else settings.photo_threshold
+        rule = settings.photo_threshold if any(map(self._is_photo, bona_fide)) else settings.patch_threshold
         if not bona_fide:
             return rule.allowance, "the model's prior alone, since no bona fide photo is registered"
         if not species:

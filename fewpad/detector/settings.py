@@ -1,8 +1,8 @@
 """The contents of `model.json`."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fewpad.detector.features import ContextView, LayoutView, TileView
 
@@ -18,7 +18,8 @@ class Cue(Section):
 
     weight: float = Field(gt=0)
     # How many shots the model's idea of the bona fide level is worth against a country's own.
-    level_shots: float = Field(gt=0)
+    # At 0 the level differs too much between designs to be guessed, and without shots the cue is silent.
+    level_shots: float = Field(default=0, ge=0)
     # The same for the direction of attacks. None: the shots do not turn it.
     direction_shots: float | None = Field(default=None, gt=0)
 
@@ -48,7 +49,15 @@ class Recipe(Section):
     photo_cues: dict[str, Cue]  # "tiles", or the name of a feature
     patch_cue: Cue  # the only cue of an image too small to have a context
     photo_threshold: ThresholdRule
-    patch_threshold: ThresholdRule
+    patch_threshold: ThresholdRule  # also for a country without bona fide photos, which has one cue too
+
+    @model_validator(mode="after")
+    def _judges_without_shots(self) -> Self:
+        if not self.patch_cue.level_shots or (
+            self.photo_cues and not any(c.level_shots for c in self.photo_cues.values())
+        ):
+            raise ValueError("the patch cue and one photo cue need level_shots above 0")
+        return self
 
 
 class Settings(Recipe):

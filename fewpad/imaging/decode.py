@@ -84,18 +84,18 @@ def _open(content: bytes) -> Image.Image:
     if not content:
         raise ImageError("the file is empty")
     Image.init()
+    failure: Exception = ImageError("this is not a JPEG, PNG, TIFF, WebP, BMP, HEIC or AVIF image")
     # Image.open would refuse a 200 MP photo, and its limit is a global that belongs to the host program.
     for reader, recognises in (Image.OPEN[name] for name in FORMATS):
         if recognises and recognises(content[:32]) is True:
             try:
                 image = reader(io.BytesIO(content), "")
-            except SyntaxError:
-                if content[4:8] == b"ftyp" and reader is Image.OPEN["AVIF"][0]:  # HEIC shares a brand with AVIF
-                    continue
-                raise
+            except SyntaxError as error:  # HEIC and AVIF can start alike
+                failure = error
+                continue
             _check_single(image)
             return image
-    raise ImageError("this is not a JPEG, PNG, TIFF, WebP, BMP, HEIC or AVIF image")
+    raise failure
 
 
 def _check_single(image: Image.Image) -> None:

@@ -1,7 +1,7 @@
 """Find cards: mask them in the whole photo, then mask each again in a close-up and fit its four sides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -34,6 +34,8 @@ MOST_CANDIDATES = 3
 MOST_CLOSE_UPS = 4
 SETTLED_IOU = 0.9
 LEAST_CONFIDENCE = 0.8
+MOST_DOUBT_BESIDE = 0.04  # a further card must be nearly as certain as the surest
+CARD_ASPECTS = (1.36, 1.68)  # around a passport page's 1.42 and an ID-1 card's 1.59, short of a frame's 4:3 and 16:9
 LEAST_SECOND_CARD = 0.3  # of the largest card's area
 
 
@@ -48,20 +50,22 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     size = np.array(size_of(pixels))
     working_size = np.maximum(1, np.round(size / np.ceil(size.max() / WORKING_SIDE))).astype(int)
     photo = _brightened(resized(pixels, (working_size[0], working_size[1])))
+    frame = rectangle(size_of(photo))
 
-    cards: list[Floats] = []
+    cards: list[_Guess] = []
     for rough in _overview(photo, segment):
-        if any(shared_area(rough, card) > 0.5 * area(rough) for card in cards):
+        if any(shared_area(rough, card.quad) > 0.5 * area(rough) for card in cards):
             continue
         guess = _settle(photo, rough, segment)
         if guess and guess.confidence >= LEAST_CONFIDENCE and _is_card_shaped(guess.quad):
-            cards.append(guess.quad)
-    cards.sort(key=area, reverse=True)
+            cards.append(replace(guess, quad=frame) if _is_crop(guess.quad, frame) else guess)
+    surest = max((card.confidence for card in cards), default=0)
+    quads = sorted((card.quad for card in cards if card.confidence > surest - MOST_DOUBT_BESIDE), key=area)[::-1]
     return [
-        ordered(card * size / working_size)
-        for rank, card in enumerate(cards)
-        if area(card) >= LEAST_SECOND_CARD * area(cards[0])
-        and all(shared_area(card, larger) < 0.3 * area(card) for larger in cards[:rank])
+        ordered(quad * size / working_size)
+        for rank, quad in enumerate(quads)
+        if area(quad) >= LEAST_SECOND_CARD * area(quads[0])
+        and all(shared_area(quad, larger) < 0.3 * area(quad) for larger in quads[:rank])
     ]
 
 
@@ -73,6 +77,14 @@ def _brightened(photo: Pixels) -> Pixels:
 def _is_card_shaped(quad: Floats) -> bool:
     long_side, short_side = card_size(quad)
     return long_side < 2.8 * short_side
+
+
+def _is_crop(quad: Floats, frame: Floats) -> bool:
+    """In a crop the strongest edge may be a band across the card. The other three sides still lie on the border."""
+    size = frame[2]
+    gaps = np.abs(np.concatenate([quad.min(axis=0) / size, 1 - quad.max(axis=0) / size]))
+    is_card_shaped = CARD_ASPECTS[0] < size.max() / size.min() < CARD_ASPECTS[1]
+    return bool(is_card_shaped and np.sort(gaps)[2] < 0.04 and iou(quad, frame) > 0.6)
 
 
 def _overview(photo: Pixels, segment: Segmenter) -> list[Floats]:

@@ -30,10 +30,28 @@ def blur_radius(flat: Pixels) -> float:
     softer = cv2.GaussianBlur(grey, (0, 0), REBLUR)
     radii = []
     for axis in (0, 1):
-        steep, flattened = (np.percentile(np.abs(np.diff(image, axis=axis))[::2, ::2], 99.7) for image in (grey, softer))
+        steep, flattened = (
+            np.percentile(np.abs(np.diff(image, axis=axis))[::2, ::2], 99.7) for image in (grey, softer)
+        )
         ratio = steep / (flattened + 1e-3)
         radii.append(REBLUR / np.sqrt(max(ratio**2 - 1, 0.01)))
     return float(max(radii))
+
+
+def fine_detail(region: Pixels) -> float:
+    """The power of the finest detail against that of coarser detail, in decibels. Enlarging a photo leaves none."""
+    grey, side = _grey(region), 64
+    rows, columns = grey.shape[0] // side, grey.shape[1] // side
+    if not rows * columns:
+        return 0.0
+    blocks = grey[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
+    window = np.outer(np.hanning(side), np.hanning(side))
+    spectra = np.fft.rfft2((blocks - blocks.mean(axis=(2, 3), keepdims=True)) * window)
+    power = (np.abs(spectra) ** 2).mean(axis=(0, 1)) / (window**2).sum()
+    frequency = np.maximum(np.abs(np.fft.fftfreq(side))[:, None], np.fft.rfftfreq(side))
+    fine, coarse = (power[(low <= frequency) & (frequency < high)].mean() for low, high in ((0.31, 0.42), (0.08, 0.16)))
+    rounding_noise = 1 / 12
+    return float(10 * np.log10(max(fine - rounding_noise, 1e-4) / (coarse + 1)))
 
 
 def brightness(flat: Pixels) -> float:
@@ -76,14 +94,22 @@ def jpeg_steps(pixels: Pixels) -> tuple[float, float]:
     if min(pixels.shape[:2]) < 4 * JPEG_BLOCK:
         return 0.0, 0.0
     grey = _grey(pixels)
-    top, left = (_grid_offset(grey, axis) for axis in (0, 1))
-    rows, columns = (grey.shape[0] - top) // JPEG_BLOCK, (grey.shape[1] - left) // JPEG_BLOCK
-    blocks = grey[top : top + rows * JPEG_BLOCK, left : left + columns * JPEG_BLOCK]
-    blocks = blocks.reshape(rows, JPEG_BLOCK, columns, JPEG_BLOCK)
-    across, down = blocks.sum(axis=1), blocks.sum(axis=3).transpose(0, 2, 1)
-    wave = np.cos((np.arange(JPEG_BLOCK) + 0.5) * np.pi / JPEG_BLOCK) / (2 * np.sqrt(JPEG_BLOCK))
-    level_step = _common_step(np.diff(across.sum(axis=2) / JPEG_BLOCK))
-    return level_step, min(_common_step(across @ wave), _common_step(down @ wave))
+    level = np.full(JPEG_BLOCK, JPEG_BLOCK**-0.5)
+    slope = np.cos((np.arange(JPEG_BLOCK) + 0.5) * np.pi / JPEG_BLOCK) / 2
+
+    def coefficients(across: Floats, down: Floats) -> Floats:
+        """Of a block at every place, indexed by block row, row offset, block column and column offset."""
+        everywhere = cv2.sepFilter2D(grey, -1, across, down, anchor=(0, 0))
+        rows, columns = (length // JPEG_BLOCK - 1 for length in grey.shape)
+        whole = everywhere[: rows * JPEG_BLOCK, : columns * JPEG_BLOCK]
+        return np.asarray(whole, np.float32).reshape(rows, JPEG_BLOCK, columns, JPEG_BLOCK)
+
+    slopes = coefficients(slope, level), coefficients(level, slope)
+    # Only on the true grid were many of them rounded to zero.
+    zeros = sum((np.abs(values) < 1).sum(axis=(0, 2)) for values in (*slopes, coefficients(slope, slope)))
+    top, left = divmod(int(np.argmax(zeros)), JPEG_BLOCK)
+    level_step = _common_step(np.diff(coefficients(level, level)[:, top, :, left]))
+    return level_step, min(_common_step(values[:, top, :, left]) for values in slopes)
 
 
 def _common_step(coefficients: Floats) -> float:
@@ -94,9 +120,3 @@ def _common_step(coefficients: Floats) -> float:
     # Only nonzero multiples count, or any step far larger than the values would fit.
     fit = np.where(multiples > 0.5, np.cos(2 * np.pi * multiples), -1).mean(axis=0)
     return float(QUANTISER_STEPS[fit > max(0.6, fit.max() - 0.05)].max(initial=0))
-
-
-def _grid_offset(grey: Floats, axis: int) -> int:
-    jumps = np.minimum(np.abs(np.diff(grey, axis=axis)), 12).mean(axis=1 - axis)
-    whole = jumps[: len(jumps) // JPEG_BLOCK * JPEG_BLOCK].reshape(-1, JPEG_BLOCK)
-    return (int(whole.sum(axis=0).argmax()) + 1) % JPEG_BLOCK

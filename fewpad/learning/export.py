@@ -5,7 +5,7 @@ import logging
 import sys
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import timm
 import torch
@@ -32,7 +32,7 @@ class StageMaps(nn.Module):
         batch = ((pixels.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
         if isinstance(self.network, VisionTransformer):
             tokens, blocks = self.network.forward_intermediates(batch, indices=list(range(self.stages)))
-            return (*blocks, self.network.forward_head(tokens))
+            return (*blocks, self.network.forward_head(cast(Tensor, tokens)))
         maps = self.network.bn1(self.network.conv_stem(batch))
         outputs = []
         for stage in self.network.blocks[: self.stages]:

@@ -43,8 +43,12 @@ def fit(
         raise DataError(f"Cannot leave out {', '.join(sorted(unknown))}: the data has no such country.")
     finder = None if standalone else SHIPPED_FINDER.read_bytes()
     kept = [photo for photo in photos if photo.country not in leave_out]
-    model = replace(fit_model(RECIPES[recipe], samples_of(kept, RECIPES[recipe], None if cropped else finder)), finder=finder)
-    model = replace(model, card=model_card(model, "The photos belong to whoever fitted this model, who sets its terms."))
+    model = replace(
+        fit_model(RECIPES[recipe], samples_of(kept, RECIPES[recipe], None if cropped else finder)), finder=finder
+    )
+    model = replace(
+        model, card=model_card(model, "The photos belong to whoever fitted this model, who sets its terms.")
+    )
     model.save(out)
     return model
 

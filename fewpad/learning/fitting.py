@@ -51,7 +51,9 @@ def fit_model(recipe: Recipe, samples: Sequence[Sample]) -> Model:
     settings = Settings(
         **{**dict(recipe), "photo_cues": photo_cues},
         format_version=1,
-        fitted_on={domain: {c: n for (d, c), n in sorted(counts.items()) if d == domain} for domain, _ in sorted(counts)},
+        fitted_on={
+            domain: {c: n for (d, c), n in sorted(counts.items()) if d == domain} for domain, _ in sorted(counts)
+        },
         species=species,
         photo_scale=_scale(photos, lambda tiles: [worst_third(network(tiles))]) if photos else None,
         patch_scale=_scale(patches if _has_contrast(patches) else photos, network),
@@ -92,7 +94,11 @@ def _fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> 
 
     def step_to(labels: Sequence[str]) -> Floats:
         attacks = _grouped((sample for sample in samples if sample.label in labels), name)
-        steps = [np.mean(rows, axis=0) - means[domain, True] for (domain, _), rows in attacks.items() if (domain, True) in means]
+        steps = [
+            np.mean(rows, axis=0) - means[domain, True]
+            for (domain, _), rows in attacks.items()
+            if (domain, True) in means
+        ]
         return space.whitened(space.centre + (np.mean(steps, axis=0) if steps else 0)).astype(np.float32)
 
     return replace(space, step=-step_to(species), species_steps=np.stack([step_to([label]) for label in species]))
@@ -117,12 +123,16 @@ def _fit_tile_network(kinds: Sequence[Sequence[Sample]]) -> TileNetwork:
     totals: list[Floats] = []
     for step, batch in enumerate(tracked(batches, "Fitting the tile network", "step")):
         kept = rng.random((TILE_BATCH, len(mean)), np.float32) > TILE_DROPOUT
-        classifier.partial_fit(tiles[batch] * kept / np.float32(1 - TILE_DROPOUT), is_real[batch], classes=[False, True])
+        classifier.partial_fit(
+            tiles[batch] * kept / np.float32(1 - TILE_DROPOUT), is_real[batch], classes=[False, True]
+        )
         if step >= TILE_STEPS // 2:  # the mean of the late steps is steadier than the last
             weights = classifier.coefs_ + classifier.intercepts_
             totals = [total + weight for total, weight in zip(totals or [0 * w for w in weights], weights, strict=True)]
     hidden, output, hidden_bias, output_bias = (total / (TILE_STEPS - TILE_STEPS // 2) for total in totals)
-    return TileNetwork(hidden / deviation[:, None], hidden_bias - (mean / deviation) @ hidden, output[:, 0], output_bias)
+    return TileNetwork(
+        hidden / deviation[:, None], hidden_bias - (mean / deviation) @ hidden, output[:, 0], output_bias
+    )
 
 
 def _scale(samples: Sequence[Sample], read: Callable[[Floats], Iterable[float]]) -> Scale:
@@ -139,7 +149,9 @@ def _fit_layout_projection(view: LayoutView) -> LayoutProjection:
     """Fitted on drawn cards, so every real design is new to it, and a user's model needs no designs of its own."""
     rng = np.random.default_rng(0)
     cards = (resized(np.asarray(draw_card(design)), view.size) for design in tracked(LAYOUT_DESIGNS, "Drawing", "card"))
-    grids = np.stack([view.grids(np.asarray(cv2.GaussianBlur(card, (0, 0), rng.uniform(0.3, 1)), np.uint8)) for card in cards])
+    grids = np.stack(
+        [view.grids(np.asarray(cv2.GaussianBlur(card, (0, 0), rng.uniform(0.3, 1)), np.uint8)) for card in cards]
+    )
     # Both ways up are matched, so the typical card is the mean of both.
     typical = grids.mean(axis=(0, 1))
     variances, directions = np.linalg.eigh(np.cov((grids - typical).reshape(-1, grids.shape[-1]).T))

@@ -35,30 +35,31 @@ EFFICIENTNET_VIEW = ContextView(
 )
 LAYOUT_VIEW = LayoutView(backbone=EFFICIENTNET_TRUNK, size=(224, 144), output=3, dimensions=32, least_similarity=0.34)
 
+TILE_CUE = Cue(weight=1.5, level_shots=1)
+TEXTURE_CUE = Cue(weight=1, direction_shots=12)
+
 DEFAULT = Recipe(
     name="default",
     tiles=TILE_VIEW,
     context=SIGLIP_VIEW,
     layout=LAYOUT_VIEW,
     photo_cues={
-        "tiles": Cue(weight=1, level_shots=0.5),
-        "texture": Cue(weight=1, level_shots=0.5, direction_shots=12),
-        "context": Cue(weight=1, level_shots=0.5),
-        "surface": Cue(weight=0.7, level_shots=0.5, direction_shots=24),
+        "tiles": TILE_CUE,
+        "texture": TEXTURE_CUE,
+        # Four shots would teach SigLIP's last layer what the photos show, not how they were made.
+        "context": Cue(weight=1),
+        "surface": Cue(weight=0.7, direction_shots=48),
     },
     patch_cue=Cue(weight=1, level_shots=12),
-    photo_threshold=ThresholdRule(allowance=2.5, allowance_shots=2, gap_share=0.45, least=1.5, most=5),
-    patch_threshold=ThresholdRule(allowance=1.3, allowance_shots=12, gap_share=0.45, least=0.8, most=2),
+    photo_threshold=ThresholdRule(allowance=2.9, allowance_shots=2, gap_share=0.45, least=1.5, most=5),
+    patch_threshold=ThresholdRule(allowance=1.05, allowance_shots=12, gap_share=0.35, least=0.7, most=1.6),
 )
 FAST = DEFAULT.model_copy(
     update={
         "name": "fast",
         "context": EFFICIENTNET_VIEW,
-        "photo_cues": {
-            "tiles": Cue(weight=1, level_shots=0.5),
-            "texture": Cue(weight=1, level_shots=0.5, direction_shots=12),
-            "context": Cue(weight=1, level_shots=0.5, direction_shots=24),
-        },
+        "photo_cues": {"tiles": TILE_CUE, "texture": TEXTURE_CUE, "context": Cue(weight=1, direction_shots=48)},
+        "photo_threshold": DEFAULT.photo_threshold.model_copy(update={"allowance": 2.3}),
     }
 )
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, FAST)}

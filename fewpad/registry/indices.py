@@ -1,6 +1,8 @@
 """FAISS indices: one over every country's design, and one over each country's attack shots."""
 
 from collections.abc import Sequence
+from itertools import combinations
+from statistics import fmean
 
 import faiss
 import numpy as np
@@ -11,6 +13,8 @@ from fewpad.detector.head import Support
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
 from fewpad.imaging.geometry import Floats
+
+LEAST_LIKENESS = 0.7
 
 
 class NamedIndex:
@@ -40,11 +44,21 @@ class SpeciesIndex:
         self._prior = model.priors[TEXTURE]
         bona_fide = [self._prior.whitened(shot[TEXTURE]) for shot in support.get(BONA_FIDE, [])]
         self._origin = np.mean(bona_fide, axis=0) if bona_fide else 0
-        own = [(label, self._departure(shot)) for label, shots in support.items() if is_attack(label) for shot in shots]
-        self._index = NamedIndex([*own, *zip(model.settings.species, unit(self._prior.species_steps), strict=True)])
+        own = {label: [self._departure(shot) for shot in shots] for label, shots in support.items() if is_attack(label)}
+        self._shots = NamedIndex([(label, vector) for label, vectors in own.items() for vector in vectors])
+        self._known = NamedIndex(list(zip(model.settings.species, unit(self._prior.species_steps), strict=True)))
+        self._likeness = {
+            label: fmean([float(first @ second) for first, second in combinations(vectors, 2)] or [0.5])
+            for label, vectors in own.items()
+        }
 
     def likeliest(self, frames: Sequence[Features]) -> str:
-        return next(iter(self._index.nearest(np.stack([self._departure(features) for features in frames]), 1)))
+        """The nearest shot's species, unless the photo is far less like it than such shots are like each other."""
+        queries = np.stack([self._departure(features) for features in frames])
+        for label, similarity in self._shots.nearest(queries, 1).items():
+            if similarity >= LEAST_LIKENESS * self._likeness[label]:
+                return label
+        return next(iter(self._known.nearest(queries, 1)))
 
     def _departure(self, features: Features) -> Floats:
         return unit(self._prior.whitened(features[TEXTURE]) - self._origin)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import fmean, median
 
+from fewpad.classes import BONA_FIDE
 from fewpad.detector.design import LEAST_COLOUR_KEPT, Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import COLOUR, LAYOUT, Features
+from fewpad.detector.features import COLOUR, CONTEXT, DETAIL, LAYOUT, Features
 from fewpad.detector.head import Head, Support, score_of
 from fewpad.detector.model import Model
-from fewpad.imaging.quality import SURFACE_FLAWS
+from fewpad.imaging.quality import SURFACE_FLAWS, Flaws, flaws_beside
 from fewpad.registry.indices import SpeciesIndex
 from fewpad.results import Outcome, Verdict
 
@@ -26,6 +27,12 @@ class Judge:
         self._head = Head(model, support)
         self._design = Design(support, model.settings.layout.least_similarity)
         self._species = SpeciesIndex(model, support)
+        self._details = [float(shot[DETAIL][0]) for shot in support.get(BONA_FIDE, [])]
+
+    def flaws(self, features: Features) -> Flaws:
+        if CONTEXT not in features:
+            return {}
+        return flaws_beside(float(features[DETAIL][0]), median(self._details or [0]))
 
     def similarity(self, features: Features) -> float:
         return float((features[LAYOUT] @ self._design.references.T).max())
@@ -53,6 +60,10 @@ class Frame:
     type_doubts: dict[str, str] = field(default_factory=dict)
     shows: str | None = None  # the registered design that it was seen to be, whatever was claimed
 
+    @property
+    def flaws(self) -> Flaws:
+        return (self.judge.flaws(self.embedding.features) if self.judge else {}) | self.embedding.flaws
+
 
 def claim_doubts(judge: Judge, features: Features, nearest: dict[str, float], least: float) -> dict[str, str]:
     own = judge.similarity(features)
@@ -68,8 +79,8 @@ def decide(frames: Sequence[Frame]) -> Verdict:
     with_card = [frame for frame in frames if frame.embedding.quad is not None]
     if not with_card:
         return Verdict("retry", reasons=dict(frames[0].embedding.flaws))
-    used = [frame for frame in with_card if not frame.embedding.flaws] or with_card
-    flaws = {code: sentence for frame in used for code, sentence in frame.embedding.flaws.items()}
+    used = [frame for frame in with_card if not frame.flaws] or with_card
+    flaws = {code: sentence for frame in used for code, sentence in frame.flaws.items()}
     type_doubts = {code: sentence for frame in used for code, sentence in frame.type_doubts.items()}
     # A poor frame may fail to match anything. One that matches another design is a second document.
     names = {frame.shows for frame in with_card if frame.shows}

@@ -64,7 +64,9 @@ class Store:
             if not self.path.exists():
                 first_model()  # so that a bad model leaves no file behind
                 _create_private(self.path)
-            self._database = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            self._database = sqlite3.connect(
+                self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             self._database.execute("PRAGMA foreign_keys = ON")
             self._database.execute("PRAGMA secure_delete = ON")
         except (OSError, sqlite3.Error) as error:

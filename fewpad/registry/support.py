@@ -96,7 +96,9 @@ def embed_support(
             remarks.append(f"{shot.name}: left out, since no card was found in it.")
         elif twin := seen.get(shot.features[TEXTURE].tobytes()):
             if twin[0] != label:
-                raise SupportError(f"{twin[1].name} ({twin[0]}) and {shot.name} ({label}) are one photo in two classes.")
+                raise SupportError(
+                    f"{twin[1].name} ({twin[0]}) and {shot.name} ({label}) are one photo in two classes."
+                )
             remarks.append(f"{shot.name}: left out, since it repeats {twin[1].name}.")
         else:
             seen[shot.features[TEXTURE].tobytes()] = label, shot

@@ -1,0 +1,76 @@
+import sys
+from functools import cache
+
+import pytest
+from PIL import Image
+
+import fewpad
+from fewpad.cli.main import run
+from fewpad.data.drawn_cards import draw_card
+from fewpad.data.simulation import photograph
+from fewpad.detector.embedding import embed
+from fewpad.detector.model import Model
+
+NORTH, SOUTH, STRANGER = 1, 3, 2  # designs
+PRESENTATIONS = ("bona_fide", "print", "screen")
+
+
+@cache
+def frame(design, holder, presentation="bona_fide"):
+    """A simulated photo and the card's corners. Holders 0 to 3 are for support sets."""
+    pixels, quad = photograph(draw_card(design, holder), presentation, seed=100 * design + holder)
+    pixels.flags.writeable = False
+    return pixels, quad
+
+
+def photo(design, holder, presentation="bona_fide"):
+    return frame(design, holder, presentation)[0]
+
+
+@cache
+def fast_model():
+    return Model.load("fast")
+
+
+@cache
+def embedded(design, holder, presentation="bona_fide"):
+    return embed(fast_model(), photo(design, holder, presentation))
+
+
+def shots(design, presentations=PRESENTATIONS):
+    return {kind: [embedded(design, holder, kind) for holder in range(4)] for kind in presentations}
+
+
+def save(pixels, path, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **({"format": "JPEG", "quality": 95} | options))
+    return path
+
+
+@pytest.fixture(autouse=True)
+def _scratch_default_registry(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEWPAD_REGISTRY", str(tmp_path / "registry"))
+
+
+@pytest.fixture
+def empty(tmp_path):
+    with fewpad.Registry(tmp_path / "registry", model="fast") as registry:
+        yield registry
+
+
+@pytest.fixture
+def registry(empty):
+    empty.register_country(shots(NORTH), "north")
+    empty.register_country(shots(SOUTH, ["bona_fide"]), "south")
+    return empty
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    def invoke(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fewpad", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            run()
+        return (stop.value.code, *capsys.readouterr())
+
+    return invoke

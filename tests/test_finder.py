@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pytest
+from conftest import NORTH, SOUTH, fast_model, frame, photo
+from PIL import Image
+
+import fewpad
+from fewpad.data.annotated_frames import dlc2021_frames
+from fewpad.data.drawn_cards import draw_card
+from fewpad.detector.embedding import cards_in
+from fewpad.imaging.geometry import iou, ordered, rectangle
+from fewpad.imaging.views import Card, cut_tiles
+
+
+def found(pixels):
+    return cards_in(np.ascontiguousarray(pixels), fast_model().finder)
+
+
+@pytest.mark.parametrize(("design", "degrees"), [(10, 0), (11, 33), (12, 90), (13, 200), (14, 315)])
+def test_new_designs_are_found_at_any_rotation(design, degrees):
+    pixels, quad = frame(design, 0)
+    turned = Image.fromarray(pixels).rotate(degrees, Image.Resampling.BILINEAR, expand=True, fillcolor=(90, 70, 50))
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    truth = (quad - (640, 480)) @ np.array([[cos, -sin], [sin, cos]]) + np.array(turned.size) / 2
+    (card,) = found(np.asarray(turned))
+    assert iou(card.quad, ordered(truth)) > 0.93
+
+
+def test_a_small_card_on_a_scanners_page():
+    page = Image.new("RGB", (2480, 3508), "white")
+    page.paste(draw_card(NORTH), (200, 300))
+    (card,) = found(np.asarray(page))
+    assert iou(card.quad, rectangle(draw_card(NORTH).size) + np.float32((200, 300))) > 0.9
+
+
+@pytest.mark.parametrize("design", range(10, 16))
+def test_a_crop_is_its_own_card(design):
+    (card,) = found(np.rot90(np.asarray(draw_card(design)), design))
+    assert card.is_crop
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        np.zeros((480, 640, 3), np.uint8),
+        np.full((480, 760, 3), 255, np.uint8),
+        np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8),
+        np.zeros((1, 5000, 3), np.uint8),
+        np.tile(photo(NORTH, 0)[:100], (8, 1, 1)),
+    ],
+    ids=["black", "white", "noise", "sliver", "table"],
+)
+def test_no_card(registry, pixels):
+    verdict = registry.check(pixels, country="north")
+    assert (verdict.outcome, list(verdict.reasons), verdict.quad, verdict.score) == ("retry", ["no_card"], None, None)
+
+
+def test_two_cards(registry):
+    verdict = registry.check(np.vstack([photo(NORTH, 5), photo(SOUTH, 5)]))
+    assert verdict.outcome == "retry"
+    assert "several_cards" in verdict.reasons
+
+
+@pytest.mark.parametrize("side", ["right", "bottom"])
+def test_a_card_that_runs_out_of_the_frame(registry, side):
+    pixels, quad = frame(NORTH, 5)
+    right, bottom = (quad.max(axis=0) - 0.22 * np.ptp(quad, axis=0)).astype(int)
+    verdict = registry.check(pixels[:, :right] if side == "right" else pixels[:bottom])
+    assert verdict.outcome == "retry"
+    assert "cut_off" in verdict.reasons
+
+
+def test_given_corners_are_used_in_any_order(registry):
+    pixels, quad = frame(NORTH, 5)
+    verdict = registry.check(pixels, quad=quad[[2, 0, 3, 1]].tolist())
+    assert verdict
+    assert np.allclose(verdict.quad, quad, atol=0.1)
+    assert registry.check(*registry.embed([pixels], quads=[quad])) == verdict
+
+
+@pytest.mark.parametrize(
+    "quad", [[(0, 0)] * 4, [(0, 0), (9, 9)], rectangle((1, 1)), rectangle((90, 60)) - 500, [(np.nan, 0)] * 4, "corners"]
+)
+def test_bad_corners_are_refused(registry, quad):
+    with pytest.raises(fewpad.ImageError, match="corners"):
+        registry.check(photo(NORTH, 5), quad=quad)
+
+
+def test_tiles_are_the_cameras_own_pixels_with_the_card_below_its_edge():
+    quad = rectangle((900, 560)) + np.float32(200)
+    pixels = np.random.default_rng(0).integers(0, 40, (1000, 1300, 3), np.uint8)
+    pixels[200:760, 200:1100] += 200
+    native = fast_model().settings.tiles.sets[0]
+    tiles, boxes = cut_tiles(Card.at(pixels, quad), (native,), 96)
+    for tile, (left, top, right, bottom), point in zip(tiles, boxes.astype(int), native.on_frame, strict=True):
+        assert any(np.array_equal(np.rot90(tile, turns), pixels[top:bottom, left:right]) for turns in range(4))
+        assert tile[50:].min() >= 200
+        assert (tile[:46].max() < 40) == bool({0, 1} & set(point))
+
+
+def test_the_dlc2021_reader_skips_frames_that_are_absent_or_unmarked(tmp_path):
+    shape = {"all_points_x": [1, 9, 9, 1], "all_points_y": [2, 2, 7, 7]}
+    marked = [{"region_attributes": {"field_name": "doc_quad"}, "shape_attributes": shape}]
+    entries = {
+        name: {"filename": name, "regions": regions} for name, regions in (("a", marked), ("b", marked), ("c", []))
+    }
+    (tmp_path / "annotations/est_id").mkdir(parents=True)
+    (tmp_path / "annotations/est_id/03.or0001.json").write_text(json.dumps({"_via_img_metadata": entries}))
+    (tmp_path / "images/est_id/03.or0001").mkdir(parents=True)
+    for name in "ac":
+        (tmp_path / "images/est_id/03.or0001" / name).touch()
+    (only,) = dlc2021_frames(tmp_path)
+    assert (only.path.name, only.country, only.subject) == ("a", "est_id", "03")
+    assert only.quad.tolist() == [[1, 2], [9, 2], [9, 7], [1, 7]]

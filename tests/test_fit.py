@@ -1,0 +1,130 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import NORTH, SOUTH, STRANGER, fast_model, frame, photo, save
+
+import fewpad
+from fewpad.detector.backbones import EFFICIENTNET
+from fewpad.detector.features import TileView
+from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
+from fewpad.detector.runtime import load_backbone
+from fewpad.imaging.geometry import rectified
+from fewpad.learning.fit import fit
+from fewpad.learning.recipes import RECIPES
+
+KINDS = ("bona_fide", "screen")
+
+
+def crop(design, holder, kind):
+    return rectified(*frame(design, holder, kind), (760, 480))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    for design in (NORTH, SOUTH):
+        for kind in KINDS:
+            for holder in range(3):
+                save(crop(design, holder, kind), root / f"design {design}/{kind}/{holder}/photo.jpg")
+    return root
+
+
+@pytest.fixture(autouse=True)
+def _quick_and_apart(monkeypatch, tmp_path):
+    monkeypatch.setattr("fewpad.learning.fitting.TILE_STEPS", 60)
+    monkeypatch.setattr("fewpad.learning.fitting.LAYOUT_DESIGNS", range(200_000, 200_030))
+    monkeypatch.setattr("fewpad.learning.feature_cache.cache_folder", lambda: tmp_path / "cache")
+
+
+def test_a_standalone_model_uses_nothing_shipped_and_works_on_a_new_design(cli, data, tmp_path, monkeypatch):
+    for name in ("detector.model.PRESET_FOLDER", "detector.model.SHIPPED_FINDER", "learning.fit.SHIPPED_FINDER"):
+        monkeypatch.setattr(f"fewpad.{name}", tmp_path / "deleted")
+    assert cli("fit", data, "--out", tmp_path / "m", "--recipe", "fast", "--cropped", "--standalone")[0] == 0
+    assert "| design 1 | 3 bona_fide, 3 screen |" in (tmp_path / "m/README.md").read_text()
+    with fewpad.Registry(tmp_path / "r", tmp_path / "m") as registry:
+        support = {kind: [crop(STRANGER, holder, kind) for holder in range(4)] for kind in KINDS}
+        assert "print" in registry.register_country(support, "new", cropped=True).uncovered_species
+        verdicts = registry.check_many([crop(STRANGER, 5, kind) for kind in KINDS], cropped=True)
+        assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack"]
+        with pytest.raises(fewpad.ModelError, match="no card finder"):
+            registry.check(photo(STRANGER, 5))
+
+
+def test_a_second_fit_embeds_nothing_and_gives_the_same_model(data, tmp_path, monkeypatch):
+    first = fit([data], tmp_path / "a", recipe="fast", leave_out=["design 1"])
+    assert list(first.settings.fitted_on) == ["design 3"]
+    monkeypatch.setattr(TileView, "extract", lambda *_: pytest.fail("embedded again"))
+    fit([data], tmp_path / "b", recipe="fast", leave_out=["design 1"])
+    assert Model.load(tmp_path / "b").fingerprint == first.fingerprint
+
+
+def test_a_model_of_patches_scores_photos_too(tmp_path):
+    for kind in KINDS:
+        for index in range(4):
+            save(photo(NORTH, index, kind)[400:496, 600:696], tmp_path / f"data/x/{kind}/{index}.jpg")
+    fit([tmp_path / "data"], tmp_path / "m", recipe="fast")
+    with fewpad.Registry(tmp_path / "r", tmp_path / "m") as registry:
+        registry.register_country([photo(SOUTH, 0)], "south")
+        genuine, screen = registry.check_many(photo(SOUTH, 5, kind) for kind in KINDS)
+    assert "patch" in genuine.cues
+    assert genuine.score > screen.score
+
+
+def test_what_cannot_be_fitted_says_why(data, tmp_path):
+    with pytest.raises(fewpad.DataError, match="not an empty folder"):
+        fit([data], data)
+    with pytest.raises(fewpad.DataError, match="no such country"):
+        fit([data], tmp_path / "m", leave_out=["typo"])
+    save(crop(NORTH, 0, "bona_fide"), tmp_path / "lean/x/real/a.jpg")
+    with pytest.raises(fewpad.DataError, match="as many attacks"):
+        fit([tmp_path / "lean"], tmp_path / "m", recipe="fast", cropped=True)
+    save(crop(NORTH, 0, "bona_fide"), tmp_path / "lean/x/print/b.jpg")
+    with pytest.raises(fewpad.DataError, match="two classes"):
+        fit([tmp_path / "lean"], tmp_path / "m", recipe="fast", cropped=True)
+    assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_presets_are_what_their_recipes_make_and_say_their_terms(name):
+    model = Model.load(name)
+    assert {field: getattr(model.settings, field) for field, _ in RECIPES[name]} == dict(RECIPES[name])
+    assert all(text in model.card for text in ("CC BY-SA", "state no terms", *model.settings.fitted_on))
+
+
+def test_what_ships_fitted_is_at_most_ten_megabytes():
+    assert 0 < sum(path.stat().st_size for path in PRESET_FOLDER.rglob("*") if path.is_file()) <= 10**7
+
+
+def test_damaged_and_newer_models_are_refused(tmp_path):
+    fast_model().save(tmp_path)
+    (tmp_path / "weights.safetensors").write_bytes(b"cut")
+    with pytest.raises(fewpad.ModelError, match="damaged"):
+        Model.load(tmp_path)
+    (tmp_path / "model.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(fewpad.ModelError, match="newer fewpad"):
+        Model.load(tmp_path)
+
+
+def test_the_export_gives_torchs_features_at_another_size():
+    # In a child, like the export itself, to keep torch away from FAISS.
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 96, 160, 3), np.uint8)
+    program = """
+import numpy, timm, torch
+pixels = torch.tensor(numpy.random.default_rng(0).integers(0, 256, (2, 96, 160, 3), numpy.uint8))
+batch = (pixels / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+network = timm.create_model("tf_efficientnetv2_b0.in1k", pretrained=True, features_only=True).eval()
+print(network(batch.permute(0, 3, 1, 2))[-1].flatten().tolist())
+"""
+    expected = json.loads(subprocess.run([sys.executable, "-c", program], stdout=subprocess.PIPE, check=True).stdout)
+    assert np.allclose(load_backbone(EFFICIENTNET)(pixels)[-1].ravel(), expected, atol=1e-2)
+
+
+def test_a_failed_download_says_so_and_leaves_no_network_file(tmp_path, monkeypatch):
+    for variable, value in {"FEWPAD_CACHE": tmp_path, "HF_HUB_CACHE": tmp_path / "hub", "HF_HUB_OFFLINE": 1}.items():
+        monkeypatch.setenv(variable, str(value))
+    with pytest.raises(fewpad.ModelError, match=r"tf_efficientnetv2_b0\.in1k: the download .* failed"):
+        load_backbone.__wrapped__(EFFICIENTNET)
+    assert not list(tmp_path.rglob("*.onnx"))

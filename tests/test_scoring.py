@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from fewpad.detector.head import Direction, score_of
+from fewpad.detector.parts import Prior
+from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
+from fewpad.learning.fitting import Sample, _fit_prior
+
+BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
+ATTACKS = {
+    "print": [0.05, 0.1, 0.1, 0.15, 0.2, 0.2, 0.25, 0.3, 0.3, 0.4],
+    "screen": [0.1, 0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.5, 0.6, 0.75],
+}
+
+
+def test_error_rates_accept_a_score_at_the_threshold():
+    assert bpcer(BONA_FIDE, 0.5) == 0.1
+    assert worst_apcer(ATTACKS, 0.5) == 0.4
+    assert eer([3, 4, 5, 1], {"a": [0, 2], "b": [-1, 6]}) == 0.25
+
+
+def test_scores_do_not_saturate_into_ties():
+    scores = [score_of(evidence) for evidence in (-1e4, -1e4 + 1, -50, 0, 50, 1e4, 1e4 + 1)]
+    assert sorted(set(scores)) == scores
+    assert 0 < scores[0] < scores[-1] < 1
+
+
+def test_whitening_inverts_the_covariance_shrunk_by_half():
+    rng = np.random.default_rng(0)
+    mixing, step = rng.normal(size=(3, 3)), np.array([1.0, 2, 3])
+    noise = rng.normal(size=(2, 50, 3)) @ mixing
+    noise -= noise.mean(axis=1, keepdims=True)
+    samples = [Sample("d", "bona_fide", {"f": row}) for row in noise[0]]
+    samples += [Sample("d", "print", {"f": row - step}) for row in noise[1]]
+    prior = _fit_prior(samples, "f", ["print"])
+    covariance = np.cov(noise.reshape(-1, 3).T, ddof=0)
+    precision = np.linalg.inv((covariance + np.diag(np.diag(covariance))) / 2)
+    point = rng.normal(size=3)
+    assert prior.whitened(point) @ prior.step == pytest.approx(point @ precision @ step, rel=1e-2)
+
+
+def test_optimism_is_what_shots_gain_over_new_photos():
+    rng, size = np.random.default_rng(0), 300
+    nothing = np.zeros((0, size))
+    prior = Prior(np.zeros(size), np.ones(size), nothing, np.zeros(0), 4 * np.eye(size)[0], nothing)
+    gains, corrections = [], []
+    for _ in range(50):
+        real, fake = rng.normal(size=(4, size)), rng.normal(size=(6, size)) - prior.step
+        direction = Direction.turned(prior, 12, list(real), list(fake))
+        gains.append([real.mean(axis=0) @ direction.vector, -(fake.mean(axis=0) + prior.step) @ direction.vector])
+        corrections.append([direction.bona_fide_optimism, direction.attack_optimism])
+    assert np.mean(gains) > 2
+    assert np.mean(corrections, axis=0) == pytest.approx(np.mean(gains, axis=0), abs=0.25)
