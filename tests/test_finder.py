@@ -92,11 +92,14 @@ def test_tiles_are_the_cameras_own_pixels_with_the_card_below_its_edge():
     pixels = np.random.default_rng(0).integers(0, 40, (1000, 1300, 3), np.uint8)
     pixels[200:760, 200:1100] += 200
     native = fast_model().settings.tiles.sets[0]
-    tiles, boxes = cut_tiles(Card.at(pixels, quad), (native,), 96)
-    for tile, (left, top, right, bottom), point in zip(tiles, boxes.astype(int), native.on_frame, strict=True):
+    tiles = cut_tiles(Card.at(pixels, quad), (native,), 96)
+    assert 0 < tiles.on_card.sum() < len(tiles.on_card)
+    for tile, (left, top, right, bottom), on_card in zip(
+        tiles.pixels, tiles.boxes.astype(int), tiles.on_card, strict=True
+    ):
         assert any(np.array_equal(np.rot90(tile, turns), pixels[top:bottom, left:right]) for turns in range(4))
         assert tile[50:].min() >= 200
-        assert (tile[:46].max() < 40) == bool({0, 1} & set(point))
+        assert (tile[:46].max() < 40) != on_card
 
 
 def test_the_dlc2021_reader_skips_frames_that_are_absent_or_unmarked(tmp_path):

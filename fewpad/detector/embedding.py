@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpad.detector.backbones import EFFICIENTNET
-from fewpad.detector.features import COLOUR, DETAIL, LAYOUT, Features
+from fewpad.detector.features import COLOUR, DETAIL, FRAMED, LAYOUT, Features
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import Network, load_backbone
 from fewpad.errors import ImageError, ModelError
@@ -67,6 +67,7 @@ def embed(
         LAYOUT: model.layout_projection(settings.layout.grids(flat)),
         COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
         DETAIL: np.array([detail], np.float32),
+        **({} if card.is_crop else {FRAMED: np.ones(1, np.float32)}),
     }
     corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
     flaws = (SEVERAL_CARDS if len(cards) > 1 else {}) | flaws_of(card, flat, detail)

@@ -12,20 +12,24 @@ Features = dict[str, Floats]
 
 TILES = "tiles"  # a row for each tile
 TILE_BOXES = "tile_boxes"
-TEXTURE = "texture"  # the mean of the tiles
+TEXTURE = "texture"  # the mean of the tiles that lie on the card
 CONTEXT = "context"  # absent from a patch
 LAYOUT = "layout"  # a row for each way up
 COLOUR = "colour"  # likewise
 DETAIL = "detail"  # one number
+FRAMED = "framed"  # present if the card was found within a larger photo
 TILE_BATCH = 6  # larger batches outgrow the processor's cache
 
 
-def map_statistics(outputs: list[Floats]) -> Floats:
-    """Each channel's mean and log deviation over the map: what a surface is like, wherever things lie on it."""
-    parts = []
-    for maps in outputs:
-        parts += [maps] if maps.ndim == 2 else [maps.mean(axis=(2, 3)), np.log(maps.std(axis=(2, 3)) + 1e-3)]
-    return np.concatenate(parts, axis=1)
+def map_statistics(maps: Floats, mask: Pixels | None = None) -> Floats:
+    """Each channel's mean and log deviation: what a surface is like, wherever things lie on it."""
+    if maps.ndim == 2:  # pooled already
+        return maps
+    cells = maps.reshape(*maps.shape[:2], -1)
+    if mask is not None:
+        cover = resized(mask, (maps.shape[3], maps.shape[2])).ravel()
+        cells = cells[..., cover >= 0.8 * cover.max()]
+    return np.concatenate([cells.mean(axis=2), np.log(cells.std(axis=2) + 1e-3)], axis=1)
 
 
 class View(BaseModel):
@@ -39,13 +43,12 @@ class TileView(View):
     sets: tuple[TileSet, ...] = Field(min_length=1)
 
     def extract(self, card: Card) -> Features:
-        tiles, boxes = cut_tiles(card, self.sets, self.side)
-        network = load_backbone(self.backbone)
-        batches = (
-            np.ascontiguousarray(tiles[start : start + TILE_BATCH]) for start in range(0, len(tiles), TILE_BATCH)
-        )
-        rows = np.concatenate([map_statistics(network(batch)) for batch in batches])
-        return {TILES: rows, TILE_BOXES: boxes, TEXTURE: rows.mean(axis=0)}
+        tiles, network = cut_tiles(card, self.sets, self.side), load_backbone(self.backbone)
+        batches = np.split(tiles.pixels, range(TILE_BATCH, len(tiles.pixels), TILE_BATCH))
+        rows = np.vstack([np.hstack([map_statistics(maps) for maps in network(batch)]) for batch in batches])
+        # Half of an edge tile is table. The tile network has learned to read past it, but a mean would not.
+        inside = rows[tiles.on_card] if tiles.on_card.any() else rows
+        return {TILES: rows, TILE_BOXES: tiles.boxes, TEXTURE: inside.mean(axis=0)}
 
 
 class ContextView(View):
@@ -57,8 +60,14 @@ class ContextView(View):
     def extract(self, card: Card) -> Features:
         if round(card_size(card.quad)[1]) < self.least_side:
             return {}
-        outputs = load_backbone(self.backbone)(np.ascontiguousarray(context_view(card, self.margin, self.side)[None]))
-        return {name: map_statistics([outputs[index] for index in chosen])[0] for name, chosen in self.outputs.items()}
+        view, mask = context_view(card, self.margin, self.side)
+        outputs = load_backbone(self.backbone)(np.ascontiguousarray(view[None]))
+        # Earlier outputs describe surfaces, and the table's is no evidence. The last reads the whole scene.
+        masks = [*[mask] * (len(outputs) - 1), None]
+        return {
+            name: np.hstack([map_statistics(outputs[index], masks[index])[0] for index in chosen])
+            for name, chosen in self.outputs.items()
+        }
 
 
 class LayoutView(View):

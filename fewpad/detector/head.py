@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
-from fewpad.detector.features import CONTEXT, TILES, Features
+from fewpad.detector.features import CONTEXT, FRAMED, TILES, Features
 from fewpad.detector.model import Model
 from fewpad.detector.parts import Prior, unit
 from fewpad.imaging.geometry import Floats
@@ -119,10 +119,11 @@ class Head:
         return {name: weight * (readings[name] - self._levels[name]) / norm for name, weight in weights.items()}
 
     def _allowance(self, bona_fide: Sequence[Features], species: Support) -> tuple[float, str]:
-        settings = self._model.settings
-        rule = settings.photo_threshold if any(map(self._is_photo, bona_fide)) else settings.patch_threshold
+        rules = self._model.settings.thresholds
         if not bona_fide:
-            return rule.allowance, "the model's prior alone, since no bona fide photo is registered"
+            return rules.specimen_allowance, "the model's prior alone, since no bona fide photo is registered"
+        photos = [shot for shot in bona_fide if self._is_photo(shot)]
+        rule = rules.patch if not photos else rules.frame if any(FRAMED in shot for shot in photos) else rules.crop
         if not species:
             return rule.allowance, f"the model's prior allowance below {len(bona_fide)} bona fide shots"
         nearest = max(species, key=self.expected.__getitem__)

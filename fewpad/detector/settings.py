@@ -41,6 +41,15 @@ class ThresholdRule(Section):
     most: float = Field(gt=0)  # so that glaring attack shots do not open the door to subtler attacks
 
 
+class Thresholds(Section):
+    """A rule for each kind of bona fide shot."""
+
+    frame: ThresholdRule
+    crop: ThresholdRule
+    patch: ThresholdRule
+    specimen_allowance: float = Field(gt=0)
+
+
 class Recipe(Section):
     name: str
     tiles: TileView
@@ -48,8 +57,7 @@ class Recipe(Section):
     layout: LayoutView
     photo_cues: dict[str, Cue]  # "tiles", or the name of a feature
     patch_cue: Cue  # the only cue of an image too small to have a context
-    photo_threshold: ThresholdRule
-    patch_threshold: ThresholdRule  # also for a country without bona fide photos, which has one cue too
+    thresholds: Thresholds
 
     @model_validator(mode="after")
     def _judges_without_shots(self) -> Self:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from fewpad.imaging.geometry import (
@@ -55,11 +56,18 @@ class TileSet(BaseModel):
     on_frame: tuple[Point, ...] = Field(min_length=1)  # from 0 to 1 across the card, so 0 and 1 straddle its edge
 
 
-def cut_tiles(card: Card, sets: tuple[TileSet, ...], side: int) -> tuple[Pixels, Floats]:
-    """Square tiles, never warped, and the left, top, right and bottom of each in the photo."""
+@dataclass(frozen=True)
+class Tiles:
+    pixels: Pixels
+    boxes: Floats  # left, top, right and bottom in the photo
+    on_card: NDArray[np.bool_]  # false for a tile across the card's edge
+
+
+def cut_tiles(card: Card, sets: tuple[TileSet, ...], side: int) -> Tiles:
+    """Square tiles, never warped."""
     photo_size = np.array(size_of(card.pixels))
     length = card_size(card.quad)[0]
-    tiles: dict[tuple[int, int, int, int], Pixels] = {}
+    tiles: dict[tuple[int, int, int, int], tuple[Pixels, bool]] = {}
     for tile_set in sets:
         span = round(side * max(1, length / (tile_set.card_length or length)))
         room = np.maximum(photo_size - span, 0)
@@ -74,8 +82,10 @@ def cut_tiles(card: Card, sets: tuple[TileSet, ...], side: int) -> tuple[Pixels,
             patch = np.pad(patch, [(0, span - patch.shape[0]), (0, span - patch.shape[1]), (0, 0)], "symmetric")
             # The ID patches that the texture cues are fitted on all have the card below its edge.
             turns = 0 if card.is_crop else _turns_to_point_up(_outward(point, card.quad))
-            tiles[left, top, left + span, top + span] = np.rot90(resized(patch, (side, side)), turns)
-    return np.stack(list(tiles.values())), np.array(list(tiles), np.float32)
+            on_card = card.is_crop or bool(((point > 0) & (point < 1)).all())
+            tiles[left, top, left + span, top + span] = np.rot90(resized(patch, (side, side)), turns), on_card
+    pixels, inside = zip(*tiles.values(), strict=True)
+    return Tiles(np.stack(pixels), np.array(list(tiles), np.float32), np.array(inside))
 
 
 def _outward(point: Floats, quad: Floats) -> Floats:
@@ -90,14 +100,17 @@ def _turns_to_point_up(direction: Floats) -> int:
     return round(float(np.arctan2(direction[0], -direction[1])) / (np.pi / 2)) % 4
 
 
-def context_view(card: Card, margin: float, side: int) -> Pixels:
-    """The card with its surroundings, where bezels and paper edges lie."""
+def context_view(card: Card, margin: float, side: int) -> tuple[Pixels, Pixels | None]:
+    """The card with its surroundings, where bezels and paper edges lie, and the card's mask if there are any."""
     if card.is_crop:
-        return resized(card.pixels, (side, side))
+        return resized(card.pixels, (side, side)), None
     around = np.clip(grown(card.quad, margin), 0, size_of(card.pixels))
-    (left, top), (right, bottom) = np.floor(around.min(axis=0)).astype(int), np.ceil(around.max(axis=0)).astype(int)
-    view = resized(card.pixels[top:bottom, left:right], (side, side))
-    return np.rot90(view, _turns_to_point_up(_outward(np.array([0.5, 0], np.float32), card.quad)))
+    low, high = np.floor(around.min(axis=0)).astype(int), np.ceil(around.max(axis=0)).astype(int)
+    view = resized(card.pixels[low[1] : high[1], low[0] : high[0]], (side, side))
+    mask = np.zeros((side, side), np.uint8)
+    cv2.fillConvexPoly(mask, ((grown(card.quad, -0.04) - low) / (high - low) * side).astype(np.int32), 255)
+    turns = _turns_to_point_up(_outward(np.array([0.5, 0], np.float32), card.quad))
+    return np.rot90(view, turns), np.ascontiguousarray(np.rot90(mask, turns))
 
 
 def flat_view(card: Card, size: Size) -> Pixels:
