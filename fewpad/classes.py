@@ -19,7 +19,9 @@ _SPELLINGS = {
 _NEAR_BONA_FIDE = (
     *("bonafide", "genuine", "real", "original", "authentic", "live", "legit", "legitimate", "valid", "true"),
     *("good", "normal", "bona", "bf", "ok", "or", "orig", "echt", "autentico", "genuino", "verdadero"),
+    *("fide", "clean", "physical"),
 )
+_SILENT_ON_CLASS = {"", "front", "back", "positive", "negative", "accepted", "pass"}
 _NEGATIONS = {"non", "not", "no"}
 _FILLERS = {"photo", "photos", "image", "images", "card", "cards", "attack", "attacks", "samples"}
 
@@ -37,9 +39,16 @@ def class_named(name: str) -> str:
         if "attack" in plain and not is_attack(known):
             raise DataError(f"The class {name!r} is ambiguous: name it {known!r} or after the attack species.")
         return known
-    if not words:
+    if joined in _SILENT_ON_CLASS and "attack" not in plain:
         raise DataError(f"The class {name!r} does not say what it holds: name it 'bona_fide' or after an attack.")
-    if words[0] not in _NEGATIONS:
+    if not name.isprintable():
+        raise DataError(f"The class {name!r} has characters that are not text. Rename it.")
+    if words[0] in _NEGATIONS or re.fullmatch("non?(attack|spoof|fake)s?", words[0]):
+        if not any(_resembles(word, _NEAR_BONA_FIDE) for word in ("".join(words[1:]), *words[1:])):
+            raise DataError(
+                f"The class {name!r} could mean 'bona_fide'. Rename it to that, or after its attack species."
+            )
+    else:
         for meant, spellings in ((BONA_FIDE, _NEAR_BONA_FIDE), (SPECIMEN, (SPECIMEN, "template"))):
             if any(_resembles(word, spellings) for word in (joined, *words)):
                 raise DataError(

@@ -6,8 +6,10 @@ from pathlib import Path
 import platformdirs
 
 
-def default_registry() -> Path:
-    return Path(os.environ.get("FEWPAD_REGISTRY") or platformdirs.user_data_path("fewpad") / "registry").expanduser()
+def registry_folder(path: str | os.PathLike[str] | None) -> Path:
+    if path is None:
+        path = os.environ.get("FEWPAD_REGISTRY") or platformdirs.user_data_path("fewpad") / "registry"
+    return Path(path).expanduser().absolute()
 
 
 def cache_folder() -> Path:

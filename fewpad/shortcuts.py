@@ -4,8 +4,17 @@ import os
 
 from numpy.typing import ArrayLike
 
+from fewpad.detector.model import Model
 from fewpad.registry.registry import Registry
-from fewpad.registry.support import AnyImage, Images, SupportImages
+from fewpad.registry.support import (
+    AnyImage,
+    Images,
+    SupportImages,
+    country_name,
+    embedded_classes,
+    images_by_class,
+    usable_shots,
+)
 from fewpad.results import Country, Verdict
 
 
@@ -16,10 +25,17 @@ def register_country(
     cropped: bool = False,
     replace: bool = False,
     model: str | os.PathLike[str] | None = None,
+    registry: str | os.PathLike[str] | None = None,
 ) -> Country:
     """See `Registry.register_country`. `model` matters only to the first call, which creates the registry."""
-    with Registry(model=model) as registry:
-        return registry.register_country(support_images, name, cropped=cropped, replace=replace)
+    name = country_name(name, support_images)
+    if not Registry.exists(registry):  # a failed first call must not leave a registry, and with it a choice of model
+        support_images = embedded_classes(
+            Model.load("default" if model is None else model), images_by_class(support_images), cropped=cropped
+        )
+        usable_shots(support_images)
+    with Registry(registry, model) as opened:
+        return opened.register_country(support_images, name, cropped=cropped, replace=replace)
 
 
 def check(

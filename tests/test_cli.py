@@ -86,10 +86,11 @@ def test_explain_marks_the_suspect_regions(cli, tmp_path):
 
 
 @pytest.mark.usefixtures("registry")
-def test_explain_never_overwrites_the_photo(cli, tmp_path):
+def test_explain_never_overwrites_a_photo(cli, tmp_path):
     upload = save(photo(NORTH, 5), tmp_path / "upload.png")
     before = upload.read_bytes()
     assert cli("check", upload, "--explain", upload)[0] == 2
+    assert cli("check", "--explain", upload, save(photo(NORTH, 6), tmp_path / "other.png"))[0] == 2
     assert upload.read_bytes() == before
 
 

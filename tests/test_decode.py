@@ -104,6 +104,10 @@ def test_a_broken_profile_means_srgb():
     assert error_of(decode(encoded(CARD, "PNG", icc_profile=b"nonsense"))) == 0
 
 
+def test_unreadable_exif_means_upright():
+    assert error_of(decode(encoded(CARD, "PNG", exif=b"Exif\0\0garbagegarbage"))) == 0
+
+
 def test_motion_photos_and_depth_maps_give_the_still():
     still = encoded(CARD, "JPEG")
     assert error_of(decode(still + b"\0\0\0\x18ftypmp42" + bytes(5000)), decode(still)) == 0

@@ -63,9 +63,10 @@ def test_two_cards(registry):
 
 
 @pytest.mark.parametrize("side", ["right", "bottom"])
-def test_a_card_that_runs_out_of_the_frame(registry, side):
+@pytest.mark.parametrize("share", [0.12, 0.22, 0.35])
+def test_a_card_that_runs_out_of_the_frame(registry, side, share):
     pixels, quad = frame(NORTH, 5)
-    right, bottom = (quad.max(axis=0) - 0.22 * np.ptp(quad, axis=0)).astype(int)
+    right, bottom = (quad.max(axis=0) - share * np.ptp(quad, axis=0)).astype(int)
     verdict = registry.check(pixels[:, :right] if side == "right" else pixels[:bottom])
     assert verdict.outcome == "retry"
     assert "cut_off" in verdict.reasons

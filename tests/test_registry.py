@@ -165,6 +165,9 @@ def test_threads_share_a_registry(registry):
 def test_the_two_functions_use_the_default_registry(tmp_path):
     with pytest.raises(fewpad.RegistryError, match="Register a country first"):
         fewpad.check(photo(NORTH, 5))
+    with pytest.raises(fewpad.ImageError):
+        fewpad.register_country([b"junk"], "north")
+    assert not (tmp_path / "registry").exists()
     fewpad.register_country(shots(NORTH), "north", model="fast")
     assert (tmp_path / "registry/registry.sqlite").exists()
     assert fewpad.check(photo(NORTH, 5)).country == "north"

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from conftest import fast_model
 
 from fewpad.detector.head import Direction, score_of
 from fewpad.detector.parts import Prior
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
 from fewpad.learning.fitting import Sample, _fit_prior
+from fewpad.registry.indices import SpeciesIndex
 
 BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
 ATTACKS = {
@@ -51,3 +53,16 @@ def test_optimism_is_what_shots_gain_over_new_photos():
         corrections.append([direction.bona_fide_optimism, direction.attack_optimism])
     assert np.mean(gains) > 2
     assert np.mean(corrections, axis=0) == pytest.approx(np.mean(gains, axis=0), abs=0.25)
+
+
+def test_an_attack_is_named_after_the_shots_only_if_it_is_like_them():
+    model, rng = fast_model(), np.random.default_rng(0)
+    prior = model.priors["texture"]
+    unwhiten = np.linalg.inv(prior.whitened(prior.centre + np.eye(len(prior.centre))))
+    screen, foil = prior.species_steps[model.settings.species.index("screen")], rng.normal(size=len(prior.centre))
+
+    def shot(step):
+        return {"texture": (prior.centre + (step + rng.normal(0, 0.02, len(foil))) @ unwhiten).astype(np.float32)}
+
+    index = SpeciesIndex(model, {"bona_fide": [shot(0), shot(0)], "foil": [shot(foil), shot(foil)]})
+    assert [index.likeliest([shot(step)]) for step in (foil, screen)] == ["foil", "screen"]

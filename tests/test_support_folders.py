@@ -12,7 +12,24 @@ def test_spellings_of_bona_fide(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["bonafied", "bona_fid", "bonifide", "genuin", "rael", "original", "Live", "real_front", "0", "specimin"]
+    "name",
+    [
+        "bonafied",
+        "bona_fid",
+        "bonifide",
+        "genuin",
+        "rael",
+        "original",
+        "Live",
+        "real_front",
+        "0",
+        "specimin",
+        "no_attack",
+        "non-spoof",
+        "not fake",
+        "photos",
+        "front",
+    ],
 )
 def test_a_possible_misspelling_is_never_an_attack(name):
     with pytest.raises(fewpad.DataError, match=name):
@@ -34,7 +51,14 @@ def test_a_folder_as_people_make_it(empty, tmp_path):
     save(photo(NORTH, 1), folder / "Bona Fide/second holder/no extension")
     save(photo(NORTH, 2, "screen"), folder / "Screens/a.png")
     (folder / "pvc").mkdir()
-    for clutter in (".DS_Store", "notes.txt", "Bona Fide/Thumbs.db", "Bona Fide/._IMG 1.JPG", "Screens/desktop.ini"):
+    for clutter in (
+        ".DS_Store",
+        "notes.txt",
+        "Bona Fide/Thumbs.db",
+        "Bona Fide/._IMG 1.JPG",
+        "Screens/desktop.ini",
+        "Bona Fide/IMG 1.MOV",
+    ):
         (folder / clutter).write_bytes(b"clutter")
     country = empty.register_country(folder)
     assert (country.name, country.shots) == ("Côte d'Or", {"bona_fide": 2, "screen": 1})

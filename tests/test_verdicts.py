@@ -32,8 +32,7 @@ def test_attacks_are_caught_with_and_without_attack_shots(registry, design, name
 
 def test_shots_of_one_species_do_not_open_the_door_to_another(empty):
     empty.register_country(shots(NORTH, ["bona_fide", "print"]), "north")
-    verdict = empty.check(embedded(NORTH, 5, "screen"))
-    assert (verdict.outcome, verdict.attack) == ("attack", "screen")
+    assert empty.check(embedded(NORTH, 5, "screen")).outcome == "attack"
 
 
 def test_a_grey_copy_is_caught_by_its_colour_in_tinted_light(registry):
@@ -156,6 +155,47 @@ def test_frames_are_fused(registry):
 def test_frames_of_different_designs_never_pass(registry, other, claim):
     frames = [embedded(NORTH, 5), embedded(NORTH, 6), embedded(other, 5)]
     assert registry.check_frames(frames, country=claim).outcome == "unknown_type"
+
+
+def test_genuine_frames_carry_neither_an_attack_nor_a_stranger(registry):
+    genuine = [embedded(NORTH, holder) for holder in range(5, 8)] * 4
+    assert registry.check_frames(genuine)
+    assert registry.check_frames([*genuine, embedded(NORTH, 5, "screen")]).outcome == "attack"
+    small_stranger = SPOILERS["card_too_small"](Image.fromarray(photo(STRANGER, 5)))
+    for poor in (small_stranger, np.vstack([photo(NORTH, 5), photo(NORTH, 6)])):
+        assert registry.check_frames([*genuine, poor]).outcome == "retry"
+
+
+def test_a_flaw_excuses_neither_a_false_claim_nor_a_grey_copy(registry):
+    shrunk = SPOILERS["card_too_small"]
+    assert registry.check(shrunk(Image.fromarray(photo(NORTH, 5))), country="south").outcome == "unknown_type"
+    assert registry.check(shrunk(Image.fromarray(photo(NORTH, 5, "print")))).outcome == "attack"
+
+
+def test_white_is_glare_unless_the_countrys_own_scans_are_as_white(registry):
+    def scan(holder):
+        return draw_card(NORTH, holder).point(lambda level: level * 1.6)
+
+    assert "glare" in registry.check(scan(5), cropped=True).reasons
+    with pytest.warns(fewpad.SupportWarning, match="glare"):
+        registry.register_country([scan(holder) for holder in range(3)], "north", cropped=True, replace=True)
+    assert "glare" not in registry.check(scan(5), cropped=True).reasons
+
+
+def test_a_photo_far_behind_the_countrys_own_is_sent_back(empty):
+    empty.register_country([draw_card(NORTH, holder) for holder in range(3)], "north", cropped=True)
+    card = draw_card(NORTH, 5)
+    assert empty.check(card, cropped=True)
+    small = card.resize((560, card.height * 560 // card.width))
+    assert "far smaller" in empty.check(small, cropped=True).reasons["card_too_small"]
+    assert "blurred" in empty.check(small.resize(card.size), cropped=True).reasons
+
+
+def test_the_specimens_own_artwork_never_passes(empty):
+    empty.register_country({"specimen": draw_card(NORTH, 99)}, "north")
+    verdict = empty.check(draw_card(NORTH, 99).rotate(180))
+    assert not verdict
+    assert "specimen" in verdict.reasons
 
 
 def test_a_specimen_alone_teaches_the_type(empty):

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 import fewpad
 from fewpad.cli.options import Cropped, OutputFormat, Photos, RegistryPath
@@ -15,6 +17,7 @@ from fewpad.data.folders import files_under
 from fewpad.progress import tracked
 
 VERDICT_COLUMNS = ("file", "outcome", "score", "threshold", "country", "attack", "reasons")
+EXPLANATION_MARK = "fewpad check --explain"
 PASSED, ATTACK, ERROR, UNDECIDED = 0, 1, 2, 3
 BY_PRECEDENCE = (ERROR, ATTACK, UNDECIDED, PASSED)
 
@@ -38,8 +41,8 @@ def check(
     files = _files(photos)
     if explain and (len(files) > 1 or frames):
         raise typer.BadParameter("it takes one photo", param_hint="--explain")
-    if explain and (explain.suffix.lower() != ".png" or (explain.exists() and explain.resolve() == files[0].resolve())):
-        raise typer.BadParameter("name a .png file other than the photo", param_hint="--explain")
+    if explain and (explain.suffix.lower() != ".png" or (explain.exists() and not _is_explanation(explain))):
+        raise typer.BadParameter("name a .png file that is new, or an earlier explanation", param_hint="--explain")
     with fewpad.Registry(registry, create=False) as opened:
         if country is not None:
             opened.country(country)
@@ -50,7 +53,9 @@ def check(
             if explain is None:
                 return opened.check(file, country=country, cropped=cropped, verify_type=verify_type)
             verdict, picture = opened.explain(file, country=country, cropped=cropped, verify_type=verify_type)
-            picture.save(explain)
+            notes = PngInfo()
+            notes.add_text("Software", EXPLANATION_MARK)
+            picture.save(explain, pnginfo=notes)
             return verdict
 
         def unreadable(reasons: dict[str, str]) -> fewpad.Verdict:
@@ -75,6 +80,11 @@ def identify(
             ("file", "country", "similarities", "reasons"),
             form,
         )
+
+
+def _is_explanation(path: Path) -> bool:
+    with Image.open(path) as picture:
+        return picture.info.get("Software") == EXPLANATION_MARK
 
 
 def _files(photos: list[Path]) -> list[Path]:

@@ -24,11 +24,9 @@ def register(
     registry: RegistryPath = None,
 ) -> None:
     """Register a document design from a few photos."""
-    from fewpad.registry.support import images_by_class
-
-    images_by_class(support)  # a mistyped folder must not create a registry
-    with fewpad.Registry(registry, model) as opened:
-        _print_country(opened.register_country(support, name, cropped=cropped, replace=replace))
+    _print_country(
+        fewpad.register_country(support, name, cropped=cropped, replace=replace, model=model, registry=registry)
+    )
 
 
 def list_countries(form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:

@@ -7,6 +7,7 @@ import typer
 
 from fewpad.cli.options import Cropped
 from fewpad.cli.output import printable
+from fewpad.locations import cache_folder
 
 
 def fit(
@@ -28,6 +29,6 @@ def fit(
     model = fit_folders(data, out, recipe=recipe, cropped=cropped, standalone=standalone, leave_out=leave_out or ())
     domains = model.settings.fitted_on
     count = sum(sum(classes.values()) for classes in domains.values())
-    print(
-        printable(f"Fitted on {count} photos of {len(domains)} countries. Use it with: fewpad register --model {out}")
-    )
+    print(f"Fitted on {count} photos of {len(domains)} countries.")
+    print(printable(f"Their features, which are personal data, stay cached in {cache_folder() / 'features'}."))
+    print(printable(f"Use the model with: fewpad register SUPPORT --model {out.absolute()}"))

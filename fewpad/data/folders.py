@@ -33,9 +33,12 @@ def _is_clutter(path: Path) -> bool:
 
 def _entries(folder: Path) -> list[Path]:
     try:
-        return [path for path in sorted(folder.iterdir()) if not _is_clutter(path)]
+        paths = [path for path in sorted(folder.iterdir()) if not _is_clutter(path)]
     except OSError as error:
         raise DataError(f"{folder}: cannot be read as a folder: {error.strerror}") from error
+    # An iPhone saves a Live Photo as a still with a video of the same name.
+    stills = {path.stem for path in paths if path.suffix.casefold() != ".mov"}
+    return [path for path in paths if path.suffix.casefold() != ".mov" or path.stem not in stills]
 
 
 def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpad.detector.backbones import EFFICIENTNET
-from fewpad.detector.features import COLOUR, DETAIL, FRAMED, LAYOUT, Features
+from fewpad.detector.features import COLOUR, CONDITION, FRAMED, LAYOUT, Features
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import Network, load_backbone
 from fewpad.errors import ImageError, ModelError
@@ -16,7 +16,7 @@ from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.imaging.finder import Segmenter, find_cards
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
-from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Flaws, detail_of, flaws_of
+from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Flaws, condition_of, flaws_of
 from fewpad.imaging.views import Card, flat_view
 from fewpad.results import Corners
 
@@ -60,17 +60,17 @@ def embed(
 
     card, settings = cards[0], model.settings
     flat = flat_view(card, FLAT_SIZE)
-    colour, detail = colour_pattern(flat), detail_of(card)
+    colour, condition = colour_pattern(flat), condition_of(card, flat)
     features = {
         **settings.tiles.extract(card),
         **settings.context.extract(card),
         LAYOUT: model.layout_projection(settings.layout.grids(flat)),
         COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
-        DETAIL: np.array([detail], np.float32),
+        CONDITION: np.array(condition, np.float32),
         **({} if card.is_crop else {FRAMED: np.ones(1, np.float32)}),
     }
     corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
-    flaws = (SEVERAL_CARDS if len(cards) > 1 else {}) | flaws_of(card, flat, detail)
+    flaws = (SEVERAL_CARDS if len(cards) > 1 else {}) | flaws_of(card, flat, condition)
     return Embedding(name, model.fingerprint, corners, flaws, features)
 
 

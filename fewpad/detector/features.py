@@ -16,7 +16,7 @@ TEXTURE = "texture"  # the mean of the tiles that lie on the card
 CONTEXT = "context"  # absent from a patch
 LAYOUT = "layout"  # a row for each way up
 COLOUR = "colour"  # likewise
-DETAIL = "detail"  # one number
+CONDITION = "condition"  # the fields of `quality.Condition`
 FRAMED = "framed"  # present if the card was found within a larger photo
 TILE_BATCH = 6  # larger batches outgrow the processor's cache
 

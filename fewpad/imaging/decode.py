@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
@@ -49,6 +50,8 @@ def decode(source: ImageSource) -> Pixels:
         return _pixels(_open(_read(source)))
     except ImageError as error:
         raise ImageError(f"{name_of(source)}: {error}") from error.__cause__
+    except Image.DecompressionBombError as error:  # Pillow's TIFF reader applies its own
+        raise ImageError(f"{name_of(source)}: the image is past Pillow's limit for this format: {error}") from error
     except Exception as error:  # decoders raise all kinds on damaged data
         raise ImageError(f"{name_of(source)}: the image is cut off or damaged ({error})") from error
 
@@ -124,7 +127,10 @@ def _pixels(image: Image.Image) -> Pixels:
     if not image.width * image.height:
         raise ImageError("the image has no pixels")
     image.load()
-    turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    # Not ImageOps.exif_transpose: it copies every photo, and fails on tags that it cannot write back.
+    turn = None
+    with suppress(SyntaxError):  # unreadable EXIF leaves a photo as it is stored, as in a viewer
+        turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     image = _in_srgb(image)
     return np.asarray(image if turn is None else image.transpose(turn))
 

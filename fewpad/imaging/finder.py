@@ -35,6 +35,7 @@ MOST_CLOSE_UPS = 4
 SETTLED_IOU = 0.9
 LEAST_CONFIDENCE = 0.8
 MOST_DOUBT_BESIDE = 0.04  # a further card must be nearly as certain as the surest
+LEAST_INK_BESIDE = 0.3  # and not a blank or unfocused thing of the same shape
 CARD_ASPECTS = (1.36, 1.68)  # around a passport page's 1.42 and an ID-1 card's 1.59, short of a frame's 4:3 and 16:9
 LEAST_SECOND_CARD = 0.3  # of the largest card's area
 
@@ -60,7 +61,9 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
         if guess and guess.confidence >= LEAST_CONFIDENCE and _is_card_shaped(guess.quad):
             cards.append(replace(guess, quad=frame) if _is_crop(guess.quad, frame) else guess)
     surest = max((card.confidence for card in cards), default=0)
-    quads = sorted((card.quad for card in cards if card.confidence > surest - MOST_DOUBT_BESIDE), key=area)[::-1]
+    printed = [(card.quad, _ink(photo, card.quad)) for card in cards if card.confidence > surest - MOST_DOUBT_BESIDE]
+    most_ink = max((ink for _, ink in printed), default=0)
+    quads = sorted((quad for quad, ink in printed if ink >= LEAST_INK_BESIDE * most_ink), key=area, reverse=True)
     return [
         ordered(quad * size / working_size)
         for rank, quad in enumerate(quads)
@@ -74,6 +77,11 @@ def _brightened(photo: Pixels) -> Pixels:
     return np.asarray(cv2.convertScaleAbs(photo, alpha=gain), np.uint8) if gain > 1 else photo
 
 
+def _ink(photo: Pixels, quad: Floats) -> float:
+    grey = cv2.cvtColor(rectified(photo, grown(quad, -0.1), (128, 80), repeat_border=True), cv2.COLOR_RGB2GRAY)
+    return float(np.abs(cv2.Laplacian(grey, cv2.CV_32F)).mean() / (grey.mean() + 10))
+
+
 def _is_card_shaped(quad: Floats) -> bool:
     long_side, short_side = card_size(quad)
     return long_side < 2.8 * short_side
@@ -84,7 +92,8 @@ def _is_crop(quad: Floats, frame: Floats) -> bool:
     size = frame[2]
     gaps = np.abs(np.concatenate([quad.min(axis=0) / size, 1 - quad.max(axis=0) / size]))
     is_card_shaped = CARD_ASPECTS[0] < size.max() / size.min() < CARD_ASPECTS[1]
-    return bool(is_card_shaped and np.sort(gaps)[2] < 0.04 and iou(quad, frame) > 0.6)
+    is_inside = shared_area(quad, frame) > 0.93 * area(quad)
+    return bool(is_card_shaped and is_inside and np.sort(gaps)[2] < 0.04 and iou(quad, frame) > 0.6)
 
 
 def _overview(photo: Pixels, segment: Segmenter) -> list[Floats]:

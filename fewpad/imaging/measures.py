@@ -60,10 +60,8 @@ def brightness(flat: Pixels) -> float:
 
 
 def glare_share(flat: Pixels) -> float:
-    """The share of the card that is burnt out. On a card that is white all over, as in a scan, white is no glare."""
+    """The share of the card that is burnt out."""
     darkest = np.minimum.reduce(cv2.split(_inner(flat)))
-    if np.percentile(darkest[::4, ::4], 30) > 235:
-        return 0.0
     reach = flat.shape[1] // 16
     burnt = cv2.morphologyEx((darkest >= 250).astype(np.uint8), cv2.MORPH_OPEN, np.ones((reach, reach), np.uint8))
     return float(np.mean(burnt))

@@ -1,69 +1,121 @@
 """The flaws that keep a photo from being judged. Each is a stable code with a sentence."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from fewpad.imaging import measures
-from fewpad.imaging.geometry import Pixels, card_size, grown, resized, share_outside, size_of
+from fewpad.imaging.geometry import (
+    Pixels,
+    card_size,
+    grown,
+    rectangle,
+    resized,
+    share_outside,
+    shared_area,
+    size_of,
+)
 from fewpad.imaging.views import Card
 
 Flaws = dict[str, str]
 
 FLAT_SIZE = (800, 512)  # at which blur is measured
+DETAIL_LENGTH = 1024  # a longer card is shrunk to this, so that a better camera is not held to more
+
 MOST_OUTSIDE = 0.05
 LEAST_CARD_SIZE = (500, 280)
 MOST_BLUR = 2.6
-DETAIL_LENGTH = 1024  # a longer card is shrunk to this, so that a better camera is not held to more
 LEAST_DETAIL = -30
-# A soft photo is also blurred if the country's own are far sharper: its threshold expects what is missing.
-SOFT_DETAIL = -24
-MOST_DETAIL_LOSS = 7
 MOST_GLARE = 0.1
 LEAST_BRIGHTNESS = 50
 # DLC-2021's video frames round levels to 8 and slopes to 50. JPEG quality 28 rounds levels to 29, and 20 to 40.
 MOST_LEVEL_STEP = 35
 MOST_SLOPE_STEP = 58
 
+# A threshold expects what the country's own photos show. A photo that is both modest and far behind them hides it.
+MODEST_DETAIL, MOST_DETAIL_LOSS = -24, 7
+MODEST_LENGTH, LEAST_LENGTH_SHARE = 720, 0.6
+
 NO_CARD = {"no_card": "No card was found in the photo."}
 SEVERAL_CARDS = {"several_cards": "The photo shows more than one card."}
-# These alter the surface, so they can make a genuine card look like an attack.
-SURFACE_FLAWS = frozenset({"card_too_small", "blurred", "glare", "too_dark", "over_compressed"})
+CUT_OFF = {"cut_off": "Part of the card lies outside the photo."}
+# What each kind of flaw can take from a genuine card, and so make it look like an attack.
+COLOUR_FLAWS = frozenset({"glare", "too_dark", "over_compressed"})
+SURFACE_FLAWS = COLOUR_FLAWS | {"card_too_small", "blurred"}
 
 
-def detail_of(card: Card) -> float:
-    inside = np.clip(grown(card.quad, -0.1), 0, np.array(size_of(card.pixels)) - 1)
-    (left, top), (right, bottom) = inside.min(axis=0).astype(int), inside.max(axis=0).astype(int) + 1
-    scale = min(1, DETAIL_LENGTH / card_size(card.quad)[0])
-    size = math.ceil((right - left) * scale), math.ceil((bottom - top) * scale)
-    return measures.fine_detail(resized(card.pixels[top:bottom, left:right], size))
+class Condition(NamedTuple):
+    """The measurements that are held against those of a country's bona fide shots."""
+
+    length: float
+    aspect: float
+    detail: float
+    glare: float
+    # Where the photo's border runs along a side: what shows of the card, in units of its whole dimension. Else 0.
+    shown_length: float
+    shown_height: float
+
+    @property
+    def meets_border(self) -> bool:
+        return bool(self.shown_length or self.shown_height)
 
 
-def flaws_beside(detail: float, usual_detail: float) -> Flaws:
-    """Flaws that show only beside a country's bona fide shots."""
-    is_soft = detail < min(SOFT_DETAIL, usual_detail - MOST_DETAIL_LOSS)
-    return {"blurred": "The card is far softer than in this country's support photos."} if is_soft else {}
-
-
-def flaws_of(card: Card, flat: Pixels, detail: float) -> Flaws:
+def condition_of(card: Card, flat: Pixels) -> Condition:
     """`flat` is the card rectified to FLAT_SIZE."""
-    flaws = {}
-    if (outside := share_outside(card.quad, size_of(card.pixels))) > MOST_OUTSIDE:
-        flaws["cut_off"] = f"About {outside:.0%} of the card lies outside the photo."
+    length, height = card_size(card.quad)
+    size = size_of(card.pixels)
+    at_border = np.hstack([card.quad, np.array(size) - card.quad]) < 0.012 * length  # by corner and border
+    sides = [not card.is_crop and bool(both.any()) for both in at_border & np.roll(at_border, -1, axis=0)]
+    shown = shared_area(card.quad, rectangle(size))
+    return Condition(
+        length,
+        length / height,
+        _detail(card),
+        measures.glare_share(flat),
+        shown / height**2 * any(sides[1::2]),
+        shown / length**2 * any(sides[::2]),
+    )
+
+
+def flaws_of(card: Card, flat: Pixels, condition: Condition) -> Flaws:
+    flaws = dict(CUT_OFF) if share_outside(card.quad, size_of(card.pixels)) > MOST_OUTSIDE else {}
     length, height = map(round, card_size(card.quad))
     if length < LEAST_CARD_SIZE[0] or height < LEAST_CARD_SIZE[1]:
         needed = " x ".join(map(str, LEAST_CARD_SIZE))
         flaws["card_too_small"] = f"The card spans {length} x {height} pixels, and needs at least {needed}."
-    elif detail < LEAST_DETAIL or measures.blur_radius(flat) > MOST_BLUR:
+    elif condition.detail < LEAST_DETAIL or measures.blur_radius(flat) > MOST_BLUR:
         flaws["blurred"] = "The card is blurred."
-    if measures.glare_share(flat) > MOST_GLARE:
-        flaws["glare"] = "Glare hides part of the card."
+    if condition.glare > MOST_GLARE:
+        flaws["glare"] = "Glare or overexposure hides part of the card."
     if measures.brightness(flat) < LEAST_BRIGHTNESS:
         flaws["too_dark"] = "The card is too dark."
     level_step, slope_step = measures.jpeg_steps(_middle(card))
     if level_step > MOST_LEVEL_STEP or slope_step > MOST_SLOPE_STEP:
         flaws["over_compressed"] = "The photo is so compressed that the card's surface is lost."
     return flaws
+
+
+def flaws_beside(flaws: Flaws, condition: Condition, usual: Condition) -> Flaws:
+    """A photo's flaws, revised by what is usual for its country."""
+    revised = dict(flaws)
+    if condition.glare < usual.glare + MOST_GLARE:  # scans of a white card
+        revised.pop("glare", None)
+    if condition.length < min(MODEST_LENGTH, LEAST_LENGTH_SHARE * usual.length):
+        revised.setdefault("card_too_small", "The card is far smaller than in this country's support photos.")
+    elif condition.detail < min(MODEST_DETAIL, usual.detail - MOST_DETAIL_LOSS):
+        revised.setdefault("blurred", "The card is far softer than in this country's support photos.")
+    # The finder cannot see how far a card goes on past the border, but the design's shape tells.
+    shares = (condition.shown_length / usual.aspect, condition.shown_height * usual.aspect)
+    return revised | (CUT_OFF if any(0 < share < 1 - MOST_OUTSIDE for share in shares) else {})
+
+
+def _detail(card: Card) -> float:
+    inside = np.clip(grown(card.quad, -0.1), 0, np.array(size_of(card.pixels)) - 1)
+    (left, top), (right, bottom) = inside.min(axis=0).astype(int), inside.max(axis=0).astype(int) + 1
+    scale = min(1, DETAIL_LENGTH / card_size(card.quad)[0])
+    size = math.ceil((right - left) * scale), math.ceil((bottom - top) * scale)
+    return measures.fine_detail(resized(card.pixels[top:bottom, left:right], size))
 
 
 def _middle(card: Card) -> Pixels:

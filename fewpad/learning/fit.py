@@ -1,6 +1,8 @@
 """`fewpad fit`: from a labelled collection to a model folder."""
 
 import hashlib
+import tempfile
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +43,8 @@ def fit(
     photos = [photo for root in collections for photo in read_collection(root) if photo.label != SPECIMEN]
     if unknown := set(leave_out) - {photo.country for photo in photos}:
         raise DataError(f"Cannot leave out {', '.join(sorted(unknown))}: the data has no such country.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=out if out.exists() else out.parent).close()  # fail now, not after the long work
     finder = None if standalone else SHIPPED_FINDER.read_bytes()
     kept = [photo for photo in photos if photo.country not in leave_out]
     model = replace(
@@ -56,10 +60,15 @@ def fit(
 def samples_of(photos: Sequence[LabelledPhoto], recipe: Recipe, finder: bytes | None) -> list[Sample]:
     """Each photo's features. Without a finder, or where it finds no card, the whole image is the card."""
 
+    without_card: list[Path] = []
+
     def locate(path: Path) -> Card:
         pixels = decode(path)
         can_hold_a_card = min(pixels.shape[:2]) >= recipe.context.least_side
-        return next(iter(cards_in(pixels, finder) if finder and can_hold_a_card else []), Card.whole(pixels))
+        cards = cards_in(pixels, finder) if finder and can_hold_a_card else [Card.whole(pixels)]
+        if not cards:
+            without_card.append(path)
+        return next(iter(cards), Card.whole(pixels))
 
     located_by = hashlib.sha256(finder).hexdigest() if finder else "cropped"
     samples = []
@@ -70,4 +79,7 @@ def samples_of(photos: Sequence[LabelledPhoto], recipe: Recipe, finder: bytes | 
         if twin.label != photo.label:
             raise DataError(f"{twin.path} and {photo.path} are one photo in two classes.")
         samples.append(Sample(photo.country, photo.label, features))
+    if without_card:
+        count, first = len(without_card), without_card[0]
+        warnings.warn(f"No card was found in {count} photos, such as {first}. Each was taken whole.", stacklevel=2)
     return samples

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import islice
-from pathlib import Path
 from typing import Self
 
 from numpy.typing import ArrayLike
@@ -20,10 +19,11 @@ from fewpad.detector.model import PRESETS, Model
 from fewpad.errors import ImageError, ModelError, RegistryError, SupportError, SupportWarning
 from fewpad.explanation import explain
 from fewpad.imaging.decode import ImageSource, decode
-from fewpad.locations import default_registry
+from fewpad.locations import registry_folder
 from fewpad.progress import tracked
+from fewpad.registry.decision import Frame, decide
 from fewpad.registry.indices import NamedIndex
-from fewpad.registry.judge import Frame, Judge, claim_doubts, decide
+from fewpad.registry.judge import Judge
 from fewpad.registry.store import FILE_NAME, CountryRow, Store
 from fewpad.registry.support import (
     AnyImage,
@@ -31,10 +31,11 @@ from fewpad.registry.support import (
     SupportImages,
     country_name,
     each_image,
-    embed_support,
+    embedded_classes,
     images_by_class,
     normal_name,
     remarks_on_fit,
+    usable_shots,
 )
 from fewpad.results import Country, Identification, Verdict
 
@@ -56,8 +57,8 @@ class Registry:
         *,
         create: bool = True,
     ) -> None:
-        self.path = (default_registry() if path is None else Path(path).expanduser()).absolute()
-        if not create and not os.path.exists(self.path / FILE_NAME):
+        self.path = registry_folder(path)
+        if not create and not self.exists(self.path):
             raise RegistryError(f"There is no registry in {self.path} yet. Register a country first.")
         source = "default" if model is None else model
         preset = str(source) if source in PRESETS else None
@@ -82,6 +83,10 @@ class Registry:
             lambda number, name, threshold: Judge(self.model, self._store.support(number), name, threshold)
         )
 
+    @staticmethod
+    def exists(path: str | os.PathLike[str] | None = None) -> bool:
+        return os.path.exists(registry_folder(path) / FILE_NAME)
+
     def __enter__(self) -> Self:
         return self
 
@@ -101,7 +106,7 @@ class Registry:
         name, classes = country_name(name, support_images), images_by_class(support_images)
         with self._store.reading():
             self._require_free(name, replace)
-        shots, remarks = embed_support(self.model, classes, cropped=cropped)
+        shots, remarks = usable_shots(embedded_classes(self.model, classes, cropped=cropped))
         support = {label: [shot.features for shot in embeddings] for label, embeddings in shots.items()}
         head, design = Head(self.model, support), Design(support, self._least_similarity)
         remarks += remarks_on_fit(shots, design, head) + self._confusable(name, design)
@@ -242,8 +247,12 @@ class Registry:
         if claim is None:
             return Frame(embedding, self._judge(match), shows=match) if match else Frame(embedding, None, UNREGISTERED)
         judge = self._judge(claim)
-        doubts = claim_doubts(judge, embedding.features, nearest, self._least_similarity)
-        return Frame(embedding, judge, doubts, shows=match if doubts else judge.name)
+        if judge.accepts_claim(embedding.features, nearest):
+            return Frame(embedding, judge, shows=judge.name)
+        sentence = f"The card is not of the claimed design, {judge.name}." + (
+            f" It looks like {match}." if match else ""
+        )
+        return Frame(embedding, judge, {"other_design": sentence}, shows=match)
 
     def _judge(self, name: str) -> Judge:
         row = self._store.country(normal_name(name))

@@ -82,16 +82,22 @@ def images_by_class(support_images: SupportImages) -> dict[str, list[AnyImage]]:
     return filled
 
 
-def embed_support(
+def embedded_classes(
     model: Model, classes: Mapping[str, list[AnyImage]], *, cropped: bool
-) -> tuple[dict[str, list[Embedding]], list[str]]:
-    """The usable shots by class, and remarks on the photos."""
+) -> dict[str, list[Embedding]]:
+    embedded = defaultdict(list)
+    labelled = [(label, image) for label, images in classes.items() for image in images]
+    for label, image in tracked(labelled, "Reading the support set"):
+        embedded[label].append(embed(model, image, cropped=cropped, is_specimen=label == SPECIMEN))
+    return dict(embedded)
+
+
+def usable_shots(classes: Mapping[str, list[Embedding]]) -> tuple[dict[str, list[Embedding]], list[str]]:
+    """The shots to register, and remarks on the photos."""
     shots: dict[str, list[Embedding]] = defaultdict(list)
     remarks = []
     seen: dict[bytes, tuple[str, Embedding]] = {}
-    labelled = [(label, image) for label, images in classes.items() for image in images]
-    for label, image in tracked(labelled, "Reading the support set"):
-        shot = embed(model, image, cropped=cropped, is_specimen=label == SPECIMEN)
+    for label, shot in ((label, shot) for label, embeddings in classes.items() for shot in embeddings):
         if shot.quad is None:
             remarks.append(f"{shot.name}: left out, since no card was found in it.")
         elif twin := seen.get(shot.features[TEXTURE].tobytes()):
