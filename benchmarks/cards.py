@@ -66,7 +66,9 @@ def measure(registry: fewpad.Registry, data: Path, held_out: list[str]) -> None:
         registry.register_country({"specimen": specimen}, SAME_DESIGN.get(country, country), replace=True)
     shown = [(query, SAME_DESIGN.get(country, country)) for country in specimens for query in embeddings(midv, country)]
     report("Type right, from a specimen", [registry.identify(query).country == country for query, country in shown])
-    report("Real cards that pass, from a specimen", [bool(registry.check(query)) for query, _ in shown])
+    outcomes = [registry.check(query).outcome for query, _ in shown]
+    report("Real cards that pass, from a specimen", [outcome == "bona_fide" for outcome in outcomes])
+    report("Real cards called an attack, from a specimen", [outcome == "attack" for outcome in outcomes])
     others = [query for country in SAME_DESIGN.values() for query in embeddings(dlc, country)]
     report("Type right, from another holder's specimen", [bool(registry.identify(query)) for query in others])
 

@@ -1,0 +1,67 @@
+"""Does spoiling an attack help it? `python -m benchmarks.spoiled_attacks DATA MODELS`.
+
+DATA holds `recapture/`, and MODELS is the folder that `benchmarks.unseen_domains --save` filled, so each camera is
+judged by a model that has not seen it.
+"""
+
+import argparse
+import io
+import tempfile
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from PIL import Image, ImageFilter, ImageOps
+
+import fewpad
+from fewpad.imaging.decode import decode
+from fewpad.progress import tracked
+
+SHOTS, QUERIES = 4, 12
+
+
+def shrunk(image: Image.Image, side: int) -> Image.Image:
+    return ImageOps.contain(image, (side, side))
+
+
+def compressed(image: Image.Image) -> Image.Image:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=15)
+    return Image.open(file)
+
+
+SPOILS: dict[str, Callable[[Image.Image], Image.Image]] = {
+    "as taken": lambda image: image,
+    "shrunk to 740 px": lambda image: shrunk(image, 740),
+    "shrunk to 560 px": lambda image: shrunk(image, 560),
+    "shrunk to 480 px and enlarged": lambda image: shrunk(image, 480).resize(image.size),
+    "blurred": lambda image: image.filter(ImageFilter.GaussianBlur(max(image.size) / 500)),
+    "JPEG quality 15": compressed,
+    "JPEG quality 15, then resized to 80%": lambda image: shrunk(compressed(image), int(0.8 * max(image.size))),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("--recipe", default="fast")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", fewpad.SupportWarning)
+    passed = defaultdict(list)
+    for camera in sorted((args.data / "recapture").iterdir()):
+        photos = {folder.name: sorted(folder.iterdir()) for folder in camera.iterdir()}
+        model = args.models / f"{args.recipe}-without-{camera.name}"
+        with tempfile.TemporaryDirectory() as folder, fewpad.Registry(folder, model) as registry:
+            registry.register_country({label: paths[:SHOTS] for label, paths in photos.items()}, "x", cropped=True)
+            for path in tracked(photos["screen"][SHOTS : SHOTS + QUERIES], camera.name):
+                image = Image.fromarray(decode(path))
+                for name, spoil in SPOILS.items():
+                    passed[name].append(bool(registry.check(spoil(image), cropped=True, verify_type=False)))
+    for name, results in passed.items():
+        print(f"| {name} | {sum(results)} of {len(results)} |")
+
+
+if __name__ == "__main__":
+    main()
