@@ -36,6 +36,7 @@ SPOILS: dict[str, Callable[[Image.Image], Image.Image]] = {
     "shrunk to 740 px": lambda image: shrunk(image, 740),
     "shrunk to 560 px": lambda image: shrunk(image, 560),
     "shrunk to 480 px and enlarged": lambda image: shrunk(image, 480).resize(image.size),
+    "shrunk to 740 px and enlarged": lambda image: shrunk(image, 740).resize(image.size),
     "blurred": lambda image: image.filter(ImageFilter.GaussianBlur(max(image.size) / 500)),
     "JPEG quality 15": compressed,
     "JPEG quality 15, then resized to 80%": lambda image: shrunk(compressed(image), int(0.8 * max(image.size))),
@@ -49,12 +50,14 @@ def main() -> None:
     parser.add_argument("--recipe", default="fast")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fewpad.SupportWarning)
-    passed = defaultdict(list)
+    passed: dict[str, list[bool]] = defaultdict(list)
     for camera in sorted((args.data / "recapture").iterdir()):
         photos = {folder.name: sorted(folder.iterdir()) for folder in camera.iterdir()}
         model = args.models / f"{args.recipe}-without-{camera.name}"
         with tempfile.TemporaryDirectory() as folder, fewpad.Registry(folder, model) as registry:
             registry.register_country({label: paths[:SHOTS] for label, paths in photos.items()}, "x", cropped=True)
+            genuine = registry.check_many(photos["bona_fide"][SHOTS : SHOTS + QUERIES], cropped=True, verify_type=False)
+            passed["bona fide photos, for comparison"] += map(bool, genuine)
             for path in tracked(photos["screen"][SHOTS : SHOTS + QUERIES], camera.name):
                 image = Image.fromarray(decode(path))
                 for name, spoil in SPOILS.items():

@@ -1,14 +1,18 @@
+import dataclasses
 import io
 
 import numpy as np
 import pytest
-from conftest import NORTH, SOUTH, STRANGER, embedded, frame, photo, save, shots
+from conftest import NORTH, SOUTH, STRANGER, embedded, fast_model, frame, photo, save, shots
 from PIL import Image, ImageDraw, ImageFilter
 
 import fewpad
 from fewpad.data.drawn_cards import draw_card
 from fewpad.detector.head import score_of
 from fewpad.imaging.geometry import rectified
+from fewpad.imaging.quality import Condition
+from fewpad.registry.decision import Frame, decide
+from fewpad.registry.judge import Judge
 
 
 def crop(design, holder, presentation="bona_fide"):
@@ -189,6 +193,18 @@ def test_a_photo_far_behind_the_countrys_own_is_sent_back(empty):
     small = card.resize((560, card.height * 560 // card.width))
     assert "far smaller" in empty.check(small, cropped=True).reasons["card_too_small"]
     assert "blurred" in empty.check(small.resize(card.size), cropped=True).reasons
+
+
+@pytest.mark.parametrize(("margin", "outcome"), [(-0.2, "attack"), (0.2, "retry"), (2.1, "bona_fide")])
+def test_a_somewhat_smaller_photo_must_clear_the_threshold_by_more(margin, outcome):
+    support = {"bona_fide": [embedded(NORTH, holder).features for holder in range(4)]}
+    query = embedded(NORTH, 5)
+    evidence = sum(Judge(fast_model(), support, "north", 0).cues(query.features).values())
+    judge = Judge(fast_model(), support, "north", score_of(evidence - margin))
+    smaller = Condition(*query.features["condition"])._replace(length=520)
+    smaller_query = dataclasses.replace(query, features=query.features | {"condition": np.array(smaller)})
+    assert decide([Frame(smaller_query, judge)]).outcome == outcome
+    assert bool(decide([Frame(query, judge)])) == (margin > 0)
 
 
 def test_the_specimens_own_artwork_never_passes(empty):

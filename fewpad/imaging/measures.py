@@ -67,6 +67,13 @@ def glare_share(flat: Pixels) -> float:
     return float(np.mean(burnt))
 
 
+def flat_share(pixels: Pixels) -> float:
+    """The share that is perfectly even. Compression makes such patches, and they outlast resizing, unlike its grid."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    spread = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((4, 4), np.uint8))
+    return float(np.mean((spread == 0) & (grey > 8) & (grey < 247)))
+
+
 def colour_pattern(flat: Pixels) -> Floats:
     """Where the card is redder or yellower than its surroundings, beyond what tinted light could give a grey copy."""
     height, width = flat.shape[:2]

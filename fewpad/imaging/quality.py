@@ -29,6 +29,7 @@ MOST_BLUR = 2.6
 LEAST_DETAIL = -30
 MOST_GLARE = 0.1
 LEAST_BRIGHTNESS = 50
+LEAST_BRIGHTNESS_FOR_TYPE = 25  # the layout can be read in less light than the surface
 # DLC-2021's video frames round levels to 8 and slopes to 50. JPEG quality 28 rounds levels to 29, and 20 to 40.
 MOST_LEVEL_STEP = 35
 MOST_SLOPE_STEP = 58
@@ -36,6 +37,9 @@ MOST_SLOPE_STEP = 58
 # A threshold expects what the country's own photos show. A photo that is both modest and far behind them hides it.
 MODEST_DETAIL, MOST_DETAIL_LOSS = -24, 7
 MODEST_LENGTH, LEAST_LENGTH_SHARE = 720, 0.6
+TYPICAL_DETAIL, TYPICAL_FLATNESS = -17, 0.1  # of a phone's photo
+FULL_LENGTH = 1600  # a smaller card begins to lose moiré
+MOST_HANDICAP = 2.0
 
 NO_CARD = {"no_card": "No card was found in the photo."}
 SEVERAL_CARDS = {"several_cards": "The photo shows more than one card."}
@@ -51,7 +55,9 @@ class Condition(NamedTuple):
     length: float
     aspect: float
     detail: float
+    flatness: float
     glare: float
+    brightness: float
     # Where the photo's border runs along a side: what shows of the card, in units of its whole dimension. Else 0.
     shown_length: float
     shown_height: float
@@ -72,7 +78,9 @@ def condition_of(card: Card, flat: Pixels) -> Condition:
         length,
         length / height,
         _detail(card),
+        measures.flat_share(_middle(card)),
         measures.glare_share(flat),
+        measures.brightness(flat),
         shown / height**2 * any(sides[1::2]),
         shown / length**2 * any(sides[::2]),
     )
@@ -88,7 +96,7 @@ def flaws_of(card: Card, flat: Pixels, condition: Condition) -> Flaws:
         flaws["blurred"] = "The card is blurred."
     if condition.glare > MOST_GLARE:
         flaws["glare"] = "Glare or overexposure hides part of the card."
-    if measures.brightness(flat) < LEAST_BRIGHTNESS:
+    if condition.brightness < LEAST_BRIGHTNESS:
         flaws["too_dark"] = "The card is too dark."
     level_step, slope_step = measures.jpeg_steps(_middle(card))
     if level_step > MOST_LEVEL_STEP or slope_step > MOST_SLOPE_STEP:
@@ -108,6 +116,22 @@ def flaws_beside(flaws: Flaws, condition: Condition, usual: Condition) -> Flaws:
     # The finder cannot see how far a card goes on past the border, but the design's shape tells.
     shares = (condition.shown_length / usual.aspect, condition.shown_height * usual.aspect)
     return revised | (CUT_OFF if any(0 < share < 1 - MOST_OUTSIDE for share in shares) else {})
+
+
+def handicap(condition: Condition, usual: Condition) -> tuple[float, Flaws]:
+    """The evidence, in deviations, that an attack could have shed by being a little poorer than the country's photos.
+
+    Such a photo must clear the threshold by this much, or it has the flaw that is returned.
+    """
+    octaves = math.log2(min(usual.length, FULL_LENGTH) / condition.length)
+    losses = {
+        ("card_too_small", "smaller"): 2.5 * (octaves - 0.25),
+        ("blurred", "softer"): 0.3 * (min(usual.detail, TYPICAL_DETAIL) - condition.detail - 3),
+        ("over_compressed", "more compressed"): 8 * (condition.flatness - usual.flatness - 0.05),
+    }
+    code, comparison = max(losses, key=losses.__getitem__)
+    sentence = f"The card is {comparison} than in this country's support photos, and too close to call."
+    return min(MOST_HANDICAP, sum(max(0.0, loss) for loss in losses.values())), {code: sentence}
 
 
 def _detail(card: Card) -> float:

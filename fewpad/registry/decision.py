@@ -8,7 +8,7 @@ from statistics import fmean
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import CONDITION
 from fewpad.detector.head import score_of
-from fewpad.imaging.quality import COLOUR_FLAWS, CUT_OFF, SURFACE_FLAWS, Condition, Flaws
+from fewpad.imaging.quality import COLOUR_FLAWS, CUT_OFF, LEAST_BRIGHTNESS_FOR_TYPE, SURFACE_FLAWS, Condition, Flaws
 from fewpad.registry.judge import Judge
 from fewpad.results import Outcome, Verdict
 
@@ -36,7 +36,9 @@ class Frame:
     @property
     def is_surely_foreign(self) -> bool:
         """A flaw can hide a design, but cannot turn it into another."""
-        return bool(self.type_doubts) and (self.shows is not None or not self.flaws)
+        is_lit = Condition(*self.embedding.features[CONDITION]).brightness >= LEAST_BRIGHTNESS_FOR_TYPE
+        hiding = self.flaws.keys() - ({"too_dark"} if is_lit else set())
+        return bool(self.type_doubts) and (self.shows is not None or not hiding)
 
 
 def decide(all_frames: Sequence[Frame]) -> Verdict:

@@ -9,9 +9,17 @@ from fewpad.classes import BONA_FIDE, SPECIMEN
 from fewpad.detector.design import LEAST_COLOUR_KEPT, Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import COLOUR, CONDITION, LAYOUT, Features
-from fewpad.detector.head import Head, Support
+from fewpad.detector.head import Head, Support, score_of
 from fewpad.detector.model import Model
-from fewpad.imaging.quality import DETAIL_LENGTH, Condition, Flaws, flaws_beside
+from fewpad.imaging.quality import (
+    DETAIL_LENGTH,
+    TYPICAL_DETAIL,
+    TYPICAL_FLATNESS,
+    Condition,
+    Flaws,
+    flaws_beside,
+    handicap,
+)
 from fewpad.registry.indices import SpeciesIndex
 
 COLOUR_DEVIATION = 0.05  # of the colour kept by grey copies
@@ -31,10 +39,17 @@ class Judge:
         shots = support.get(BONA_FIDE) or support[SPECIMEN]
         self._usual = Condition(*np.median([shot[CONDITION] for shot in shots], axis=0).tolist())
         if BONA_FIDE not in support:  # artwork shows the card's shape, but not what to expect of a photo
-            self._usual = self._usual._replace(length=DETAIL_LENGTH, detail=0, glare=0)
+            self._usual = self._usual._replace(
+                length=DETAIL_LENGTH, detail=TYPICAL_DETAIL, flatness=TYPICAL_FLATNESS, glare=0
+            )
 
     def flaws(self, embedding: Embedding) -> Flaws:
-        flaws = flaws_beside(embedding.flaws, Condition(*embedding.features[CONDITION].tolist()), self._usual)
+        condition = Condition(*embedding.features[CONDITION].tolist())
+        flaws = flaws_beside(embedding.flaws, condition, self._usual)
+        margin, shortfall = handicap(condition, self._usual)
+        evidence = sum(self.cues(embedding.features).values())
+        if score_of(evidence - margin) < self.threshold <= score_of(evidence):
+            flaws = shortfall | flaws
         if any((embedding.features[LAYOUT] @ specimen).max() > SAME_ARTWORK for specimen in self._specimens):
             flaws["specimen"] = "This is the specimen's artwork, not a photo of a card."
         return flaws
