@@ -50,6 +50,10 @@ class Design:
         turn = int(np.argmax(features[LAYOUT] @ self._layout))
         return float(features[COLOUR][turn] @ self._colour / (self._colour @ self._colour))
 
+    def is_grey_copy(self, frames: Sequence[Features]) -> bool:
+        kept = [share for features in frames if (share := self.colour_kept(features)) is not None]
+        return bool(kept) and float(np.mean(kept)) < LEAST_COLOUR_KEPT
+
 
 def _shared_colour(colours: Floats) -> Floats | None:
     """The mean pattern, if it is strong enough. With several photos only what they share counts as strength."""

@@ -1,7 +1,6 @@
 """Everything about one country that a check needs. It depends on no other country."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
 
@@ -69,8 +68,7 @@ class Judge:
         return shares | {COLOUR: min(0.0, ceiling - sum(shares.values()))}
 
     def is_grey_copy(self, frames: Sequence[Features]) -> bool:
-        kept = [share for features in frames if (share := self._design.colour_kept(features)) is not None]
-        return bool(kept) and fmean(kept) < LEAST_COLOUR_KEPT
+        return self._design.is_grey_copy(frames)
 
     def species(self, frames: Sequence[Features]) -> str:
         return "print" if self.is_grey_copy(frames) else self._species.likeliest(frames)

@@ -123,6 +123,8 @@ def remarks_on_fit(shots: Mapping[str, list[Embedding]], design: Design, head: H
         *(
             f"The {label} shots score much like the bona fide ones, so such attacks may pass."
             for label, evidence in head.expected.items()
-            if is_attack(label) and evidence > -head.allowance
+            if is_attack(label)
+            and evidence > -head.allowance
+            and not design.is_grey_copy([shot.features for shot in shots[label]])
         ),
     ]
