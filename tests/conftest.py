@@ -10,6 +10,7 @@ from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.detector.embedding import embed
 from fewpad.detector.model import Model
+from fewpad.imaging.geometry import rectified
 
 NORTH, SOUTH, STRANGER = 1, 3, 2  # designs
 PRESENTATIONS = ("bona_fide", "print", "screen")
@@ -25,6 +26,10 @@ def frame(design, holder, presentation="bona_fide"):
 
 def photo(design, holder, presentation="bona_fide"):
     return frame(design, holder, presentation)[0]
+
+
+def crop(design, holder, presentation="bona_fide"):
+    return rectified(*frame(design, holder, presentation), (760, 480))
 
 
 @cache

@@ -4,22 +4,17 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import NORTH, SOUTH, STRANGER, fast_model, frame, photo, save
+from conftest import NORTH, SOUTH, STRANGER, crop, fast_model, photo, save
 
 import fewpad
 from fewpad.detector.backbones import EFFICIENTNET
 from fewpad.detector.features import TileView
 from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
 from fewpad.detector.runtime import load_backbone
-from fewpad.imaging.geometry import rectified
 from fewpad.learning.fit import fit
 from fewpad.learning.recipes import RECIPES
 
 KINDS = ("bona_fide", "screen")
-
-
-def crop(design, holder, kind):
-    return rectified(*frame(design, holder, kind), (760, 480))
 
 
 @pytest.fixture(scope="module")

@@ -3,20 +3,15 @@ import io
 
 import numpy as np
 import pytest
-from conftest import NORTH, SOUTH, STRANGER, embedded, fast_model, frame, photo, save, shots
+from conftest import NORTH, SOUTH, STRANGER, crop, embedded, fast_model, frame, photo, save, shots
 from PIL import Image, ImageDraw, ImageFilter
 
 import fewpad
 from fewpad.data.drawn_cards import draw_card
 from fewpad.detector.head import score_of
-from fewpad.imaging.geometry import rectified
 from fewpad.imaging.quality import Condition
 from fewpad.registry.decision import Frame, decide
 from fewpad.registry.judge import Judge
-
-
-def crop(design, holder, presentation="bona_fide"):
-    return rectified(*frame(design, holder, presentation), (760, 480))
 
 
 def test_a_genuine_card_passes(registry):

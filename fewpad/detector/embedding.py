@@ -16,7 +16,7 @@ from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.imaging.finder import Segmenter, find_cards
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
-from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Flaws, condition_of, flaws_of
+from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Condition, Flaws, condition_of, flaws_of
 from fewpad.imaging.views import Card, flat_view
 from fewpad.results import Corners
 
@@ -30,6 +30,10 @@ class Embedding:
     quad: Corners | None  # None if no card was found, and then there are no features
     flaws: Flaws
     features: Features = field(repr=False)
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(*self.features[CONDITION].tolist())
 
 
 def embed(

@@ -6,9 +6,8 @@ from functools import cached_property
 from statistics import fmean
 
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import CONDITION
 from fewpad.detector.head import score_of
-from fewpad.imaging.quality import COLOUR_FLAWS, CUT_OFF, LEAST_BRIGHTNESS_FOR_TYPE, SURFACE_FLAWS, Condition, Flaws
+from fewpad.imaging.quality import COLOUR_FLAWS, CUT_OFF, LEAST_BRIGHTNESS_FOR_TYPE, SURFACE_FLAWS, Flaws
 from fewpad.registry.judge import Judge
 from fewpad.results import Outcome, Verdict
 
@@ -27,16 +26,20 @@ class Frame:
     shows: str | None = None  # the registered design that it was seen to be, whatever was claimed
 
     @cached_property
+    def cues(self) -> dict[str, float]:
+        return self.judge.cues(self.embedding.features) if self.judge else {}
+
+    @cached_property
     def flaws(self) -> Flaws:
         if self.judge and not self.type_doubts:
-            return self.judge.flaws(self.embedding)
-        may_be_cut = not self.shows and Condition(*self.embedding.features[CONDITION]).meets_border
+            return self.judge.flaws(self.embedding, sum(self.cues.values()))
+        may_be_cut = not self.shows and self.embedding.condition.meets_border
         return self.embedding.flaws | (CUT_OFF if may_be_cut else {})
 
     @property
     def is_surely_foreign(self) -> bool:
         """A flaw can hide a design, but cannot turn it into another."""
-        is_lit = Condition(*self.embedding.features[CONDITION]).brightness >= LEAST_BRIGHTNESS_FOR_TYPE
+        is_lit = self.embedding.condition.brightness >= LEAST_BRIGHTNESS_FOR_TYPE
         hiding = self.flaws.keys() - ({"too_dark"} if is_lit else set())
         return bool(self.type_doubts) and (self.shows is not None or not hiding)
 
@@ -64,7 +67,7 @@ def decide(all_frames: Sequence[Frame]) -> Verdict:
     ours = [frame for frame in frames if frame.judge]
     scored = [frame for frame in ours if not frame.flaws.keys() & SURFACE_FLAWS] or ours
     features = [frame.embedding.features for frame in scored]
-    cues = _fused([judge.cues(one) for one in features])
+    cues = _fused([frame.cues for frame in scored])
     score = score_of(sum(cues.values()))
     if score >= judge.threshold:
         outcome = outcome if flaws or doubts else "bona_fide"

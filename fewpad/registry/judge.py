@@ -42,11 +42,10 @@ class Judge:
                 length=DETAIL_LENGTH, detail=TYPICAL_DETAIL, flatness=TYPICAL_FLATNESS, glare=0
             )
 
-    def flaws(self, embedding: Embedding) -> Flaws:
-        condition = Condition(*embedding.features[CONDITION].tolist())
+    def flaws(self, embedding: Embedding, evidence: float) -> Flaws:
+        condition = embedding.condition
         flaws = flaws_beside(embedding.flaws, condition, self._usual)
         margin, shortfall = handicap(condition, self._usual)
-        evidence = sum(self.cues(embedding.features).values())
         if score_of(evidence - margin) < self.threshold <= score_of(evidence):
             flaws = shortfall | flaws
         if any((embedding.features[LAYOUT] @ specimen).max() > SAME_ARTWORK for specimen in self._specimens):

@@ -19,6 +19,7 @@ from fewpad.detector.model import PRESETS, Model
 from fewpad.errors import ImageError, ModelError, RegistryError, SupportError, SupportWarning
 from fewpad.explanation import explain
 from fewpad.imaging.decode import ImageSource, decode
+from fewpad.imaging.geometry import Floats
 from fewpad.locations import registry_folder
 from fewpad.progress import tracked
 from fewpad.registry.decision import Frame, decide
@@ -175,7 +176,7 @@ class Registry:
         if embedding.quad is None:
             return Identification(None, reasons=dict(embedding.flaws))
         with self._store.reading():
-            nearest = self._type_index(self._store.revision()).nearest(embedding.features[LAYOUT])
+            nearest = self._nearest(embedding.features[LAYOUT])
         match = self._match(nearest)
         reasons = embedding.flaws | ({} if match else UNREGISTERED)
         return Identification(match, dict(islice(nearest.items(), 3)), embedding.quad, reasons)
@@ -222,12 +223,15 @@ class Registry:
 
     def _confusable(self, name: str, design: Design) -> list[str]:
         with self._store.reading():
-            nearest = self._type_index(self._store.revision()).nearest(design.both_ways_up)
+            nearest = self._nearest(design.both_ways_up)
         return [
             f"It is confusable with {other} (similarity {similarity:.2f}): a card of one may be taken for the other."
             for other, similarity in nearest.items()
             if other != name and similarity >= self._least_similarity
         ]
+
+    def _nearest(self, layouts: Floats) -> dict[str, float]:
+        return self._type_index(self._store.revision()).nearest(layouts)
 
     def _match(self, nearest: dict[str, float]) -> str | None:
         return next((name for name, similarity in nearest.items() if similarity >= self._least_similarity), None)
@@ -242,7 +246,7 @@ class Registry:
             return Frame(embedding)
         if claim is not None and not verify_type:
             return Frame(embedding, self._judge(claim))
-        nearest = self._type_index(self._store.revision()).nearest(embedding.features[LAYOUT])
+        nearest = self._nearest(embedding.features[LAYOUT])
         match = self._match(nearest) if verify_type else next(iter(nearest), None)
         if claim is None:
             return Frame(embedding, self._judge(match), shows=match) if match else Frame(embedding, None, UNREGISTERED)
