@@ -7,7 +7,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from fewpad.data.folders import read_collection
+from fewpad.data.collection import read_collection
 from fewpad.detector.model import PRESET_FOLDER, SHIPPED_FINDER
 from fewpad.learning.fit import samples_of
 from fewpad.learning.fitting import fit_model
@@ -41,9 +41,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=PRESET_FOLDER)
     args = parser.parse_args()
-    photos = [photo for name in ("recapture", "dlc2021-edges") for photo in read_collection(args.data / name)]
-    for name, recipe in RECIPES.items():
-        model = fit_model(recipe, samples_of(photos, recipe, None))
+    photos = read_collection(args.data / "recapture", args.data / "dlc2021-edges")
+    for name in RECIPES:
+        model = fit_model(name, samples_of(photos, name, None))
         card = model_card(replace(model, finder=SHIPPED_FINDER.read_bytes()), TERMS)
         replace(model, card=card).save(args.out / name)
 

@@ -4,9 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fewpad.errors import (
+    ConfigError,
     DataError,
     FewpadError,
     ImageError,
+    MissingExtraError,
     ModelError,
     RegistryError,
     SupportError,
@@ -21,12 +23,14 @@ if TYPE_CHECKING:
     from fewpad.shortcuts import check, check_frames, register_country
 
 __all__ = [
+    "ConfigError",
     "Country",
     "DataError",
     "Embedding",
     "FewpadError",
     "Identification",
     "ImageError",
+    "MissingExtraError",
     "ModelError",
     "Registry",
     "RegistryError",

@@ -29,5 +29,13 @@ class DataError(FewpadError):
     """A labelled collection cannot be used."""
 
 
+class ConfigError(FewpadError):
+    """A training config is not valid, or does not match the run that it would continue."""
+
+
+class MissingExtraError(FewpadError):
+    """An optional dependency is not installed. The message gives the command."""
+
+
 class SupportWarning(UserWarning):
     """A country was registered, but its support set deserves a look."""

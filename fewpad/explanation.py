@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import TILE_BOXES, TILES
+from fewpad.detector.features import ENCODED, TILE_BOXES, TILES
 from fewpad.detector.model import Model
 from fewpad.imaging.geometry import Pixels
 from fewpad.results import Verdict
@@ -23,20 +23,22 @@ def explain(pixels: Pixels, embedding: Embedding, verdict: Verdict, model: Model
     photo = ImageOps.contain(Image.fromarray(pixels), (PHOTO_SIDE, PHOTO_SIDE))
     scale = photo.width / pixels.shape[1]
     colour = OUTCOME_COLOURS.get(verdict.outcome, UNDECIDED)
+    has_tiles = TILES in embedding.features and ENCODED not in embedding.features
     if embedding.quad is not None:
         pen = ImageDraw.Draw(photo, "RGBA")
-        odds = model.tile_network(embedding.features[TILES])
-        for box, value in zip(embedding.features[TILE_BOXES] * scale, odds, strict=True):
-            tint = GENUINE if value >= 0 else SUSPECT
-            pen.rectangle(box.tolist(), (*tint, int(110 * np.tanh(abs(value) / 4))), (*tint, 200))
+        if model.cues and has_tiles:
+            odds = model.cues.tile_network(embedding.features[TILES])
+            for box, value in zip(embedding.features[TILE_BOXES] * scale, odds, strict=True):
+                tint = GENUINE if value >= 0 else SUSPECT
+                pen.rectangle(box.tolist(), (*tint, int(110 * np.tanh(abs(value) / 4))), (*tint, 200))
         pen.polygon((np.array(embedding.quad) * scale).ravel().tolist(), outline=colour, width=4)
     page = Image.new("RGB", (photo.width + PANEL_SIZE[0], max(photo.height, PANEL_SIZE[1])), "white")
     page.paste(photo)
-    page.paste(_panel(verdict, colour), (photo.width, 0))
+    page.paste(_panel(verdict, colour, has_tiles), (photo.width, 0))
     return page
 
 
-def _panel(verdict: Verdict, colour: tuple[int, int, int]) -> Image.Image:
+def _panel(verdict: Verdict, colour: tuple[int, int, int], has_tiles: bool) -> Image.Image:
     panel = Image.new("RGB", PANEL_SIZE, "white")
     pen, font = ImageDraw.Draw(panel), ImageFont.load_default(16)
     pen.text((MARGIN, MARGIN), verdict.outcome.replace("_", " "), colour, ImageFont.load_default(34))
@@ -61,6 +63,6 @@ def _panel(verdict: Verdict, colour: tuple[int, int, int]) -> Image.Image:
             pen.rectangle((left, y + 2, right, y + 17), GENUINE if share >= 0 else SUSPECT)
             pen.line((axis, y - 3, axis, y + 23), INK)
             y += 26
-    if verdict.quad:
+    if has_tiles:
         pen.multiline_text((MARGIN, y + 20), textwrap.fill(LEGEND, 48), (100, 100, 100), font)
     return panel

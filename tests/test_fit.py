@@ -85,7 +85,7 @@ def test_what_cannot_be_fitted_says_why(data, tmp_path):
 @pytest.mark.parametrize("name", PRESETS)
 def test_presets_are_what_their_recipes_make_and_say_their_terms(name):
     model = Model.load(name)
-    assert {field: getattr(model.settings, field) for field, _ in RECIPES[name]} == dict(RECIPES[name])
+    assert {field: getattr(model.settings.cues, field) for field, _ in RECIPES[name]} == dict(RECIPES[name])
     assert all(text in model.card for text in ("CC BY-SA", "state no terms", *model.settings.fitted_on))
 
 

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from conftest import fast_model
 
-from fewpad.detector.head import Direction, score_of
+from fewpad.detector.cue_head import Direction
+from fewpad.detector.head import score_of
 from fewpad.detector.parts import Prior
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
-from fewpad.learning.fitting import Sample, _fit_prior
+from fewpad.learning.fitting import Sample, fit_prior
 from fewpad.registry.indices import SpeciesIndex
 
 BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
@@ -34,7 +35,7 @@ def test_whitening_inverts_the_covariance_shrunk_by_half():
     noise -= noise.mean(axis=1, keepdims=True)
     samples = [Sample("d", "bona_fide", {"f": row}) for row in noise[0]]
     samples += [Sample("d", "print", {"f": row - step}) for row in noise[1]]
-    prior = _fit_prior(samples, "f", ["print"])
+    prior = fit_prior(samples, "f", ["print"])
     covariance = np.cov(noise.reshape(-1, 3).T, ddof=0)
     precision = np.linalg.inv((covariance + np.diag(np.diag(covariance))) / 2)
     point = rng.normal(size=3)
@@ -57,7 +58,7 @@ def test_optimism_is_what_shots_gain_over_new_photos():
 
 def test_an_attack_is_named_after_the_shots_only_if_it_is_like_them():
     model, rng = fast_model(), np.random.default_rng(0)
-    prior = model.priors["texture"]
+    prior = model.texture_prior
     unwhiten = np.linalg.inv(prior.whitened(prior.centre + np.eye(len(prior.centre))))
     screen, foil = prior.species_steps[model.settings.species.index("screen")], rng.normal(size=len(prior.centre))
 

@@ -3,7 +3,8 @@ from conftest import NORTH, SOUTH, embedded, photo, save, shots
 
 import fewpad
 from fewpad.classes import class_named
-from fewpad.data.folders import files_under, read_collection
+from fewpad.data.collection import read_collection
+from fewpad.data.folders import files_under
 
 
 @pytest.mark.parametrize("name", ["Bona Fide", "bonafide", "BONA-FIDE", "genuine", "Real", "real photos", "01_real"])

@@ -11,7 +11,7 @@ from fewpad.locations import cache_folder
 
 
 def fit(
-    data: Annotated[list[Path], typer.Argument(help="Folders laid out as COUNTRY/CLASS/ or COUNTRY/CLASS/SUBJECT/.")],
+    data: Annotated[list[Path], typer.Argument(help="Country folders, CSV manifests or DLC-2021.")],
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
     recipe: Annotated[str, typer.Option(help="Whose backbones and views to use: default or fast.")] = "default",
     cropped: Cropped = False,

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, fit
+from fewpad.cli import checks, countries, demo, evaluation, fit, training
 from fewpad.cli.output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -22,6 +22,10 @@ app.command("list")(countries.list_countries)
 app.command()(countries.show)
 app.command()(countries.remove)
 app.command()(fit.fit)
+app.command()(training.train)
+app.command()(training.tune)
+app.command()(evaluation.benchmark)
+app.command()(evaluation.metrics)
 
 
 def _print_version(asked: bool) -> None:

@@ -14,3 +14,6 @@ RegistryPath = Annotated[
 Cropped = Annotated[bool, typer.Option("--cropped", help="Each image is the card and nothing else.")]
 OutputFormat = Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")]
 Photos = Annotated[list[Path], typer.Argument(help="Photos, or folders of photos.", readable=False)]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", help="Change a config's value, as in training.rounds=5. May be repeated.")
+]

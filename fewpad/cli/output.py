@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from fewpad.tables import inert
+
 Row = dict[str, Any]
 
 PIPE_WIDTH = 10_000  # so that a row piped to another program stays on one line
@@ -39,7 +41,7 @@ def print_rows(rows: Iterable[Row], columns: Sequence[str], form: Format) -> Non
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns)
         for row in rows:
-            writer.writerow(_inert(_cell(row[column], digits=6)) for column in columns)
+            writer.writerow(inert(_cell(row[column], digits=6)) for column in columns)
             sys.stdout.flush()
     else:
         table = Table(*(Column(name, overflow="fold") for name in columns), box=box.SIMPLE_HEAD, show_edge=False)
@@ -58,8 +60,3 @@ def _cell(value: Any, digits: int) -> str:
         return " ".join(value)
     text = "" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else str(value)
     return printable(text).replace("\n", "\\n")
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

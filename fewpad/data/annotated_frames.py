@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewpad.data.dlc2021 import read_dlc2021
 from fewpad.imaging.geometry import Floats
 
 
@@ -19,17 +20,11 @@ class AnnotatedFrame:
 
 def dlc2021_frames(clips: Path) -> list[AnnotatedFrame]:
     """The frames under DLC-2021's `clips` folder that are both present and annotated."""
-    frames = []
-    for annotations in sorted(clips.glob("annotations/*/*.json")):
-        country, clip = annotations.parent.name, annotations.stem
-        for entry in json.loads(annotations.read_bytes())["_via_img_metadata"].values():
-            path = clips / "images" / country / clip / entry["filename"]
-            for region in entry["regions"]:
-                if region["region_attributes"].get("field_name") == "doc_quad" and path.exists():
-                    shape = region["shape_attributes"]
-                    quad = np.array([shape["all_points_x"], shape["all_points_y"]], np.float32).T.copy()
-                    frames.append(AnnotatedFrame(path, country, clip.split(".")[0], quad))
-    return frames
+    return [
+        AnnotatedFrame(photo.path, photo.country, photo.subject, np.array(photo.quad, np.float32))
+        for photo in read_dlc2021(clips)
+        if photo.quad
+    ]
 
 
 def midv500_frames(root: Path) -> list[AnnotatedFrame]:

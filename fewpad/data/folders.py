@@ -1,23 +1,15 @@
 """Read photos from folders as people make them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from fewpad.classes import class_named
+from fewpad.data.photos import LabelledPhoto
 from fewpad.errors import DataError
 
 _CLUTTER_NAMES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r", ".ds_store", ".directory"}
 _SIDECAR_SUFFIXES = {".aae", ".xmp"}
 _NOTE_SUFFIXES = {".txt", ".md", ".csv", ".json"}
-
-
-@dataclass(frozen=True)
-class LabelledPhoto:
-    path: Path
-    country: str
-    label: str
-    subject: str  # without a subject folder, each photo is its own subject
 
 
 def _is_clutter(path: Path) -> bool:
@@ -52,7 +44,7 @@ def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield path
 
 
-def _subfolders(folder: Path, kind: str) -> list[Path]:
+def subfolders(folder: Path, kind: str) -> list[Path]:
     entries = _entries(folder)
     for path in entries:
         if not path.is_dir() and path.suffix.casefold() not in _NOTE_SUFFIXES:
@@ -63,7 +55,7 @@ def _subfolders(folder: Path, kind: str) -> list[Path]:
 def read_country(folder: Path) -> list[LabelledPhoto]:
     """`<class>/[<subject>/]<photo>`"""
     photos = []
-    for class_folder in _subfolders(folder, "class"):
+    for class_folder in subfolders(folder, "class"):
         try:
             label = class_named(class_folder.name)
         except DataError as error:
@@ -75,6 +67,6 @@ def read_country(folder: Path) -> list[LabelledPhoto]:
     return photos
 
 
-def read_collection(root: Path) -> list[LabelledPhoto]:
+def read_countries(root: Path) -> list[LabelledPhoto]:
     """`<country>/<class>/[<subject>/]<photo>`"""
-    return [photo for folder in _subfolders(root, "country") for photo in read_country(folder)]
+    return [photo for folder in subfolders(root, "country") for photo in read_country(folder)]

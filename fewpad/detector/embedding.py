@@ -1,19 +1,18 @@
 """From an image to everything that a registry needs to know about it."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpad.detector.backbones import EFFICIENTNET
-from fewpad.detector.features import COLOUR, CONDITION, FRAMED, LAYOUT, Features
+from fewpad.detector.features import COLOUR, CONDITION, CONTEXT, ENCODED, FRAMED, LAYOUT, TEXTURE, Features
 from fewpad.detector.model import Model
-from fewpad.detector.runtime import Network, load_backbone
+from fewpad.detector.runtime import load_backbone, load_graph
 from fewpad.errors import ImageError, ModelError
 from fewpad.imaging.decode import ImageSource, decode, name_of
-from fewpad.imaging.finder import Segmenter, find_cards
+from fewpad.imaging.finder import find_cards
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
 from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Condition, Flaws, condition_of, flaws_of
@@ -52,7 +51,7 @@ def embed(
     if quad is not None:
         if cropped:
             raise ImageError(f"{name}: give either the card's corners or cropped=True, not both")
-        cards = [Card.at(pixels, _checked_quad(quad, pixels, name))]
+        cards = [Card.at(pixels, checked_quad(quad, pixels, name))]
     elif cropped or (is_specimen and model.finder is None):
         cards = [Card.whole(pixels)]
     elif model.finder is None:
@@ -66,8 +65,7 @@ def embed(
     flat = flat_view(card, FLAT_SIZE)
     colour, condition = colour_pattern(flat), condition_of(card, flat)
     features = {
-        **settings.tiles.extract(card),
-        **settings.context.extract(card),
+        **scored_features(model, card),
         LAYOUT: model.layout_projection(settings.layout.grids(flat)),
         COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
         CONDITION: np.array(condition, np.float32),
@@ -78,27 +76,23 @@ def embed(
     return Embedding(name, model.fingerprint, corners, flaws, features)
 
 
+def scored_features(model: Model, card: Card) -> Features:
+    """What the score is made from."""
+    features = model.cues.extract(card) if model.cues else {}
+    if model.trained and CONTEXT not in features:
+        features |= model.trained.extract(card)
+        features.setdefault(TEXTURE, features[ENCODED].mean(axis=0))
+    return features
+
+
 def cards_in(pixels: Pixels, finder: bytes) -> list[Card]:
     """Largest first."""
-    return [Card.at(pixels, quad) for quad in find_cards(pixels, _segmenter(finder))]
+    backbone, decoder = load_backbone(EFFICIENTNET), load_graph(finder)
+    quads = find_cards(pixels, lambda view: decoder(*backbone(view[None])[2:])[0][0])
+    return [Card.at(pixels, quad) for quad in quads]
 
 
-@lru_cache(maxsize=2)
-def _segmenter(finder: bytes) -> Segmenter:
-    backbone = load_backbone(EFFICIENTNET)
-    try:
-        decoder = Network(finder)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise ModelError(f"The model's card finder is damaged: {error}") from error
-
-    def segment(view: Pixels) -> Floats:
-        log_odds: Floats = decoder(*backbone(view[None])[2:])[0][0]
-        return log_odds
-
-    return segment
-
-
-def _checked_quad(corners: ArrayLike, pixels: Pixels, name: str) -> Floats:
+def checked_quad(corners: ArrayLike, pixels: Pixels, name: str) -> Floats:
     try:
         points = np.asarray(corners, np.float32)
     except (TypeError, ValueError):

@@ -1,18 +1,23 @@
 """Views through backbones. The settings are data in the model folder, since a registry cannot embed again."""
 
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from fewpad.detector.backbones import Backbone
 from fewpad.detector.runtime import load_backbone
 from fewpad.imaging.geometry import Floats, Pixels, card_size, resized
-from fewpad.imaging.views import Card, TileSet, context_view, cut_tiles, evenly_lit
+from fewpad.imaging.views import Card, TileSet, card_box, context_view, cut_tiles, evenly_lit
 
 Features = dict[str, Floats]
+Support = Mapping[str, Sequence[Features]]
 
 TILES = "tiles"  # a row for each tile
 TILE_BOXES = "tile_boxes"
 TEXTURE = "texture"  # the mean of the tiles that lie on the card
+ENCODED = "encoded"  # a trained network's embedding; a row for each of its views
 CONTEXT = "context"  # absent from a patch
 LAYOUT = "layout"  # a row for each way up
 COLOUR = "colour"  # likewise
@@ -68,6 +73,25 @@ class ContextView(View):
             name: np.hstack([map_statistics(outputs[index], masks[index])[0] for index in chosen])
             for name, chosen in self.outputs.items()
         }
+
+
+class EncoderView(BaseModel):
+    """What a trained network sees, in training and in a registry alike."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # The card's bounding box as a square, or with its own shape, or tiles as the presets cut them.
+    kind: Literal["square", "unwarped", "tiles"] = "square"
+    side: int = Field(default=224, ge=16, le=4096)
+    sets: tuple[TileSet, ...] = ()
+
+    def cut(self, card: Card) -> Pixels:
+        if self.kind == "tiles":
+            return cut_tiles(card, self.sets, self.side).pixels
+        box = card_box(card)
+        height, width = np.maximum(1, np.round(np.array(box.shape[:2]) * min(1, self.side / max(box.shape))))
+        size = (self.side, self.side) if self.kind == "square" else (int(width), int(height))
+        return np.array(resized(box, size)[None])
 
 
 class LayoutView(View):

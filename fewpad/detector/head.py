@@ -1,21 +1,14 @@
-"""One country's scorer: the model's prior, moved by that country's shots."""
+"""One country's scorer, for any kind of model."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
-import numpy as np
-
-from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
-from fewpad.detector.features import CONTEXT, FRAMED, TILES, Features
+from fewpad.classes import SPECIMEN
+from fewpad.detector.cue_head import PATCH, CueHead
+from fewpad.detector.features import ENCODED, Features, Support
 from fewpad.detector.model import Model
-from fewpad.detector.parts import Prior, unit
-from fewpad.imaging.geometry import Floats
+from fewpad.detector.trained_head import TrainedHead
 
-Support = Mapping[str, Sequence[Features]]
-
-PATCH = "patch"
 TYPICAL_EVIDENCE = 2.0  # how far above a score of one half the typical bona fide photo lies
 
 
@@ -24,118 +17,30 @@ def score_of(evidence: float) -> float:
     return 0.5 + math.atan((evidence + TYPICAL_EVIDENCE) / 2) / math.pi
 
 
-def worst_third(tile_odds: Floats) -> float:
-    """Moiré and dot patterns show on only some of a card, so its clean tiles must not outvote them."""
-    return float(np.sort(tile_odds)[: math.ceil(len(tile_odds) / 3)].mean())
-
-
-@dataclass(frozen=True)
-class Direction:
-    """Where a cue looks for bona fide photos, in its prior's whitened space.
-
-    Shots that helped to choose it read better on it than new photos of their class will. The optimisms say by how much.
-    """
-
-    vector: Floats
-    bona_fide_optimism: float = 0
-    attack_optimism: float = 0
-
-    @classmethod
-    def turned(cls, prior: Prior, prior_shots: float | None, real: list[Floats], fake: list[Floats]) -> "Direction":
-        if prior_shots is None or min(len(real), len(fake)) < 2:
-            return cls(unit(prior.step))
-        sides = [np.stack([prior.whitened(shot) for shot in shots]) for shots in (real, fake)]
-        pairs = _pairs(len(real), len(fake))
-        step = prior_shots * prior.step + pairs * (sides[0].mean(axis=0) - sides[1].mean(axis=0))
-        noises = (side.var(axis=0, ddof=1).sum() / len(side) for side in sides)
-        return cls(unit(step), *(float(pairs * noise / (np.linalg.norm(step) + 1e-9)) for noise in noises))
-
-
 class Head:
     def __init__(self, model: Model, support: Support) -> None:
-        self._model = model
-        bona_fide = support.get(BONA_FIDE, [])
-        species = {label: shots for label, shots in support.items() if is_attack(label)}
-        real = [shot for shot in bona_fide if self._is_photo(shot)]
-        fake = [shot for shots in species.values() for shot in shots if self._is_photo(shot)]
-        self._directions = {
-            name: Direction.turned(
-                model.priors[name], cue.direction_shots, [shot[name] for shot in real], [shot[name] for shot in fake]
-            )
-            for name, cue in model.settings.photo_cues.items()
-            if name != TILES
-        }
-        readings = [self._shot_readings(shot, BONA_FIDE) for shot in bona_fide]
-        self._levels = {}
-        for name, cue in (model.settings.photo_cues | {PATCH: model.settings.patch_cue}).items():
-            values = [reading[name] for reading in readings if name in reading]
-            if values or cue.level_shots:
-                self._levels[name] = sum(values) / (len(values) + cue.level_shots)
-        # The evidence that new photos of each class are expected to have.
-        self.expected = {
-            label: fmean(sum(self._shares(self._shot_readings(shot, label)).values()) for shot in shots)
-            for label, shots in support.items()
-            if label != SPECIMEN
-        }
-        self.allowance, self.threshold_source = self._allowance(bona_fide, species)
+        self._model, self._support = model, support
+        self._cues = model.cues and CueHead(model.cues, support)
+        self._trained: TrainedHead | None = None
+        # `expected` is the evidence that new photos of each class are expected to have.
+        if self._cues and not all(ENCODED in shot for shots in support.values() for shot in shots):
+            self.allowance, self.threshold_source = self._cues.allowance, self._cues.threshold_source
+            self.expected = self._cues.expected
+        else:
+            self.allowance, self.threshold_source = TYPICAL_EVIDENCE, "even odds under the model's trained head"
+            self.expected = {
+                label: fmean(map(self.evidence, shots)) for label, shots in support.items() if label != SPECIMEN
+            }
 
     def shares(self, features: Features) -> dict[str, float]:
         """What each cue adds to the evidence."""
-        return self._shares(self._readings(features))
+        if (trained := self._model.trained) and ENCODED in features:
+            self._trained = self._trained or TrainedHead(trained, self._support)
+            deviations = self._trained.log_odds(features) / trained.settings.deviation
+            return {PATCH if self._cues else "network": deviations - self.allowance}
+        assert self._cues
+        return self._cues.shares(features)
 
     def evidence(self, features: Features) -> float:
         """Deviations from the country's typical bona fide photo. Attacks lie below."""
         return sum(self.shares(features).values())
-
-    def _is_photo(self, features: Features) -> bool:
-        return CONTEXT in features and self._model.settings.photo_scale is not None
-
-    def _readings(self, features: Features) -> dict[str, float]:
-        """Each cue's value, in deviations from the bona fide photos that the model was fitted on."""
-        settings, tile_odds = self._model.settings, self._model.tile_network(features[TILES])
-        if settings.photo_scale is None or not self._is_photo(features):
-            return {PATCH: (float(tile_odds.mean()) - settings.patch_scale.level) / settings.patch_scale.deviation}
-        return {
-            name: (worst_third(tile_odds) - settings.photo_scale.level) / settings.photo_scale.deviation
-            if name == TILES
-            else float(self._model.priors[name].whitened(features[name]) @ self._directions[name].vector)
-            for name in settings.photo_cues
-        }
-
-    def _shot_readings(self, shot: Features, label: str) -> dict[str, float]:
-        readings = self._readings(shot)
-        for name in readings.keys() & self._directions.keys():
-            direction = self._directions[name]
-            readings[name] += direction.attack_optimism if is_attack(label) else -direction.bona_fide_optimism
-        return readings
-
-    def _shares(self, readings: dict[str, float]) -> dict[str, float]:
-        weights = {
-            name: 1 if name == PATCH else self._model.settings.photo_cues[name].weight
-            for name in readings
-            if name in self._levels
-        }
-        norm = math.hypot(*weights.values())
-        return {name: weight * (readings[name] - self._levels[name]) / norm for name, weight in weights.items()}
-
-    def _allowance(self, bona_fide: Sequence[Features], species: Support) -> tuple[float, str]:
-        rules = self._model.settings.thresholds
-        if not bona_fide:
-            return rules.specimen_allowance, "the model's prior alone, since no bona fide photo is registered"
-        photos = [shot for shot in bona_fide if self._is_photo(shot)]
-        rule = rules.patch if not photos else rules.frame if any(FRAMED in shot for shot in photos) else rules.crop
-        if not species:
-            return rule.allowance, f"the model's prior allowance below {len(bona_fide)} bona fide shots"
-        nearest = max(species, key=self.expected.__getitem__)
-        pairs = _pairs(len(bona_fide), len(species[nearest]))
-        own = -((1 - rule.gap_share) * self.expected[BONA_FIDE] + rule.gap_share * self.expected[nearest])
-        blended = (rule.allowance_shots * rule.allowance + pairs * own) / (rule.allowance_shots + pairs)
-        return min(max(blended, rule.least), rule.most), (
-            f"the gap between {len(bona_fide)} bona fide shots and {len(species[nearest])} of the nearest species, "
-            f"{nearest}, blended with the model's prior"
-        )
-
-
-def _pairs(first: int, second: int) -> float:
-    """The shots a class at which a balanced support would measure a difference of means as well."""
-    return 2 * first * second / (first + second)

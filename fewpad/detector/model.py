@@ -1,4 +1,4 @@
-"""A model folder: `model.json`, `weights.safetensors`, a model card and, optionally, a card finder."""
+"""A model folder: `model.json`, `weights.safetensors`, a model card and, optionally, networks as ONNX."""
 
 import hashlib
 import json
@@ -12,41 +12,79 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from fewpad.detector.features import TEXTURE, TILES
-from fewpad.detector.parts import LayoutProjection, Prior, TileNetwork
-from fewpad.detector.settings import FORMAT_VERSION, Settings
+from fewpad.detector.features import ENCODED, TEXTURE, TILE_BATCH, TILES, Features
+from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
+from fewpad.detector.runtime import load_graph
+from fewpad.detector.settings import FORMAT_VERSION, CueSettings, Settings, TrainedSettings
 from fewpad.errors import ModelError
 from fewpad.imaging.geometry import Floats
+from fewpad.imaging.views import Card
 
 PRESETS = ("default", "fast")
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 FINDER_FILE = "finder.onnx"
+ENCODER_FILE = "encoder.onnx"
+HEAD_FILE = "head.onnx"
 CARD_FILE = "README.md"
-SHIPPED_FINDER = PRESET_FOLDER / "finder" / FINDER_FILE  # the presets share it
+RUN_FILE = "training.json"  # marks a folder as the work of `fewpad train`
+FILES = (WEIGHTS_FILE, FINDER_FILE, ENCODER_FILE, HEAD_FILE, CARD_FILE, SETTINGS_FILE)
+# The presets share these.
+SHIPPED_FINDER = PRESET_FOLDER / "finder" / FINDER_FILE
+SHIPPED_PATCH_NETWORK = PRESET_FOLDER / "patch"
 
-Part = TypeVar("Part", TileNetwork, Prior, LayoutProjection)
+Part = TypeVar("Part", TileNetwork, Prior, LayoutProjection, StandIn)
+
+
+@dataclass(frozen=True)
+class Cues:
+    """What is fitted on frozen backbones."""
+
+    settings: CueSettings
+    tile_network: TileNetwork
+    priors: dict[str, Prior]
+
+    def extract(self, card: Card) -> Features:
+        return self.settings.tiles.extract(card) | self.settings.context.extract(card)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What `fewpad train` makes: from pixels to embeddings, and from shots and queries to log-odds."""
+
+    settings: TrainedSettings
+    encoder: bytes
+    head: bytes
+    stand_in: StandIn
+
+    def extract(self, card: Card) -> Features:
+        views, network = self.settings.view.cut(card), load_graph(self.encoder)
+        batches = np.split(views, range(TILE_BATCH, len(views), TILE_BATCH))
+        return {ENCODED: np.vstack([network(batch)[0] for batch in batches])}
 
 
 @dataclass(frozen=True)
 class Model:
     settings: Settings
-    tile_network: TileNetwork
-    priors: dict[str, Prior]
     layout_projection: LayoutProjection
-    finder: bytes | None
-    card: str
+    texture_prior: Prior  # names the species
+    cues: Cues | None = None
+    trained: Trained | None = None
+    finder: bytes | None = None
+    card: str = ""
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Model":
         """A preset by name, or a model folder."""
-        folder = PRESET_FOLDER / source if source in PRESETS else Path(source).expanduser()
+        folder = folder_of(source)
         if not (folder / SETTINGS_FILE).is_file():
+            if (folder / RUN_FILE).is_file():
+                raise ModelError(f"{source} is unfinished, or holds a system that only `fewpad benchmark` can run.")
             raise ModelError(f"{source} is neither 'default', 'fast' nor a folder with a {SETTINGS_FILE}.")
-        paths = [folder / name for name in (SETTINGS_FILE, WEIGHTS_FILE, FINDER_FILE, CARD_FILE)]
+        paths = [folder / name for name in FILES]
         if source in PRESETS:
-            paths.append(SHIPPED_FINDER)
+            paths += [SHIPPED_FINDER, SHIPPED_PATCH_NETWORK / ENCODER_FILE, SHIPPED_PATCH_NETWORK / HEAD_FILE]
         try:
             return cls.from_files({path.name: path.read_bytes() for path in paths if path.exists()}, str(folder))
         except OSError as error:
@@ -61,34 +99,34 @@ class Model:
             settings, arrays = Settings.model_validate(stated), load(files[WEIGHTS_FILE])
             if not all(np.isfinite(array).all() for array in arrays.values()):
                 raise ValueError(f"{WEIGHTS_FILE} holds values that are not finite")
-            return cls(
-                settings,
-                _part(TileNetwork, arrays, TILES),
-                {name: _part(Prior, arrays, name) for name in sorted({TEXTURE, *settings.photo_cues} - {TILES})},
-                _part(LayoutProjection, arrays, "layout"),
-                files.get(FINDER_FILE),
-                files.get(CARD_FILE, b"").decode(),
-            )
+            cues, trained = None, None
+            if settings.cues:
+                priors = {name: part(Prior, arrays, name) for name in sorted(settings.cues.photo_cues.keys() - {TILES})}
+                cues = Cues(settings.cues, part(TileNetwork, arrays, TILES), priors)
+            if settings.trained:
+                stand_in = part(StandIn, arrays, "stand_in")
+                trained = Trained(settings.trained, files[ENCODER_FILE], files[HEAD_FILE], stand_in)
+            layout, texture = part(LayoutProjection, arrays, "layout"), part(Prior, arrays, TEXTURE)
+            card = files.get(CARD_FILE, b"").decode()
+            return cls(settings, layout, texture, cues, trained, files.get(FINDER_FILE), card)
         except KeyError as error:
             raise ModelError(f"The model in {origin} lacks {error}.") from error
         except (ValueError, TypeError, SafetensorError) as error:
             raise ModelError(f"The model in {origin} is damaged: {error}") from error
 
     def files(self) -> dict[str, bytes]:
-        parts = {TILES: self.tile_network, "layout": self.layout_projection, **self.priors}
-        arrays = {
-            f"{name}.{field}": np.ascontiguousarray(array, np.float32)
-            for name, part in parts.items()
-            for field, array in vars(part).items()
-        }
-        files = {
-            SETTINGS_FILE: self.settings.model_dump_json(indent=1).encode() + b"\n",
-            WEIGHTS_FILE: save(arrays),
-            CARD_FILE: self.card.encode(),
-        }
-        return files | ({FINDER_FILE: self.finder} if self.finder else {})
+        parts: dict[str, object] = {"layout": self.layout_projection, TEXTURE: self.texture_prior}
+        files = {CARD_FILE: self.card.encode()} | ({FINDER_FILE: self.finder} if self.finder else {})
+        if self.cues:
+            parts |= {TILES: self.cues.tile_network, **self.cues.priors}
+        if self.trained:
+            parts["stand_in"] = self.trained.stand_in
+            files |= {ENCODER_FILE: self.trained.encoder, HEAD_FILE: self.trained.head}
+        settings = self.settings.model_dump_json(indent=1).encode() + b"\n"
+        return files | {WEIGHTS_FILE: save(arrays_of(parts)), SETTINGS_FILE: settings}
 
     def save(self, folder: Path) -> None:
+        """The settings come last, so a folder that has them is whole."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in self.files().items():
             (folder / name).write_bytes(content)
@@ -96,10 +134,21 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Covers the backbones' pins, the views and the fitted parts: all that a score depends on."""
-        files = self.files()
-        parts = (files.get(name, b"") for name in (SETTINGS_FILE, WEIGHTS_FILE, FINDER_FILE))
+        parts = (content for name, content in sorted(self.files().items()) if name != CARD_FILE)
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
-def _part(kind: type[Part], arrays: dict[str, Floats], name: str) -> Part:
+def folder_of(source: str | os.PathLike[str]) -> Path:
+    return PRESET_FOLDER / source if source in PRESETS else Path(source).expanduser()
+
+
+def arrays_of(parts: dict[str, object]) -> dict[str, Floats]:
+    return {
+        f"{name}.{field}": np.ascontiguousarray(array, np.float32)
+        for name, fitted in parts.items()
+        for field, array in vars(fitted).items()
+    }
+
+
+def part(kind: type[Part], arrays: dict[str, Floats], name: str) -> Part:
     return kind(**{field.name: arrays[f"{name}.{field.name}"] for field in fields(kind)})

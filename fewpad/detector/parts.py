@@ -41,6 +41,14 @@ class Prior:
 
 
 @dataclass(frozen=True)
+class StandIn:
+    """What a trained head takes for the shots that a support set lacks."""
+
+    bona_fide: Floats  # the mean embedding
+    step_to_attack: Floats
+
+
+@dataclass(frozen=True)
 class LayoutProjection:
     """Takes away what all cards have in common, and gives each cell of the rest an equal vote."""
 

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,15 @@ class Network:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@lru_cache(maxsize=6)
+def load_graph(graph: bytes) -> Network:
+    """A network that a model brings with it."""
+    try:
+        return Network(graph)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise ModelError(f"One of the model's networks is damaged: {error}") from error
 
 
 @cache

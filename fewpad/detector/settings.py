@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from fewpad.detector.features import ContextView, LayoutView, TileView
+from fewpad.detector.features import ContextView, EncoderView, LayoutView, TileView
 
 FORMAT_VERSION = 1
 
@@ -51,10 +51,10 @@ class Thresholds(Section):
 
 
 class Recipe(Section):
-    name: str
+    """What the frozen backbones look at, and how their cues are weighed."""
+
     tiles: TileView
     context: ContextView
-    layout: LayoutView
     photo_cues: dict[str, Cue]  # "tiles", or the name of a feature
     patch_cue: Cue  # the only cue of an image too small to have a context
     thresholds: Thresholds
@@ -68,9 +68,30 @@ class Recipe(Section):
         return self
 
 
-class Settings(Recipe):
-    format_version: Literal[1]
-    fitted_on: dict[str, dict[str, int]]  # photos by domain and class
-    species: tuple[str, ...] = Field(min_length=1)
+class CueSettings(Recipe):
     photo_scale: Scale | None  # None for a model that was fitted on patches alone
     patch_scale: Scale
+
+
+class TrainedSettings(Section):
+    view: EncoderView
+    head: str
+    deviation: float = Field(gt=0)  # of its log-odds within a class
+
+
+class Settings(Section):
+    """A model has fitted cues, a trained network, or both. With both, the network judges only patches."""
+
+    format_version: Literal[1]
+    name: str
+    fitted_on: dict[str, dict[str, int]]  # photos by domain and class
+    species: tuple[str, ...] = Field(min_length=1)
+    layout: LayoutView
+    cues: CueSettings | None = None
+    trained: TrainedSettings | None = None
+
+    @model_validator(mode="after")
+    def _can_score(self) -> Self:
+        if not (self.cues or self.trained):
+            raise ValueError("it needs cues or a trained network")
+        return self

@@ -56,6 +56,15 @@ def decode(source: ImageSource) -> Pixels:
         raise ImageError(f"{name_of(source)}: the image is cut off or damaged ({error})") from error
 
 
+def format_and_size(path: Path) -> tuple[str, tuple[int, int]]:
+    """From the header alone. For auditing a data set; no score may use it."""
+    try:
+        image = _open(_read(path))
+    except Exception as error:  # as above
+        raise ImageError(f"{path}: {error}") from error
+    return str(image.format), image.size
+
+
 def _read(source: object) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)

@@ -113,6 +113,13 @@ def context_view(card: Card, margin: float, side: int) -> tuple[Pixels, Pixels |
     return np.rot90(view, turns), np.ascontiguousarray(np.rot90(mask, turns))
 
 
+def card_box(card: Card) -> Pixels:
+    """The card's bounding box, not straightened."""
+    corners = np.clip(card.quad, 0, size_of(card.pixels))
+    low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
+    return card.pixels[low[1] : high[1], low[0] : high[0]]
+
+
 def flat_view(card: Card, size: Size) -> Pixels:
     """The card as a scanner would see it, the right way up or upside down."""
     return rectified(card.pixels, card.quad, size, repeat_border=True)

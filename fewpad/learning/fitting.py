@@ -11,13 +11,14 @@ from sklearn.neural_network import MLPClassifier
 
 from fewpad.classes import BONA_FIDE
 from fewpad.data.drawn_cards import draw_card
+from fewpad.detector.cue_head import worst_third
 from fewpad.detector.features import CONTEXT, TEXTURE, TILES, Features, LayoutView
-from fewpad.detector.head import worst_third
-from fewpad.detector.model import Model
+from fewpad.detector.model import Cues, Model
 from fewpad.detector.parts import LayoutProjection, Prior, TileNetwork
-from fewpad.detector.settings import Recipe, Scale, Settings
+from fewpad.detector.settings import CueSettings, Scale, Settings
 from fewpad.errors import DataError
 from fewpad.imaging.geometry import Floats, resized
+from fewpad.learning.recipes import LAYOUT_VIEW, RECIPES
 from fewpad.progress import tracked
 
 PRIOR_RANK = 128
@@ -36,8 +37,9 @@ class Sample:
     features: Features
 
 
-def fit_model(recipe: Recipe, samples: Sequence[Sample]) -> Model:
-    """A model without a finder or a card. The same samples give the same model."""
+def fit_model(name: str, samples: Sequence[Sample]) -> Model:
+    """A model of the named recipe, without a finder or a card. The same samples give the same model."""
+    recipe = RECIPES[name]
     photos = [sample for sample in samples if CONTEXT in sample.features]
     patches = [sample for sample in samples if CONTEXT not in sample.features]
     if not _has_contrast(photos):
@@ -48,18 +50,17 @@ def fit_model(recipe: Recipe, samples: Sequence[Sample]) -> Model:
     network = _fit_tile_network([kind for kind in (photos, patches) if kind])
     photo_cues = recipe.photo_cues if photos else {}
     counts = Counter((sample.domain, sample.label) for sample in samples)
-    settings = Settings(
+    cue_settings = CueSettings(
         **{**dict(recipe), "photo_cues": photo_cues},
-        format_version=1,
-        fitted_on={
-            domain: {c: n for (d, c), n in sorted(counts.items()) if d == domain} for domain, _ in sorted(counts)
-        },
-        species=species,
         photo_scale=_scale(photos, lambda tiles: [worst_third(network(tiles))]) if photos else None,
         patch_scale=_scale(patches if _has_contrast(patches) else photos, network),
     )
-    priors = {name: _fit_prior(photos or patches, name, species) for name in {TEXTURE, *photo_cues} - {TILES}}
-    return Model(settings, network, priors, _fit_layout_projection(recipe.layout), finder=None, card="")
+    fitted_on = {domain: {c: n for (d, c), n in sorted(counts.items()) if d == domain} for domain, _ in sorted(counts)}
+    settings = Settings(
+        format_version=1, name=name, fitted_on=fitted_on, species=species, layout=LAYOUT_VIEW, cues=cue_settings
+    )
+    priors = {cue: fit_prior(photos or patches, cue, species) for cue in {TEXTURE, *photo_cues} - {TILES}}
+    return Model(settings, fit_layout_projection(LAYOUT_VIEW), priors[TEXTURE], Cues(cue_settings, network, priors))
 
 
 def _grouped(samples: Iterable[Sample], name: str) -> dict[tuple[str, bool], list[Floats]]:
@@ -75,7 +76,7 @@ def _has_contrast(samples: Sequence[Sample]) -> bool:
     return any(min(counts[domain, True], counts[domain, False]) >= LEAST_PER_CLASS for domain, _ in counts)
 
 
-def _fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> Prior:
+def fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> Prior:
     """Every domain counts alike. Steps are taken within a domain, so that its camera cancels out."""
     groups = {key: np.array(rows, float) for key, rows in _grouped(samples, name).items()}
     means = {key: rows.mean(axis=0) for key, rows in groups.items()}
@@ -145,7 +146,7 @@ def _scale(samples: Sequence[Sample], read: Callable[[Floats], Iterable[float]])
 
 
 @cache
-def _fit_layout_projection(view: LayoutView) -> LayoutProjection:
+def fit_layout_projection(view: LayoutView) -> LayoutProjection:
     """Fitted on drawn cards, so every real design is new to it, and a user's model needs no designs of its own."""
     rng = np.random.default_rng(0)
     cards = (resized(np.asarray(draw_card(design)), view.size) for design in tracked(LAYOUT_DESIGNS, "Drawing", "card"))

@@ -5,12 +5,15 @@ import re
 from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.model import Model
 
+OWN_TERMS = "The photos belong to whoever fitted this model, who sets its terms."
 
-def model_card(model: Model, terms: str) -> str:
-    settings = model.settings
+
+def model_card(model: Model, terms: str, training: str = "") -> str:
+    """`training` says how the trained network, if there is one, was made."""
+    settings, cues = model.settings, model.settings.cues
     backbones = dict.fromkeys(
         f"- `{view.backbone.repository}` at revision `{view.backbone.revision}`"
-        for view in (settings.tiles, settings.context, settings.layout)
+        for view in (*((cues.tiles, cues.context) if cues else ()), settings.layout)
     )
     domains = (
         f"| {_plain(domain)} | {', '.join(f'{count} {_plain(label)}' for label, count in counts.items())} |"
@@ -24,11 +27,12 @@ def model_card(model: Model, terms: str) -> str:
     )
     return "\n".join(
         [
-            f"# A fewpad model, recipe `{settings.name}`",
+            f"# A fewpad model, recipe {_plain(settings.name)}",
             "",
             "It scores photos of ID cards for presentation attacks, once a country is registered with it.",
-            f"Its cues are: {', '.join(settings.photo_cues) or 'patch'}. {finder}",
+            f"Its cues are: {(', '.join(cues.photo_cues) or 'patch') if cues else 'network'}. {finder}",
             "",
+            *([training, ""] if training else []),
             "## Backbones",
             "",
             "These are frozen, are downloaded from Hugging Face, and keep their own licences.",

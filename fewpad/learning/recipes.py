@@ -49,10 +49,8 @@ TILE_CUE = Cue(weight=3, level_shots=1)
 TEXTURE_CUE = Cue(weight=1, direction_shots=12)
 
 DEFAULT = Recipe(
-    name="default",
     tiles=TILE_VIEW,
     context=SIGLIP_VIEW,
-    layout=LAYOUT_VIEW,
     photo_cues={
         "tiles": TILE_CUE,
         "texture": TEXTURE_CUE,
@@ -65,10 +63,9 @@ DEFAULT = Recipe(
 )
 FAST = DEFAULT.model_copy(
     update={
-        "name": "fast",
         "context": EFFICIENTNET_VIEW,
         "photo_cues": {"tiles": TILE_CUE, "texture": TEXTURE_CUE, "context": Cue(weight=1, direction_shots=48)},
         "thresholds": _thresholds(crop_allowance=1.5),
     }
 )
-RECIPES = {recipe.name: recipe for recipe in (DEFAULT, FAST)}
+RECIPES = {"default": DEFAULT, "fast": FAST}

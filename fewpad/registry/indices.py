@@ -8,8 +8,7 @@ import faiss
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, is_attack
-from fewpad.detector.features import TEXTURE, Features
-from fewpad.detector.head import Support
+from fewpad.detector.features import TEXTURE, Features, Support
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
 from fewpad.imaging.geometry import Floats
@@ -41,7 +40,7 @@ class SpeciesIndex:
     """Names an attack by the way in which its texture departs from the country's bona fide shots."""
 
     def __init__(self, model: Model, support: Support) -> None:
-        self._prior = model.priors[TEXTURE]
+        self._prior = model.texture_prior
         bona_fide = [self._prior.whitened(shot[TEXTURE]) for shot in support.get(BONA_FIDE, [])]
         self._origin = np.mean(bona_fide, axis=0) if bona_fide else 0
         own = {label: [self._departure(shot) for shot in shots] for label, shots in support.items() if is_attack(label)}

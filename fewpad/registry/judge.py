@@ -7,8 +7,8 @@ import numpy as np
 from fewpad.classes import BONA_FIDE, SPECIMEN
 from fewpad.detector.design import LEAST_COLOUR_KEPT, Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import COLOUR, CONDITION, LAYOUT, Features
-from fewpad.detector.head import Head, Support, score_of
+from fewpad.detector.features import COLOUR, CONDITION, LAYOUT, Features, Support
+from fewpad.detector.head import Head, score_of
 from fewpad.detector.model import Model
 from fewpad.imaging.quality import (
     DETAIL_LENGTH,

@@ -14,8 +14,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from fewpad.detector.features import Features
-from fewpad.detector.head import Support
+from fewpad.detector.features import Features, Support
 from fewpad.errors import RegistryError, UnknownCountryError
 from fewpad.imaging.geometry import Floats
 

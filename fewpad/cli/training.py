@@ -1,0 +1,89 @@
+"""`fewpad train` and `tune`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fewpad.cli.options import Cropped, Overrides
+from fewpad.cli.output import printable
+
+if TYPE_CHECKING:
+    from fewpad.learning.config import Config
+
+ConfigName = Annotated[str, typer.Argument(help="A TOML file, or a built-in config such as prototypical or patches.")]
+Data = Annotated[list[Path] | None, typer.Option(help="Country folders, a CSV manifest or DLC-2021. May be repeated.")]
+Out = Annotated[Path | None, typer.Option(help="The folder to write. A run that is already there goes on.")]
+LeaveOut = Annotated[list[str] | None, typer.Option(help="A country to keep unseen. May be repeated.")]
+
+
+def train(
+    config: ConfigName,
+    data: Data = None,
+    out: Out = None,
+    cropped: Cropped = False,
+    leave_out: LeaveOut = None,
+    overrides: Overrides = None,
+) -> None:
+    """Train a network on your own labelled photos. The options take the place of the config's values."""
+    settings, out = _config(config, data, out, cropped, leave_out, overrides)
+    _train(settings, out)
+
+
+def tune(
+    config: ConfigName,
+    data: Data = None,
+    out: Out = None,
+    cropped: Cropped = False,
+    leave_out: LeaveOut = None,
+    overrides: Overrides = None,
+    storage: Annotated[str | None, typer.Option(help="An Optuna database URL. Default: a file in the folder.")] = None,
+) -> None:
+    """Search the config's search.space, and make a model of the best trial. Start it again to add a worker."""
+    settings, out = _config(config, data, out, cropped, leave_out, overrides)
+    from fewpad.learning.train import training_photos
+    from fewpad.learning.tune import tune as search
+
+    best, folder, values = search(settings, out, training_photos(settings), storage)
+    print(printable("Best: " + " ".join(f"--set {key}={value}" for key, value in values.items())))
+    _train(best, folder)
+
+
+def _config(
+    name: str,
+    data: list[Path] | None,
+    out: Path | None,
+    cropped: bool,
+    leave_out: list[str] | None,
+    overrides: list[str] | None,
+) -> "tuple[Config, Path]":
+    from fewpad.learning.config_files import load_config, parsed_overrides
+
+    given = {"data.paths": data, "out": out, "data.cropped": cropped, "data.leave_out": leave_out}
+    config = load_config(
+        name, parsed_overrides(overrides or ()) | {key: value for key, value in given.items() if value}
+    )
+    config.require_installed()
+    if config.out is None:
+        raise typer.BadParameter("name the folder to write, here or as `out` in the config", param_hint="--out")
+    return config, config.out
+
+
+def _train(config: "Config", out: Path) -> None:
+    from fewpad.detector.model import SETTINGS_FILE
+    from fewpad.learning.loop import accelerator_for
+    from fewpad.learning.train import train as train_model
+    from fewpad.locations import cache_folder
+
+    progress = train_model(config, out).progress
+    if not accelerator_for(config).is_main_process:
+        return
+    if progress and progress.best:
+        print(f"Trained for {progress.step:,} steps in {progress.seconds / 60:.1f} minutes.", end=" ")
+        print(f"Kept round {progress.best.round}, with a validation EER of {progress.best.eer:.1%}.")
+    print(printable(f"Views of the photos, which are personal data, stay cached in {cache_folder() / 'features'}."))
+    if (out / SETTINGS_FILE).exists():
+        print(printable(f"Use the model with: fewpad register SUPPORT --model {out.absolute()}"))
+    else:
+        print("A registry cannot use it: it needs gradients to register a country, or is too large to export.")
+        print(printable(f"Measure it with: fewpad benchmark DATA --methods {out.absolute()} --out FOLDER"))

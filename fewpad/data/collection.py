@@ -1,0 +1,35 @@
+"""Labelled photos from wherever the user keeps them."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fewpad.classes import SPECIMEN
+from fewpad.data.dlc2021 import clips_folder, read_dlc2021
+from fewpad.data.folders import read_countries
+from fewpad.data.manifest import read_manifest
+from fewpad.data.photos import LabelledPhoto
+from fewpad.errors import DataError
+
+
+def read_collection(*sources: Path) -> list[LabelledPhoto]:
+    """Each source is a folder of countries, a CSV manifest or DLC-2021. Specimens are no photos, and are left out."""
+    photos = [photo for source in sources for photo in _read(source) if photo.label != SPECIMEN]
+    if not photos:
+        raise DataError(f"There are no labelled photos in {', '.join(map(str, sources))}.")
+    spellings: dict[str, str] = {}
+    for name in sorted({photo.country for photo in photos}):
+        if (other := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
+            raise DataError(f"The countries {other!r} and {name!r} look like one. Spell them alike, or apart.")
+    return photos
+
+
+def require_countries(names: Iterable[str], photos: Sequence[LabelledPhoto]) -> None:
+    known = {photo.country for photo in photos}
+    if unknown := set(names) - known:
+        raise DataError(f"The data has no such country as {min(unknown)!r}. It has: {', '.join(sorted(known))}.")
+
+
+def _read(source: Path) -> list[LabelledPhoto]:
+    if source.is_file():
+        return read_manifest(source)
+    return read_dlc2021(clips) if (clips := clips_folder(source)) else read_countries(source)

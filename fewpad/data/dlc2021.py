@@ -1,0 +1,51 @@
+"""DLC-2021 as it is published: `clips/images/<type>/<document>.<kind><serial>/<frame>.jpg`, and `clips/annotations`."""
+
+import json
+import re
+from pathlib import Path
+
+from fewpad.classes import BONA_FIDE
+from fewpad.data.folders import files_under, subfolders
+from fewpad.data.photos import LabelledPhoto
+from fewpad.errors import DataError
+from fewpad.results import Corners
+
+KINDS = {"or": BONA_FIDE, "cc": "print", "cg": "print", "re": "screen"}
+CLIP_NAME = re.compile(rf"(\d+)\.({'|'.join(KINDS)})\d+")
+
+
+def clips_folder(root: Path) -> Path | None:
+    """Where the layout starts, if `root` is `clips` or the folder above it."""
+    for clips in (root / "clips", root):
+        if any(CLIP_NAME.fullmatch(clip.name) for clip in clips.glob("images/*/*")):
+            return clips
+    return None
+
+
+def read_dlc2021(clips: Path) -> list[LabelledPhoto]:
+    """The corners start at the card's own top left. Some frames have none."""
+    photos = []
+    for country in subfolders(clips / "images", "type"):
+        for clip in subfolders(country, "clip"):
+            if not (name := CLIP_NAME.fullmatch(clip.name)):
+                raise DataError(f"{clip}: a clip is named like 00.or0001, and its kind is one of {', '.join(KINDS)}.")
+            quads = _quads(clips / "annotations" / country.name / f"{clip.name}.json")
+            photos += [
+                LabelledPhoto(path, country.name, KINDS[name[2]], name[1], quads.get(path.name))
+                for path in files_under(clip)
+            ]
+    return photos
+
+
+def _quads(annotations: Path) -> dict[str, Corners]:
+    if not annotations.exists():
+        return {}
+    try:
+        return {
+            entry["filename"]: tuple(zip(shape["all_points_x"], shape["all_points_y"], strict=True))
+            for entry in json.loads(annotations.read_bytes())["_via_img_metadata"].values()
+            for region in entry["regions"]
+            if region["region_attributes"].get("field_name") == "doc_quad" and (shape := region["shape_attributes"])
+        }
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DataError(f"{annotations}: this is not a VIA annotation file ({error!r}).") from error

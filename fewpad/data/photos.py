@@ -1,0 +1,64 @@
+"""A labelled photo, whichever reader it came from."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fewpad.classes import BONA_FIDE
+from fewpad.results import Corners
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledPhoto:
+    path: Path
+    country: str
+    label: str
+    subject: str  # within its country. Where none is given, each photo is its own subject
+    quad: Corners | None = None
+
+
+def in_class_order(labels: Iterable[str]) -> tuple[str, ...]:
+    """Bona fide is always class 0, and the species follow by name."""
+    return tuple(sorted(set(labels), key=lambda label: (label != BONA_FIDE, label)))
+
+
+def has_both_sides(photos: Iterable[LabelledPhoto]) -> bool:
+    return len({photo.label == BONA_FIDE for photo in photos}) == 2
+
+
+def by_country(photos: Iterable[LabelledPhoto]) -> dict[str, list[LabelledPhoto]]:
+    groups = defaultdict(list)
+    for photo in photos:
+        groups[photo.country].append(photo)
+    return dict(sorted(groups.items()))
+
+
+def counts_of(photos: Iterable[LabelledPhoto]) -> dict[str, dict[str, int]]:
+    return {name: dict(sorted(Counter(p.label for p in own).items())) for name, own in by_country(photos).items()}
+
+
+def listing_digest(photos: Sequence[LabelledPhoto]) -> str:
+    """Changes when a photo is added, replaced or labelled anew, but not when the folder moves."""
+    digest = hashlib.sha256()
+    for photo in photos:
+        size = photo.path.stat().st_size if photo.path.exists() else 0
+        digest.update(ascii((photo.path.name, size, photo.country, photo.label, photo.subject, photo.quad)).encode())
+    return digest.hexdigest()[:16]
+
+
+def thinned(photos: Sequence[LabelledPhoto], most_per_class: int | None, seed: int = 0) -> list[LabelledPhoto]:
+    """At most so many of each country's classes. A country's choice does not depend on the other countries."""
+    kept = []
+    for own in by_country(photos).values():
+        taken: Counter[str] = Counter()
+        chosen = []
+        for index in np.random.default_rng(seed).permutation(len(own)):
+            taken[own[index].label] += 1
+            if most_per_class is None or taken[own[index].label] <= most_per_class:
+                chosen.append(index)
+        kept += [own[index] for index in sorted(chosen)]
+    return kept

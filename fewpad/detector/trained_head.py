@@ -1,0 +1,41 @@
+"""One country's scorer on a trained network: the exported head, given that country's shots."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fewpad.classes import BONA_FIDE, is_attack
+from fewpad.detector.features import ENCODED, Features, Support
+from fewpad.detector.model import Trained
+from fewpad.detector.parts import StandIn
+from fewpad.detector.runtime import load_graph
+from fewpad.imaging.geometry import Floats
+
+
+class TrainedHead:
+    def __init__(self, model: Trained, support: Support) -> None:
+        self._network = load_graph(model.head)
+        shots = {label: [shot[ENCODED] for shot in own if ENCODED in shot] for label, own in support.items()}
+        self._support = support_table(_completed(shots, model.stand_in))
+
+    def log_odds(self, features: Features) -> float:
+        """Of bona fide: the mean over the image's views."""
+        return float(self._network(*self._support, features[ENCODED])[0].mean())
+
+
+def _completed(shots: Mapping[str, Sequence[Floats]], stand_in: StandIn) -> dict[str, Sequence[Floats]]:
+    real = shots.get(BONA_FIDE) or [stand_in.bona_fide[None]]
+    species = {label: own for label, own in shots.items() if is_attack(label) and own}
+    return {BONA_FIDE: real, **(species or {"attack": [shot + stand_in.step_to_attack for shot in real]})}
+
+
+def support_table(shots: Mapping[str, Sequence[Floats]]) -> tuple[Floats, Floats]:
+    """The rows of every shot, and each row's share in each class. Bona fide is class 0, and a shot's rows sum to 1."""
+    classes = [shots[BONA_FIDE], *(own for label, own in sorted(shots.items()) if is_attack(label))]
+    rows = [shot for own in classes for shot in own]
+    shares = [
+        np.tile(np.eye(len(classes))[number] / len(shot), (len(shot), 1))
+        for number, own in enumerate(classes)
+        for shot in own
+    ]
+    return np.concatenate(rows).astype(np.float32), np.concatenate(shares).astype(np.float32)

@@ -1,0 +1,60 @@
+"""A benchmark's report: one HTML file that needs no other."""
+
+import base64
+import io
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+import jinja2
+from PIL import Image, ImageOps
+
+from fewpad.classes import BONA_FIDE
+from fewpad.data.photos import in_class_order
+from fewpad.errors import ImageError
+from fewpad.evaluation import plots
+from fewpad.evaluation.metrics import FIGURES
+from fewpad.evaluation.results import Cell, Results, in_percent
+from fewpad.evaluation.scores import grouped
+from fewpad.files import write_whole
+from fewpad.imaging.decode import decode
+
+TEMPLATE = Path(__file__).with_name("report.html")
+WORST_PHOTOS = 6
+THUMBNAIL = (160, 160)
+
+
+def write_report(results: Results, path: Path, *, with_images: bool = False) -> None:
+    """`with_images` adds the photos that each method got most wrong."""
+    classes = in_class_order(label for cell in results.cells for label in cell.summary.counts)
+    template = jinja2.Template(TEMPLATE.read_text(encoding="utf-8"), autoescape=True, undefined=jinja2.StrictUndefined)
+    has_sweep = len(results.shot_counts) > 1 and any(cell.is_unseen for cell in results.cells)
+    page = template.render(
+        results=results,
+        figures=FIGURES,
+        classes=classes,
+        in_percent=in_percent,
+        percent=lambda rate: "" if rate is None else f"{100 * rate:.1f}",
+        chart=lambda cell: _inline("svg+xml", plots.det_and_histogram(cell.trials, classes[1:])),
+        sweep=_inline("svg+xml", plots.sweep(results)) if has_sweep else None,
+        worst=lambda cell: list(_worst_photos(cell)) if with_images else [],
+    )
+    write_whole(path, page.encode(errors="replace"))
+
+
+def _worst_photos(cell: Cell) -> Iterator[tuple[str, str]]:
+    margins = {}
+    for photo, own in grouped((t for t in cell.trials if not math.isnan(t.score)), lambda trial: trial.photo).items():
+        margin = fmean(trial.score - trial.threshold for trial in own)
+        margins[photo, own[0].label] = margin if own[0].label == BONA_FIDE else -margin
+    for photo, label in sorted((key for key in margins if margins[key] < 0), key=margins.__getitem__)[:WORST_PHOTOS]:
+        with suppress(ImageError):  # moved since it was scored
+            picture = io.BytesIO()
+            ImageOps.contain(Image.fromarray(decode(photo)), THUMBNAIL).save(picture, "JPEG")
+            yield _inline("jpeg", picture.getvalue()), f"{label}, {'refused' if label == BONA_FIDE else 'accepted'}"
+
+
+def _inline(kind: str, image: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -1,0 +1,129 @@
+"""The figures of a list of trials, with intervals from resampling its subjects and its support draws."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from fewpad.classes import BONA_FIDE
+from fewpad.data.photos import in_class_order
+from fewpad.errors import DataError
+from fewpad.evaluation.metrics import FIGURES, ErrorCurves, av_rank
+from fewpad.evaluation.scores import Trial, grouped
+from fewpad.imaging.geometry import Floats
+
+RESAMPLES = 400
+INTERVAL = (2.5, 97.5)
+MOST_CELLS = 2_000_000  # resamples times trials, held at once
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Fractions. They are means over the support draws, and then over countries."""
+
+    figures: dict[str, float]
+    resampled: Floats | None  # a row of figures for each resample. None if a class has a single subject
+    errors: dict[str, float]  # at the trials' thresholds, by class: the BPCER, and each species' APCER
+    unanswered: dict[str, float]  # by class
+    counts: dict[str, int]  # of trials, by class
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        if self.resampled is None:
+            return {}
+        lows, highs = np.nanpercentile(self.resampled, INTERVAL, axis=0).tolist()
+        return dict(zip(FIGURES, zip(lows, highs, strict=True), strict=True))
+
+    def as_dict(self) -> dict[str, Any]:
+        apcers = {label: rate for label, rate in self.errors.items() if label != BONA_FIDE}
+        return {
+            **self.figures,
+            "av_rank": av_rank(self.figures),
+            "intervals": self.intervals,
+            "apcer": max(apcers.values(), default=None),
+            "apcer_by_species": apcers,
+            "bpcer": self.errors.get(BONA_FIDE),
+            "apnrr": max(rate for label, rate in self.unanswered.items() if label != BONA_FIDE),
+            "bpnrr": self.unanswered[BONA_FIDE],
+            "counts": self.counts,
+        }
+
+
+def summarise(trials: Sequence[Trial]) -> Summary:
+    return mean_of([_one_country(own) for own in grouped(trials, lambda trial: trial.country).values()])
+
+
+def mean_of(countries: Sequence[Summary]) -> Summary:
+    """The interval is for these countries, not for countries at large."""
+
+    def means(tables: list[dict[str, float]]) -> dict[str, float]:
+        names = dict.fromkeys(name for table in tables for name in table)
+        return {name: fmean(table[name] for table in tables if name in table) for name in names}
+
+    resampled = [summary.resampled for summary in countries if summary.resampled is not None]
+    labels = in_class_order(label for summary in countries for label in summary.counts)
+    return Summary(
+        means([summary.figures for summary in countries]),
+        np.mean(resampled, axis=0) if len(resampled) == len(countries) else None,
+        means([summary.errors for summary in countries]),
+        means([summary.unanswered for summary in countries]),
+        {label: sum(summary.counts.get(label, 0) for summary in countries) for label in labels},
+    )
+
+
+def _one_country(trials: Sequence[Trial]) -> Summary:
+    answered = [trial for trial in trials if not math.isnan(trial.score)]
+    draws = [own for own in grouped(answered, lambda trial: trial.draw).values() if _has_both_sides(own)]
+    if not draws:
+        place = f"{trials[0].country}: " if trials[0].country else ""
+        raise DataError(f"{place}error rates need scores of both bona fide photos and attacks.")
+    subjects = {name: number for number, name in enumerate(sorted({trial.subject for trial in answered}))}
+    # Seeded by the country, so that methods are resampled alike and countries apart.
+    rng = np.random.default_rng(list(trials[0].country.encode(errors="replace")))
+    by_draw, chunk = [], max(1, MOST_CELLS // max(len(subjects), *map(len, draws)))
+    tables = [_columns(own, subjects) for own in draws]
+    for start in range(0, RESAMPLES, chunk):
+        weights = _counts(len(subjects), min(chunk, RESAMPLES - start), rng)
+        by_draw.append(np.stack([_figures(table, weights) for table in tables], axis=1))
+    figures = np.concatenate(by_draw)
+    draw_weights = _counts(len(draws), RESAMPLES, rng)[..., None] * ~np.isnan(figures)
+    with np.errstate(invalid="ignore"):
+        resampled = np.nansum(figures * draw_weights, axis=1) / draw_weights.sum(axis=1)
+
+    sides = grouped(answered, lambda trial: str(trial.label == BONA_FIDE)).values()
+    by_class = grouped(trials, lambda trial: trial.label)
+    judged = grouped((trial for trial in answered if not math.isnan(trial.threshold)), lambda trial: trial.label)
+    as_drawn = np.mean([_figures(table, np.ones(len(subjects))) for table in tables], axis=0)
+    return Summary(
+        dict(zip(FIGURES, as_drawn.tolist(), strict=True)),
+        resampled if all(len({trial.subject for trial in side}) > 1 for side in sides) else None,
+        {label: fmean((t.score >= t.threshold) != (label == BONA_FIDE) for t in own) for label, own in judged.items()},
+        {label: fmean(math.isnan(trial.score) for trial in own) for label, own in by_class.items()},
+        {label: len(own) for label, own in by_class.items()},
+    )
+
+
+def _has_both_sides(trials: Sequence[Trial]) -> bool:
+    return len({trial.label == BONA_FIDE for trial in trials}) == 2
+
+
+def _counts(size: int, resamples: int, rng: np.random.Generator) -> Floats:
+    """How often each item turns up in each resample."""
+    return rng.multinomial(size, np.full(size, 1 / size), resamples).astype(float)
+
+
+def _columns(trials: Sequence[Trial], subjects: dict[str, int]) -> dict[str, tuple[Floats, np.ndarray]]:
+    by_class = grouped(trials, lambda trial: trial.label)
+    return {
+        label: (np.array([t.score for t in by_class[label]]), np.array([subjects[t.subject] for t in by_class[label]]))
+        for label in in_class_order(by_class)
+    }
+
+
+def _figures(table: dict[str, tuple[Floats, np.ndarray]], subject_weights: Floats) -> Floats:
+    scores = [values for values, _ in table.values()]
+    weights = [subject_weights[..., owners] for _, owners in table.values()]
+    return ErrorCurves.weighted(scores, weights, list(table)[1:]).figures()

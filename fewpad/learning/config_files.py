@@ -1,0 +1,99 @@
+"""Configs as TOML: a file of the user's or a built-in one by name, with any values overridden."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fewpad.errors import ConfigError
+from fewpad.learning.config import Config, Range
+
+BUILT_IN_FOLDER = Path(__file__).parent / "configs"
+BUILT_IN = sorted(path.stem for path in BUILT_IN_FOLDER.glob("*.toml"))
+
+Table = dict[str, Any]
+
+
+def load_config(source: str | os.PathLike[str], overrides: Mapping[str, object] | None = None) -> Config:
+    """`overrides` has keys such as `"training.rounds"`."""
+    config = _validated(_overridden(_table(_located(str(source), Path()), ()), overrides or {}), str(source))
+    for key, choices in config.search.space.items():
+        for value in (choices.low, choices.high) if isinstance(choices, Range) else choices:
+            changed(config, {key: value}, f"{source}, search.space")
+    return config
+
+
+def changed(config: Config, overrides: Mapping[str, object], origin: str = "config") -> Config:
+    return _validated(_overridden(config.model_dump(), overrides), origin)
+
+
+def parsed_overrides(assignments: Iterable[str]) -> dict[str, object]:
+    """From `training.rounds=3`. A value that is not TOML is a string, which spares the shell's quotes."""
+    overrides = {}
+    for assignment in assignments:
+        key, sign, value = assignment.partition("=")
+        if not sign:
+            raise ConfigError(f"{assignment!r} is not of the form section.key=value.")
+        try:
+            overrides[key.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            overrides[key.strip()] = value
+    return overrides
+
+
+def _located(source: str, folder: Path) -> Path:
+    path = BUILT_IN_FOLDER / f"{source}.toml" if source in BUILT_IN else folder / Path(source).expanduser()
+    if not path.is_file():
+        raise ConfigError(f"{source} is neither a file nor a built-in config: {', '.join(BUILT_IN)}.")
+    return path.resolve()
+
+
+def _table(path: Path, extended_by: tuple[Path, ...]) -> Table:
+    if path in extended_by:
+        raise ConfigError(f"{path}: it extends itself.")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, OSError) as error:
+        raise ConfigError(f"{path}: cannot be read as TOML in UTF-8: {error}") from error
+    base = _table(_located(str(table.pop("extends")), path.parent), (*extended_by, path)) if "extends" in table else {}
+    _anchor_paths(table, path.parent)
+    return base | {
+        name: base[name] | section if isinstance(section, dict) and isinstance(base.get(name), dict) else section
+        for name, section in table.items()
+    }
+
+
+def _anchor_paths(table: Table, folder: Path) -> None:
+    """A path in a file is relative to that file."""
+
+    def anchored(value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchored(item) for item in value]
+        return folder / Path(value).expanduser() if isinstance(value, str) else value
+
+    for section, key in ((table, "out"), (table.get("data"), "paths"), (table.get("backbone"), "prompt_file")):
+        if isinstance(section, dict) and key in section:
+            section[key] = anchored(section[key])
+
+
+def _overridden(table: Table, overrides: Mapping[str, object]) -> Table:
+    for name, value in overrides.items():
+        section, dot, key = name.partition(".")
+        own = table.get(section)
+        table = table | {section: (own if isinstance(own, dict) else {}) | {key: value} if dot else value}
+    return table
+
+
+def _validated(table: Table, origin: str) -> Config:
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))}: "
+            + ("there is no such key" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise ConfigError(f"{origin}: " + "; ".join(faults).removeprefix(": ").replace("Value error, ", "")) from None

@@ -1,0 +1,44 @@
+"""fewpad's own head: a prior direction from the training types, whose level the new type's shots move."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from fewpad.learning.backbones import Encoder
+from fewpad.learning.config import HeadConfig
+from fewpad.learning.heads import Head, log_odds
+
+LEVEL_MOMENTUM = 0.05
+
+
+class PriorAndShots(Head):
+    """Four shots cannot find a direction among hundreds, but they do show how high a design reads on a known one."""
+
+    is_episodic = False
+    is_binary = True
+
+    def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
+        super().__init__(config, encoder, classes)
+        self.prior = nn.Sequential(
+            nn.BatchNorm1d(encoder.width), nn.Dropout(config.dropout), nn.Linear(encoder.width, 1)
+        )
+        self.levels = nn.Buffer(torch.zeros(2))  # the usual readings of bona fide photos and of attacks
+
+    def forward(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
+        odds = self.prior(queries)[:, 0]
+        if not self.training:
+            readings, real, fake = self.prior(support)[:, 0], membership[:, 0], membership[:, 1:].sum(dim=1)
+            # Each side's level moves towards its shots, and even odds stay half way between the two.
+            surprises = (
+                (readings - level) @ side / (side.sum() + self.config.prior_shots)
+                for side, level in ((real, self.levels[0]), (fake, self.levels[1]))
+            )
+            odds = odds - sum(surprises) / 2
+        return torch.stack([odds, torch.zeros_like(odds)], dim=1)
+
+    def loss(self, logits: Tensor, targets: Tensor, weights: Tensor, smoothing: float) -> Tensor:
+        for side, chosen in enumerate((targets == 0, targets > 0)):
+            if chosen.any():
+                self.levels[side].lerp_(log_odds(logits.detach().float())[chosen].mean(), LEVEL_MOMENTUM)
+        return super().loss(logits, targets, weights, smoothing)

@@ -1,0 +1,10 @@
+"""Prototypical networks (Snell et al., 2017), with the plain Euclidean distance of the few-shot paper."""
+
+from torch import Tensor
+
+from fewpad.learning.heads import Head, prototypes
+
+
+class Prototypical(Head):
+    def forward(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
+        return -(queries[:, None] - prototypes(support, membership)).norm(dim=2)

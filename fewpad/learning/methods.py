@@ -1,0 +1,77 @@
+"""What `fewpad benchmark --methods` can name."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewpad.data.photos import LabelledPhoto, thinned
+from fewpad.detector.model import PRESETS, RUN_FILE, SETTINGS_FILE, SHIPPED_FINDER, Model, folder_of
+from fewpad.errors import ConfigError
+from fewpad.evaluation.benchmark import Scorer
+from fewpad.learning.config import Config
+from fewpad.learning.config_files import BUILT_IN, changed, load_config
+from fewpad.learning.fit import fit_photos
+from fewpad.learning.runs import Run, portable
+from fewpad.learning.scorers import ModelScorer, NetworkScorer
+
+REFITTED = {f"{name}-refit": name for name in PRESETS}
+
+
+@dataclass
+class NamedMethod:
+    name: str
+    identity: str
+    learn: Callable[[Sequence[LabelledPhoto], Path], Scorer]
+
+    def prepare(self, training: Sequence[LabelledPhoto], folder: Path) -> Scorer:
+        return self.learn(training, folder)
+
+
+def method_named(
+    name: str, *, cropped: bool = False, overrides: Mapping[str, object] | None = None, tunes: bool = False
+) -> NamedMethod:
+    """A preset, a preset's recipe fitted anew, a config or a model folder. `overrides` and `tunes` are for configs."""
+    folder, finder = folder_of(name), None if cropped else SHIPPED_FINDER.read_bytes()
+    if name in REFITTED:
+        return NamedMethod(name, f"{name} {cropped}", lambda *fold: _refitted(REFITTED[name], *fold, finder))
+    if name in BUILT_IN or folder.is_file():
+        return config_method(Path(name).stem, load_config(name, overrides), cropped=cropped, tunes=tunes)
+    if (folder / SETTINGS_FILE).is_file():
+        model = Model.load(name)
+        scorer = ModelScorer(model, folder, finder)
+        return NamedMethod(folder.resolve().name, f"{model.fingerprint} {cropped}", lambda *_: scorer)
+    if (folder / RUN_FILE).is_file():
+        Run.load(folder).config.require_installed()
+        identity = f"{hashlib.sha256((folder / RUN_FILE).read_bytes()).hexdigest()} {cropped}"
+        return NamedMethod(folder.resolve().name, identity, lambda *_: NetworkScorer(folder, finder))
+    known = ", ".join((*PRESETS, *REFITTED, *BUILT_IN))
+    raise ConfigError(f"There is no method {name!r}. Name a config file, a model folder, or one of: {known}.")
+
+
+def config_method(name: str, config: Config, *, cropped: bool, tunes: bool = False) -> NamedMethod:
+    """The benchmark's data takes the place of the config's."""
+    config = changed(config, {"data.cropped": cropped, "data.leave_out": ()})
+    config.require_installed()
+    searches = tunes and bool(config.search.space)
+
+    def learn(training: Sequence[LabelledPhoto], folder: Path) -> Scorer:
+        from fewpad.learning.train import finder_for, train_weights
+        from fewpad.learning.tune import tune
+
+        photos = thinned(training, config.data.most_per_class)
+        if searches:
+            folder = tune(config, folder, photos)[1]
+        else:
+            train_weights(config, folder, photos)
+        return NetworkScorer(folder, finder_for(config))
+
+    return NamedMethod(name, f"{portable(config).model_dump_json()} {searches}", learn)
+
+
+def _refitted(recipe: str, training: Sequence[LabelledPhoto], folder: Path, finder: bytes | None) -> Scorer:
+    if not (folder / SETTINGS_FILE).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        fit_photos(training, folder, recipe=recipe, cropped=finder is None)
+    return ModelScorer(Model.load(folder), folder, finder)
