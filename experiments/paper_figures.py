@@ -1,0 +1,17 @@
+"""Print a paper's figures beside ours."""
+
+from collections.abc import Mapping
+
+from fewpad.evaluation.results import in_percent
+from fewpad.evaluation.summary import Summary
+
+
+def print_beside(
+    title: str, rows: Mapping[str, tuple[Summary | None, Mapping[str, float]]], figures: tuple[str, ...]
+) -> None:
+    """Each row has our summary and the paper's percentages, of which some may be missing."""
+    print(f"\n| {title} | " + " | ".join(f"{name.upper()}, ours | Paper" for name in figures) + " |")
+    print("|---" * (1 + 2 * len(figures)) + "|")
+    for name, (ours, paper) in rows.items():
+        cells = (f"{in_percent(ours, figure) if ours else ''} | {paper.get(figure, '')}" for figure in figures)
+        print(f"| {name} | {' | '.join(cells)} |")
