@@ -3,6 +3,7 @@ from functools import cache
 
 import pytest
 from PIL import Image
+from small_data import write_collection
 
 import fewpad
 from fewpad.cli.main import run
@@ -55,6 +56,17 @@ def save(pixels, path, **options):
 @pytest.fixture(autouse=True)
 def _scratch_default_registry(tmp_path, monkeypatch):
     monkeypatch.setenv("FEWPAD_REGISTRY", str(tmp_path / "registry"))
+
+
+@pytest.fixture(autouse=True)
+def _scratch_feature_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewpad.learning.feature_cache.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("fewpad.learning.fitting.LAYOUT_DESIGNS", range(200_000, 200_030))
+
+
+@pytest.fixture(scope="session")
+def collection(tmp_path_factory):
+    return write_collection(tmp_path_factory.mktemp("collection"))
 
 
 @pytest.fixture

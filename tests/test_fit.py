@@ -28,10 +28,8 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _quick_and_apart(monkeypatch, tmp_path):
+def _quick(monkeypatch):
     monkeypatch.setattr("fewpad.learning.fitting.TILE_STEPS", 60)
-    monkeypatch.setattr("fewpad.learning.fitting.LAYOUT_DESIGNS", range(200_000, 200_030))
-    monkeypatch.setattr("fewpad.learning.feature_cache.cache_folder", lambda: tmp_path / "cache")
 
 
 def test_a_standalone_model_uses_nothing_shipped_and_works_on_a_new_design(cli, data, tmp_path, monkeypatch):

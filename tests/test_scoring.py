@@ -5,21 +5,8 @@ from conftest import fast_model
 from fewpad.detector.cue_head import Direction
 from fewpad.detector.head import score_of
 from fewpad.detector.parts import Prior
-from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
 from fewpad.learning.fitting import Sample, fit_prior
 from fewpad.registry.indices import SpeciesIndex
-
-BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
-ATTACKS = {
-    "print": [0.05, 0.1, 0.1, 0.15, 0.2, 0.2, 0.25, 0.3, 0.3, 0.4],
-    "screen": [0.1, 0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.5, 0.6, 0.75],
-}
-
-
-def test_error_rates_accept_a_score_at_the_threshold():
-    assert bpcer(BONA_FIDE, 0.5) == 0.1
-    assert worst_apcer(ATTACKS, 0.5) == 0.4
-    assert eer([3, 4, 5, 1], {"a": [0, 2], "b": [-1, 6]}) == 0.25
 
 
 def test_scores_do_not_saturate_into_ties():

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import Any
 
 import numpy as np
+from scipy.stats import t as student
 
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import in_class_order
@@ -16,7 +17,7 @@ from fewpad.evaluation.scores import Trial, grouped
 from fewpad.imaging.geometry import Floats
 
 RESAMPLES = 400
-INTERVAL = (2.5, 97.5)
+CONFIDENCE = 0.95
 MOST_CELLS = 2_000_000  # resamples times trials, held at once
 
 
@@ -25,16 +26,22 @@ class Summary:
     """Fractions. They are means over the support draws, and then over countries."""
 
     figures: dict[str, float]
-    resampled: Floats | None  # a row of figures for each resample. None if a class has a single subject
+    resampled: Floats  # a row of figures for each resample
+    subjects: int  # on the side, bona fide or attack, that has fewer
     errors: dict[str, float]  # at the trials' thresholds, by class: the BPCER, and each species' APCER
     unanswered: dict[str, float]  # by class
     counts: dict[str, int]  # of trials, by class
 
     @property
     def intervals(self) -> dict[str, tuple[float, float]]:
-        if self.resampled is None:
+        """Resampling few subjects understates their spread, so the percentiles are widened (Hesterberg, 2015)."""
+        if self.subjects < 2:
             return {}
-        lows, highs = np.nanpercentile(self.resampled, INTERVAL, axis=0).tolist()
+        deviations = student.ppf((1 + CONFIDENCE) / 2, self.subjects - 1) * math.sqrt(
+            self.subjects / (self.subjects - 1)
+        )
+        tail = NormalDist().cdf(-deviations)
+        lows, highs = np.nanquantile(self.resampled, (tail, 1 - tail), axis=0).tolist()
         return dict(zip(FIGURES, zip(lows, highs, strict=True), strict=True))
 
     def as_dict(self) -> dict[str, Any]:
@@ -63,11 +70,12 @@ def mean_of(countries: Sequence[Summary]) -> Summary:
         names = dict.fromkeys(name for table in tables for name in table)
         return {name: fmean(table[name] for table in tables if name in table) for name in names}
 
-    resampled = [summary.resampled for summary in countries if summary.resampled is not None]
+    subjects = [summary.subjects for summary in countries]
     labels = in_class_order(label for summary in countries for label in summary.counts)
     return Summary(
         means([summary.figures for summary in countries]),
-        np.mean(resampled, axis=0) if len(resampled) == len(countries) else None,
+        np.mean([summary.resampled for summary in countries], axis=0),
+        sum(subjects) if min(subjects) > 1 else 1,
         means([summary.errors for summary in countries]),
         means([summary.unanswered for summary in countries]),
         {label: sum(summary.counts.get(label, 0) for summary in countries) for label in labels},
@@ -99,7 +107,8 @@ def _one_country(trials: Sequence[Trial]) -> Summary:
     as_drawn = np.mean([_figures(table, np.ones(len(subjects))) for table in tables], axis=0)
     return Summary(
         dict(zip(FIGURES, as_drawn.tolist(), strict=True)),
-        resampled if all(len({trial.subject for trial in side}) > 1 for side in sides) else None,
+        resampled,
+        min(len({trial.subject for trial in side}) for side in sides),
         {label: fmean((t.score >= t.threshold) != (label == BONA_FIDE) for t in own) for label, own in judged.items()},
         {label: fmean(math.isnan(trial.score) for trial in own) for label, own in by_class.items()},
         {label: len(own) for label, own in by_class.items()},

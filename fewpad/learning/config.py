@@ -56,7 +56,7 @@ class BackboneConfig(Section):
     lora_rank: PositiveInt = 8
     lora_alpha: PositiveInt = 16
     lora_dropout: Share = 0
-    prompt_file: Path | None = None
+    prompt: str | None = Field(default=None, min_length=1)  # a config file may name a `prompt_file` instead
     split_images: bool = True
 
     @model_validator(mode="after")

@@ -19,7 +19,10 @@ Table = dict[str, Any]
 
 def load_config(source: str | os.PathLike[str], overrides: Mapping[str, object] | None = None) -> Config:
     """`overrides` has keys such as `"training.rounds"`."""
-    config = _validated(_overridden(_table(_located(str(source), Path()), ()), overrides or {}), str(source))
+    table = _overridden(_table(_located(str(source), Path()), ()), overrides or {})
+    if isinstance(backbone := table.get("backbone"), dict) and "prompt_file" in backbone:
+        backbone["prompt"] = _text_of(Path(str(backbone.pop("prompt_file"))))  # a run must not depend on the file
+    config = _validated(table, str(source))
     for key, choices in config.search.space.items():
         for value in (choices.low, choices.high) if isinstance(choices, Range) else choices:
             changed(config, {key: value}, f"{source}, search.space")
@@ -51,13 +54,20 @@ def _located(source: str, folder: Path) -> Path:
     return path.resolve()
 
 
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (UnicodeDecodeError, OSError) as error:
+        raise ConfigError(f"{path}: cannot be read as UTF-8 text: {error}") from error
+
+
 def _table(path: Path, extended_by: tuple[Path, ...]) -> Table:
     if path in extended_by:
         raise ConfigError(f"{path}: it extends itself.")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, OSError) as error:
-        raise ConfigError(f"{path}: cannot be read as TOML in UTF-8: {error}") from error
+        table = tomllib.loads(_text_of(path))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path}: cannot be read as TOML: {error}") from error
     base = _table(_located(str(table.pop("extends")), path.parent), (*extended_by, path)) if "extends" in table else {}
     _anchor_paths(table, path.parent)
     return base | {

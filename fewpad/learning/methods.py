@@ -67,7 +67,7 @@ def config_method(name: str, config: Config, *, cropped: bool, tunes: bool = Fal
             train_weights(config, folder, photos)
         return NetworkScorer(folder, finder_for(config))
 
-    return NamedMethod(name, f"{portable(config).model_dump_json()} {searches}", learn)
+    return NamedMethod(name, f"{portable(config).model_dump_json()} {searches and config.search}", learn)
 
 
 def _refitted(recipe: str, training: Sequence[LabelledPhoto], folder: Path, finder: bytes | None) -> Scorer:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from fewpad.detector.model import RUN_FILE
 from fewpad.errors import ModelError
 from fewpad.files import write_whole
-from fewpad.learning.config import Config
+from fewpad.learning.config import Config, SearchConfig
 
 NETWORK_FILE = "network.safetensors"
 MERGED_FOLDER = "merged"
@@ -56,6 +56,7 @@ def portable(config: Config) -> Config:
     return config.model_copy(
         update={
             "out": None,
+            "search": SearchConfig(),
             "data": config.data.model_copy(update={"paths": ()}),
             "training": config.training.model_copy(update={"workers": 0}),
         }

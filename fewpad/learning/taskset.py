@@ -4,6 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch.utils.data import TensorDataset
+
 from fewpad.data.episodes import EpisodeSampler
 from fewpad.data.photos import in_class_order
 from fewpad.extras import require
@@ -24,7 +27,8 @@ class EpisodeTaskset(Taskset):  # type: ignore[misc]
         self.classes = in_class_order(photo.label for photo in episodes.photos)
         self._episodes, self._load, self._sampled = episodes, load, 0
         labels = {place: self.classes.index(photo.label) for place, photo in enumerate(episodes.photos)}
-        super().__init__(MetaDataset(episodes.photos, indices_to_labels=labels), num_tasks=len(episodes))
+        places = TensorDataset(torch.arange(len(labels)))
+        super().__init__(MetaDataset(places, indices_to_labels=labels), num_tasks=len(episodes))
 
     def __getitem__(self, number: int) -> Any:
         episode = self._episodes[number]

@@ -49,7 +49,11 @@ def _study(config: Config, out: Path, photos: Sequence[LabelledPhoto], storage: 
     out.mkdir(parents=True, exist_ok=True)
     journal = str(out / STORAGE_FILE)
     # Without the number of trials, so that a search can be extended.
-    identity = [portable(changed(config, {"search.trials": 1})).model_dump_json(), listing_digest(photos)]
+    identity = [
+        portable(config).model_dump_json(),
+        config.search.model_dump_json(exclude={"trials"}),
+        listing_digest(photos),
+    ]
     with FileLock(out / ".lock"):
         shared: str | BaseStorage = storage or JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
         study = optuna.create_study(

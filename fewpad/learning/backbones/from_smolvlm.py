@@ -23,7 +23,7 @@ class SmolVlm(Encoder):
         self.network, self.processor = network, processor
         self.width = network.config.text_config.hidden_size
         self.answers: Sequence[str] = ()  # if set, the embedding is the log-likelihood of each of these
-        prompt = (config.prompt_file or PROMPT_FILE).read_text(encoding="utf-8-sig").strip()
+        prompt = (config.prompt or PROMPT_FILE.read_text(encoding="utf-8")).strip()
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}
         self._text = processor.apply_chat_template([turn], add_generation_prompt=True)
         sight = nn.ModuleList([network.model.vision_model, network.model.connector])

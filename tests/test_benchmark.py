@@ -1,0 +1,108 @@
+import csv
+import json
+import shutil
+
+import pytest
+from PIL import Image
+from small_data import TINY_OPTIONS, patch, write_collection, write_dlc2021
+
+from experiments import few_shot_paper
+from fewpad.evaluation.scores import read_scores
+from fewpad.learning.runs import Run
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def benchmark(cli, data, out, *options):
+    return cli("benchmark", data, "--cropped", "--out", out, "--draws", 3, "--shots", 2, *TINY_OPTIONS, *options)
+
+
+def test_each_type_left_out_on_the_same_episodes_and_resumed(cli, collection, tmp_path, monkeypatch):
+    out, methods = tmp_path / "out", ("--methods", "softmax", "prototypical")
+    code, output, errors = benchmark(cli, collection, out, *methods)
+    assert code == 0, errors
+    assert "warning" not in errors
+    rows = rows_of(out / "results.csv")
+    assert [(row["method"], row["country"], row["unseen"]) for row in rows] == [
+        (method, country, "True") for method in methods[1:] for country in "abc"
+    ]
+    assert all(float(row["eer_low"]) <= float(row["eer"]) < 0.2 for row in rows)
+    assert list(Run.load(out / "models/softmax/without b").fitted_on) == ["a", "c"]
+    first, second = (read_scores(out / f"scores/{method}/b/2-shot.csv") for method in methods[1:])
+    assert [(trial.draw, trial.photo) for trial in first] == [(trial.draw, trial.photo) for trial in second]
+    figures = json.loads(cli("metrics", out / "scores/prototypical/b/2-shot.csv", "--json")[1])
+    assert all(figures[name] == float(rows[4][name]) for name in ("eer", "bpcer10", "bpcer20", "bpcer100"))
+
+    (out / "scores/prototypical/b/2-shot.csv").unlink()
+    monkeypatch.setattr("fewpad.learning.train.Loop", lambda *_: pytest.fail("trained again"))
+    _, again, errors = benchmark(cli, collection, out, *methods)
+    assert (again, errors, rows_of(out / "results.csv")) == (output, "prototypical, without b\n", rows)
+    for change in (("--seed", 1), ("--set", "training.steps=9")):
+        assert "other data or settings" in benchmark(cli, collection, out, *methods, *change)[2]
+
+
+def test_a_sweep_after_training_on_one_type(cli, tmp_path):
+    data, out = write_collection(tmp_path / "data", "ab", ("bona_fide", "screen"), each=5), tmp_path / "out"
+    assert benchmark(cli, data, out, "--methods", "prototypical", "--train-on", "a", "--sweep")[0] == 0
+    assert [(row["country"], row["shots"]) for row in rows_of(out / "results.csv")] == [("b", "2")]
+    assert [row["shots"] for row in rows_of(out / "sweep.csv")] == ["1", "2", "4", "8", "16"]
+    assert "by the number of shots" in (out / "report.html").read_text()
+    code, _, errors = benchmark(cli, data, tmp_path / "other", "--methods", "fast", "--shots", 40)
+    assert (code, "a is too small for 40 shots" in errors, (tmp_path / "other").exists()) == (2, True, False)
+
+
+def test_a_country_that_the_model_saw_is_never_called_unseen(cli, collection, tmp_path):
+    cli("train", "fine-tune", "--data", collection, "--leave-out", "c", "--out", tmp_path / "mine", *TINY_OPTIONS)
+    data = shutil.copytree(collection, tmp_path / "data")
+    (data / "b").rename(data / "renamed")
+    _, output, errors = benchmark(cli, data, tmp_path / "out", "--methods", tmp_path / "mine")
+    unseen = {row["country"]: row["unseen"] for row in rows_of(tmp_path / "out/results.csv")}
+    assert unseen == {"a": "False", "c": "True", "renamed": "False"}
+    assert "mine was fitted on renamed" in errors
+    assert output.splitlines()[2].split()[:2] == ["mine", "1"]
+
+
+def test_confounds_bad_files_and_hostile_names_in_the_report(cli, tmp_path):
+    name = "=<img src=x onerror=alert(1)>$x^$"
+    for seed in range(10):
+        for label, size, suffix in (("bona_fide", (32, 32), "png"), (name, (32, 48), "jpg")):
+            (tmp_path / "data" / name / label).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(patch("screen", seed, size)).save(tmp_path / "data" / name / label / f"{seed}.{suffix}")
+    for seed in range(3):
+        (tmp_path / "data" / name / f"bona_fide/empty{seed}.png").touch()
+    for options, has_images in (([], False), (["--with-images"], True)):
+        code, _, errors = benchmark(cli, tmp_path / "data", tmp_path / "out", "--methods", "fast", *options)
+        assert code == 0, errors
+        page = (tmp_path / "out/report.html").read_text()
+        assert ("data:image/jpeg" in page) == has_images
+    assert all(f"the {clue} alone tells" in text for clue in ("image size", "file format") for text in (errors, page))
+    assert "<img src=x" not in page
+    assert page.count('src="') == page.count('src="data:') > 0
+    (row,) = rows_of(tmp_path / "out/results.csv")
+    assert row["country"] == f"'{name}"
+    assert float(row["bpnrr"]) > 0 == float(row["apnrr"])
+
+
+def test_an_unknown_method_lists_the_known(cli, collection, tmp_path):
+    code, _, errors = benchmark(cli, collection, tmp_path / "out", "--methods", "fast", "protonet")
+    assert (code, "default, fast, default-refit" in errors, (tmp_path / "out").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "expected"),
+    [("one-type", ("27.8", "10.53")), ("leave-one-out", ("10.27", "9.12", "61.6")), ("type-classifier", ("98.5%",))],
+)
+def test_the_few_shot_papers_experiments(experiment, expected, tmp_path, capsys):
+    data = write_dlc2021(tmp_path / "dlc", few_shot_paper.TYPES, documents=7)
+    options = [*TINY_OPTIONS, "--set=training.rounds=1", "--set=training.steps=2", "--set=episodes.queries=1"]
+    few_shot_paper.main(
+        [experiment, str(data), "--out", str(tmp_path), *options, "--methods", "softmax", "prototypical"]
+    )
+    output = capsys.readouterr().out
+    assert all(figure in output for figure in expected)
+    if experiment != "type-classifier":
+        countries = {row["country"] for row in rows_of(tmp_path / experiment / "results.csv")}
+        assert countries == set(few_shot_paper.TYPES) - ({"esp_id"} if experiment == "one-type" else set())

@@ -1,0 +1,283 @@
+"""The systems of both papers, as tiny random networks of the same architectures."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from small_data import TINY, patch, tiny, write_collection, write_dlc2021
+
+import fewpad
+from experiments import few_shot_paper, multimodal_paper
+from fewpad.data.collection import read_collection
+from fewpad.learning.batches import Shuffled
+from fewpad.learning.config_files import load_config
+from fewpad.learning.loop import rate_factor
+from fewpad.learning.network import Batch, FewShotNetwork
+from fewpad.learning.runs import Run
+from fewpad.learning.train import load_network, train, train_weights
+
+CLASSES = ("bona_fide", "print", "screen")
+LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+TRAINED = ("densenet", "siglip", "smolvlm-generative", "smolvlm-discriminative")
+PROJECTIONS = {"q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"}
+
+
+@pytest.fixture(scope="module")
+def backbones(tmp_path_factory):
+    import transformers
+
+    root = tmp_path_factory.mktemp("backbones")
+    torch.manual_seed(0)
+    vision = LAYERS | {"image_size": 32, "patch_size": 8, "initializer_range": 0.2}
+    for name, kind in (("siglip", "Siglip"), ("clip", "CLIP")):
+        settings = getattr(transformers, f"{kind}Config")(vision_config=vision, text_config=LAYERS)
+        transformers.AutoModel.from_config(settings).save_pretrained(root / name)
+        getattr(transformers, f"{kind}ImageProcessor")().save_pretrained(root / name)
+
+    processor = transformers.AutoProcessor.from_pretrained("HuggingFaceTB/SmolVLM2-256M-Video-Instruct")
+    processor.image_seq_len = 4
+    processor.image_processor.max_image_size, processor.image_processor.size = (
+        {"longest_edge": 32},
+        {"longest_edge": 64},
+    )
+    processor.save_pretrained(root / "smolvlm")
+    text = LAYERS | {"model_type": "llama", "vocab_size": len(processor.tokenizer), "initializer_range": 0.2}
+    settings = transformers.SmolVLMConfig(
+        vision_config=vision, text_config=text, image_token_id=processor.image_token_id, pad_token_id=2
+    )
+    transformers.SmolVLMForConditionalGeneration(settings).save_pretrained(root / "smolvlm")
+    (root / "prompt.txt").write_text("Real?")
+
+    towers = {
+        "vision_cfg": {"image_size": 32, "patch_size": 8, "width": 32, "head_width": 16, "layers": 2},
+        "text_cfg": {"width": 16, "heads": 2, "layers": 1},
+    }
+    (root / "open_clip").mkdir()
+    (root / "open_clip/open_clip_config.json").write_text(json.dumps({"model_cfg": {"embed_dim": 16} | towers}))
+    return {
+        "densenet": {"backbone.name": "densenet121"},
+        "siglip": {"backbone.name": str(root / "siglip"), "backbone.pretrained": True},
+        "transformers_clip": {"backbone.name": str(root / "clip"), "backbone.pretrained": True},
+        "clip": {"backbone.name": f"local-dir:{root / 'open_clip'}"},
+        "smolvlm": {
+            "backbone.name": str(root / "smolvlm"),
+            "backbone.pretrained": True,
+            "backbone.prompt_file": str(root / "prompt.txt"),
+            "backbone.split_images": False,
+        },
+    }
+
+
+@pytest.fixture
+def system(backbones):
+    def config(name, **overrides):
+        rounds = {"training.rounds": 1} if load_config(name).training.rounds else {"training.rounds": 0}
+        own = {"training.accumulation": 1, "training.head_learning_rate": 1e-2, "training.steps": 2}
+        return tiny(name, **backbones[name.split("-")[0]] | rounds | own | overrides)
+
+    return config
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    return read_collection(write_collection(tmp_path_factory.mktemp("few"), "a", CLASSES[::2], subjects=5, each=1))
+
+
+def odds_of(network, views):
+    return network.log_odds({}, network.embed([view[None] for view in views]))
+
+
+def all_weights(network):
+    return {name: weight.clone() for name, weight in network.state_dict().items()}
+
+
+@pytest.mark.parametrize("name", [*TRAINED, "siglip-frozen"])
+def test_only_the_intended_weights_train(name, system, photos, tmp_path):
+    config = system(name, training__weight_decay=0)
+    train_weights(config, tmp_path / "run", photos)
+    before, after = all_weights(FewShotNetwork(config, CLASSES[::2])), all_weights(load_network(tmp_path / "run"))
+    moved = {key for key in before if not torch.equal(before[key], after[key])}
+    backbone = {key for key in moved if key.startswith("encoder.")}
+    assert moved - backbone == {key for key in before if key.startswith("head.")} != set()
+    if name.startswith("smolvlm"):
+        assert all(".text_model." in key and ".lora_" in key for key in backbone)
+        assert {key.split(".lora_")[0].split(".")[-1] for key in backbone} == PROJECTIONS
+        assert any("vision_model" in key and "q_proj" in key for key in before)
+    elif name == "siglip-frozen":
+        assert not backbone
+    else:
+        assert len(moved) > 0.9 * len(before)
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_each_system_overfits_with_bona_fide_scoring_higher(name, system, photos, tmp_path):
+    rate = 1e-3 if name == "densenet" else 1e-2
+    config = system(
+        name, training__steps=40 if "smol" in name else 25, training__learning_rate=rate, training__batch_size=4
+    )
+    train_weights(config, tmp_path / "run", photos)
+    odds = odds_of(load_network(tmp_path / "run"), [patch(photo.label, seed) for seed, photo in enumerate(photos)])
+    assert odds[:5].min() > odds[5:].max()
+    assert odds[:5].mean() > 0 > odds[5:].mean()
+
+
+@pytest.mark.parametrize("name", [*TRAINED, "clip-zero-shot", "smolvlm-zero-shot"])
+def test_a_photo_scores_the_same_alone_and_in_a_batch(name, system):
+    splits = name.startswith("smolvlm")
+    network = FewShotNetwork(system(name, backbone__split_images=splits), CLASSES)
+    views = [patch(kind, 0, (32, 32 + 30 * n * splits)) for n, kind in enumerate(CLASSES)]
+    if splits:
+        assert len({len(network.encoder._context(torch.tensor(view))) for view in views}) > 1
+    if name == "smolvlm-generative":
+        torch.nn.init.normal_(network.head.embeddings)
+    together = odds_of(network, views)
+    assert together == pytest.approx([odds_of(network, [view])[0] for view in views], abs=1e-4)
+    assert len(set(together)) == 3
+
+
+def huggingface_logits(network, processor, view, answer=""):
+    """By the library's own path from text and image to logits."""
+    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "Real?"}]}
+    text = processor.apply_chat_template([turn], add_generation_prompt=True) + answer
+    inputs = processor(text=text, images=[[view]], do_image_splitting=False, return_tensors="pt")
+    return inputs["input_ids"][0], network(**inputs).logits[0].detach().log_softmax(dim=1)
+
+
+def test_zero_shot_weighs_every_token_of_both_labels(system):
+    network, view = FewShotNetwork(system("smolvlm-zero-shot"), CLASSES), patch("print", 0)
+    parts, likelihoods = (network.encoder.network, network.encoder.processor, view), []
+    start = len(huggingface_logits(*parts)[0])
+    for answer in (" bona fide", " attack"):
+        ids, chances = huggingface_logits(*parts, answer)
+        likelihoods.append([chances[place - 1, ids[place]].item() for place in range(start, len(ids))])
+    assert len(likelihoods[0]) > 1
+    assert odds_of(network, [view])[0] == pytest.approx(sum(likelihoods[0]) - sum(likelihoods[1]), abs=1e-3)
+
+
+def test_the_generative_loss_is_the_language_models_own_at_the_label_alone(system):
+    network, view = FewShotNetwork(system("smolvlm-generative"), CLASSES), patch("print", 0)
+    torch.nn.init.normal_(network.head.embeddings)
+    network.head.merge_into(network.encoder)
+    ids, chances = huggingface_logits(network.encoder.network, network.encoder.processor, view, "<ATTACK>")
+    loss = network.train()(Batch([torch.tensor(view)], torch.zeros(0, 2), torch.tensor([2]), torch.ones(1)))
+    assert loss.item() == pytest.approx(-chances[-2, ids[-1]].item(), abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["smolvlm-generative", "smolvlm-discriminative"])
+def test_a_merged_model_scores_as_before_and_serves_as_a_backbone(name, system, photos, tmp_path):
+    from transformers import AutoModelForImageTextToText, AutoProcessor
+
+    config, views, merged = system(name, training__learning_rate=0.05), [patch("print", 0)], tmp_path / "run/merged"
+    train_weights(config, tmp_path / "run", photos)
+    adapted = load_network(tmp_path / "run")
+    before, state = odds_of(adapted, views), adapted.embed([views[0][None]])
+    train(config, tmp_path / "run", photos)
+    reloaded = load_network(tmp_path / "run")
+    assert not any("lora" in key for key in reloaded.state_dict())
+    assert odds_of(reloaded, views) == pytest.approx(before, abs=1e-3)
+    if name == "smolvlm-generative":
+        processor = AutoProcessor.from_pretrained(merged)
+        _, chances = huggingface_logits(AutoModelForImageTextToText.from_pretrained(merged), processor, views[0])
+        real, fake = chances[-1, processor.tokenizer.convert_tokens_to_ids(["<BONAFIDE>", "<ATTACK>"])]
+        assert (real - fake).item() == pytest.approx(before[0], abs=1e-3)
+    plain, tuned = (
+        FewShotNetwork(system("smolvlm-prototypical", **own), CLASSES) for own in ({}, {"backbone__name": str(merged)})
+    )
+    assert np.allclose(tuned.embed([views[0][None]]), state, atol=1e-3)
+    assert not np.allclose(plain.embed([views[0][None]]), state, atol=1e-2)
+    rows = tuned.embed([patch(kind, 1)[None] for kind in CLASSES[:2]])
+    assert tuned.log_odds({"bona_fide": rows[:1], "print": rows[1:]}, rows[:1]) > 0
+
+
+def test_clip_scores_by_its_prompts_with_bona_fide_first(system):
+    import open_clip
+
+    prompts = {"a_print": "paper", "bona_fide": "a card", "pvc": "plastic", "screen": "a display"}
+    config, view = system("clip-zero-shot", head__prompts=prompts), patch("print", 0)
+    network = FewShotNetwork(config, CLASSES)
+    torch.manual_seed(0)
+    clip, _, prepare = open_clip.create_model_and_transforms(config.backbone.name, load_weights=False)
+    texts = clip.eval().encode_text(open_clip.tokenize(list(prompts.values())), True)
+    image = clip.encode_image(prepare(Image.fromarray(view))[None], True)
+    chance = (clip.logit_scale.exp() * image @ texts.T).softmax(dim=1)[0, 1]
+    assert odds_of(network, [view])[0] == pytest.approx(torch.logit(chance).item(), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+@pytest.mark.parametrize(("library", "name"), [("open_clip", "clip"), ("transformers", "transformers_clip")])
+def test_clip_with_lora_as_a_few_shot_backbone_in_a_registry(library, name, backbones, photos, tmp_path):
+    options = {"backbone.library": library, "backbone.training": "lora", "training.rounds": 1, "episodes.queries": 1}
+    train(tiny("prototypical", **backbones[name] | options), tmp_path / "model", photos)
+    view = patch("print", 0)
+    with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
+        (embedding,) = registry.embed([view], cropped=True)
+    expected = load_network(tmp_path / "model").embed([view[None]])[0]
+    assert expected.shape == (1, 64)
+    assert np.allclose(embedding.features["encoded"], expected, atol=1e-3)
+
+
+def test_class_weights_are_inverse_frequencies_and_the_rate_warms_up_then_falls(collection):
+    photos = read_collection(collection)
+    batch = Shuffled(photos, tiny("densenet", training__batch_size=len(photos)), None, CLASSES, pools=True)[0]
+    assert batch.weights[batch.targets == 0].sum() == pytest.approx(batch.weights[batch.targets > 0].sum())
+    factors = [rate_factor(load_config("densenet").training, step, 100) for step in (0, 9, 55, 99)]
+    assert factors == pytest.approx([0.1, 1, 0.5, 0], abs=1e-3)
+
+
+def test_a_missing_extra_gives_its_command_before_any_work(cli, collection, tmp_path, monkeypatch):
+    monkeypatch.setattr("fewpad.extras.find_spec", lambda _: None)
+    for method, command in (("clip-zero-shot", '".[baselines]"'), ("siglip", '".[baselines]"'), ("anil", "==0.2.0")):
+        code, _, errors = cli("benchmark", collection, "--methods", "fast", method, "--out", tmp_path / "out")
+        assert (code, "pip install" in errors, command in errors, (tmp_path / "out").exists()) == (2, True, True, False)
+
+
+@pytest.mark.parametrize("name", ["densenet", "siglip", "clip-zero-shot", "smolvlm-zero-shot"])
+def test_a_model_too_large_is_refused_before_it_is_loaded(name, system, monkeypatch):
+    monkeypatch.setattr("fewpad.learning.backbones.memory.free_memory", lambda: 10_000)
+    monkeypatch.setattr("transformers.PreTrainedModel.from_pretrained", lambda *_, **__: pytest.fail("loaded"))
+    with pytest.raises(fewpad.ModelError, match=r"needs about .* GB is free"):
+        FewShotNetwork(system(name), CLASSES)
+
+
+def options_for(backbone, **overrides):
+    values = TINY | backbone | {"training.steps": 1, "training.accumulation": 1, "search.trials": 1} | overrides
+    return [f"--set={key}={json.dumps(value)}" for key, value in values.items()]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "method", "figure", "runs"),
+    [
+        ("densenet", "densenet", "36.77", ["retrained", "run-0"]),
+        ("siglip", "siglip", "9.17", ["run-0"]),
+        ("zero-shot", "smolvlm-zero-shot", "41.78", []),
+        ("generative", "smolvlm-generative", "25.88", ["run-0", "run-1", "run-2"]),
+        ("discriminative", "smolvlm-discriminative", "39.79", ["run-0", "run-1", "run-2"]),
+    ],
+)
+def test_the_multimodal_papers_experiments(experiment, method, figure, runs, backbones, tmp_path, capsys):
+    data = write_collection(tmp_path / "data", ["chile", "mexico"], ("bona_fide", "composite"), subjects=8, each=1)
+    lengths = {"training.rounds": 2 * bool(runs)} | ({"search.rounds": 1} if "retrained" in runs else {})
+    options = [*options_for(backbones[method.split("-")[0]], **lengths), "--cropped", "--no-large"]
+    multimodal_paper.main([experiment, str(data), "--train-on", "chile", "--out", str(tmp_path / "out"), *options])
+    lines = capsys.readouterr().out.splitlines()
+    assert any(line.startswith("| mexico |") and figure in line for line in lines)
+    assert any(line.startswith("| chile, other subjects |") for line in lines)
+    assert "APCER, composite" in (tmp_path / "out/report.html").read_text()
+    folders = sorted((tmp_path / "out/models").glob("*/*/trial-0/*"))
+    assert [folder.name for folder in folders] == runs
+    assert all(Run.load(folder).fitted_on == {"chile": {"bona_fide": 6, "composite": 6}} for folder in folders)
+
+
+def test_the_few_shot_papers_clip_lets_the_pvc_prompt_stand_for_mock_ups(backbones, tmp_path, capsys):
+    name = backbones["clip"]["backbone.name"]
+    config = f"extends = 'clip-zero-shot'\nview.side = 32\n[backbone]\npretrained = false\nname = '{name}'"
+    (tmp_path / "clip-zero-shot.toml").write_text(config)
+    data = write_dlc2021(tmp_path / "dlc", few_shot_paper.TYPES)
+    few_shot_paper.main(
+        ["one-type", str(data), "--out", str(tmp_path), "--methods", str(tmp_path / "clip-zero-shot.toml")]
+    )
+    assert "39.12" in capsys.readouterr().out
+    prompts = Run.load(tmp_path / "one-type/models/clip-zero-shot/trained once").config.head.prompts
+    assert (len(prompts), "PVC" in prompts["bona_fide"]) == (3, True)

@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+
+from fewpad.evaluation.metrics import av_rank, bpcer, eer, error_rates, worst_apcer
+from fewpad.evaluation.scores import Trial, read_scores, write_scores
+from fewpad.evaluation.summary import summarise
+
+BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
+ATTACKS = {
+    "print": [0.05, 0.1, 0.1, 0.15, 0.2, 0.2, 0.25, 0.3, 0.3, 0.4],
+    "screen": [0.1, 0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.5, 0.6, 0.75],
+}
+BOB = "claimed_id,test_label,is_bonafide,attack_type,score\n" + "".join(
+    f"{subject},photo {subject},{not species},{species},{score}\n"
+    for species, scores in ({"": BONA_FIDE} | ATTACKS).items()
+    for subject, score in enumerate(scores)
+)
+
+
+def test_the_worked_example():
+    rates = error_rates(BONA_FIDE, ATTACKS)
+    assert rates == pytest.approx({"eer": 0.15, "bpcer10": 0.3, "bpcer20": 0.6, "bpcer100": 0.6})
+    assert av_rank(rates) == pytest.approx(0.54)
+
+
+def test_error_rates_accept_a_score_at_the_threshold():
+    assert bpcer(BONA_FIDE, 0.5) == 0.1
+    assert worst_apcer(ATTACKS, 0.5) == 0.4
+    assert eer([3, 4, 5, 1], {"a": [0, 2], "b": [-1, 6]}) == 0.25
+    assert error_rates([1, 1], {"a": [1, 1]}) == {"eer": 0.5, "bpcer10": 1, "bpcer20": 1, "bpcer100": 1}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_against_trying_every_threshold(seed):
+    rng = np.random.default_rng(seed)
+    real = rng.normal(1.5, 1, rng.integers(1, 60)).round(1)
+    attacks = {name: rng.normal(mean, 1, rng.integers(1, 120)).round(1) for name, mean in (("a", 0), ("b", -1))}
+    thresholds, rates = np.arange(-60, 70) / 10, error_rates(real, attacks)
+    for name, limit in (("bpcer10", 0.1), ("bpcer20", 0.05), ("bpcer100", 0.01)):
+        assert rates[name] == pytest.approx(min(bpcer(real, t) for t in thresholds if worst_apcer(attacks, t) <= limit))
+    pairs = [(bpcer(real, t), worst_apcer({"all": np.concatenate(list(attacks.values()))}, t)) for t in thresholds]
+    assert rates["eer"] == pytest.approx(np.mean(min(pairs, key=lambda pair: round(abs(pair[0] - pair[1]), 9))))
+
+
+@pytest.mark.parametrize("text", [BOB, BOB.replace(",", ";").replace(".", ",").upper()])
+def test_the_command_on_a_file_of_bobs(cli, tmp_path, text):
+    (tmp_path / "scores.csv").write_text(text)
+    figures = json.loads(cli("metrics", tmp_path / "scores.csv", "--json", "--threshold", 0.5)[1])
+    assert [figures[name] for name in ("eer", "bpcer10", "bpcer20", "bpcer100")] == pytest.approx([0.15, 0.3, 0.6, 0.6])
+    assert (figures["bpcer"], figures["apcer"], figures["apcer_by_species"]["print"]) == (0.1, 0.4, 0)
+    assert figures["intervals"]["eer"][0] < 0.15 < figures["intervals"]["eer"][1]
+    assert "15.0 (" in cli("metrics", tmp_path / "scores.csv")[1]
+
+
+def test_a_threshold_from_development_data_and_photos_with_no_answer(cli, tmp_path):
+    (tmp_path / "dev.csv").write_text("is_bonafide,score\n1,0.9\n1,0.7\n0,0.2\n")
+    (tmp_path / "test.csv").write_text(BOB + "a,b,True,,\n" * 10 + "a,b,False,print,nan\n" * 30)
+    figures = json.loads(cli("metrics", tmp_path / "test.csv", "--dev", tmp_path / "dev.csv", "--json")[1])
+    assert [figures[name] for name in ("threshold", "bpcer", "bpnrr", "apnrr")] == [0.7, 0.5, 0.5, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (BOB.replace("0.62", "high"), "line 5: the score 'high' is not a number"),
+        (BOB.replace("False", "True"), "both bona fide photos and attacks"),
+        (BOB.replace("False", "maybe"), "must be True or False"),
+        (BOB[: BOB.rindex(",")], "cut off"),
+        ("", "no line names the columns"),
+    ],
+)
+def test_a_bad_score_file_is_named(cli, tmp_path, text, cause):
+    (tmp_path / "scores.csv").write_text(text)
+    code, _, errors = cli("metrics", tmp_path / "scores.csv")
+    assert code == 2
+    assert "scores.csv" in errors
+    assert cause in errors
+
+
+def simulated(rng, subject_spread, draw_spread=0.0, subjects=20, draws=1):
+    """Without a spread of draws, the true EER is 15.9%."""
+    offsets, noise = rng.normal(0, subject_spread, (subjects, 2)), np.sqrt(1 - subject_spread**2)
+    return [
+        Trial(str(subject), "", label, gap * side + offsets[subject, side] + rng.normal(0, noise), draw=str(draw))
+        for draw, gap in enumerate(rng.normal(2, draw_spread, draws))
+        for subject in range(subjects)
+        for side, label in enumerate(("print", "bona_fide"))
+        for _ in range(6)
+    ]
+
+
+def test_intervals_cover_the_truth_though_a_subjects_photos_are_alike():
+    rng = np.random.default_rng(0)
+    intervals = np.array([summarise(simulated(rng, 0.8)).intervals["eer"] for _ in range(60)])
+    assert np.mean((intervals[:, 0] <= 0.159) & (intervals[:, 1] >= 0.159)) >= 0.87
+    assert np.diff(intervals).mean() < 0.25
+
+
+def test_intervals_widen_with_the_spread_of_support_draws_and_need_two_subjects():
+    steady, unsteady = (
+        np.diff(summarise(simulated(np.random.default_rng(0), 0, spread, draws=6)).intervals["eer"])
+        for spread in (0, 1.5)
+    )
+    assert unsteady > 1.5 * steady
+    assert summarise(simulated(np.random.default_rng(0), 0, subjects=1)).intervals == {}
+
+
+def test_our_files_keep_every_digit_and_run_no_formula(tmp_path):
+    write_scores(tmp_path / "s.csv", [Trial("=1+1", "a.jpg", "print", -1 / 3, 0.0, "@peru", "0")])
+    assert read_scores(tmp_path / "s.csv") == [Trial("'=1+1", "a.jpg", "print", -1 / 3, 0.0, "'@peru", "0")]
