@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from benchmarks.paper_embedding import paper_embeddings
 from fewpad.classes import BONA_FIDE
 from fewpad.data.collection import read_collection
-from fewpad.data.episodes import EpisodeSampler
-from fewpad.data.photos import LabelledPhoto, thinned
+from fewpad.data.photos import LabelledPhoto
 from fewpad.detector.features import Features
 from fewpad.detector.head import Head
 from fewpad.detector.model import SHIPPED_FINDER, Model

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fewpad.errors import (
+    CalibrationError,
     ConfigError,
     DataError,
     FewpadError,
@@ -15,7 +16,7 @@ from fewpad.errors import (
     SupportWarning,
     UnknownCountryError,
 )
-from fewpad.results import Country, Identification, Verdict
+from fewpad.results import Calibration, Country, Erasure, Finding, Identification, Refit, Shot, Verdict, Version
 
 if TYPE_CHECKING:
     from fewpad.detector.embedding import Embedding
@@ -23,21 +24,28 @@ if TYPE_CHECKING:
     from fewpad.shortcuts import check, check_frames, register_country
 
 __all__ = [
+    "Calibration",
+    "CalibrationError",
     "ConfigError",
     "Country",
     "DataError",
     "Embedding",
+    "Erasure",
     "FewpadError",
+    "Finding",
     "Identification",
     "ImageError",
     "MissingExtraError",
     "ModelError",
+    "Refit",
     "Registry",
     "RegistryError",
+    "Shot",
     "SupportError",
     "SupportWarning",
     "UnknownCountryError",
     "Verdict",
+    "Version",
     "check",
     "check_frames",
     "register_country",

@@ -21,6 +21,10 @@ class UnknownCountryError(RegistryError):
     """No country is registered under this name."""
 
 
+class CalibrationError(FewpadError):
+    """The photos cannot support the calibration that was asked for."""
+
+
 class ModelError(FewpadError):
     """A model cannot be loaded, or does not match the registry or the embedding."""
 

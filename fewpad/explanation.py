@@ -6,8 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import ENCODED, TILE_BOXES, TILES
-from fewpad.detector.model import Model
+from fewpad.detector.features import ENCODED, TILE_BOXES, TILE_ODDS
 from fewpad.imaging.geometry import Pixels
 from fewpad.results import Verdict
 
@@ -19,15 +18,15 @@ OUTCOME_COLOURS = {"bona_fide": GENUINE, "attack": SUSPECT}
 LEGEND = "Squares are the regions read for texture. Red speaks for an attack and blue against; solid is more certain."
 
 
-def explain(pixels: Pixels, embedding: Embedding, verdict: Verdict, model: Model) -> Image.Image:
+def explain(pixels: Pixels, embedding: Embedding, verdict: Verdict) -> Image.Image:
     photo = ImageOps.contain(Image.fromarray(pixels), (PHOTO_SIDE, PHOTO_SIDE))
     scale = photo.width / pixels.shape[1]
     colour = OUTCOME_COLOURS.get(verdict.outcome, UNDECIDED)
-    has_tiles = TILES in embedding.features and ENCODED not in embedding.features
+    has_tiles = TILE_ODDS in embedding.features and ENCODED not in embedding.features
     if embedding.quad is not None:
         pen = ImageDraw.Draw(photo, "RGBA")
-        if model.cues and has_tiles:
-            odds = model.cues.tile_network(embedding.features[TILES])
+        if has_tiles:
+            odds = embedding.features[TILE_ODDS]
             for box, value in zip(embedding.features[TILE_BOXES] * scale, odds, strict=True):
                 tint = GENUINE if value >= 0 else SUSPECT
                 pen.rectangle(box.tolist(), (*tint, int(110 * np.tanh(abs(value) / 4))), (*tint, 200))

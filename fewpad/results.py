@@ -38,6 +38,19 @@ class Identification:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """With this confidence, the error rate at the threshold is at most the target."""
+
+    measure: Literal["apcer", "bpcer"]
+    target: float
+    confidence: float
+    threshold: float
+    photos: dict[str, int]  # by class
+    errors: dict[str, float]  # of those photos, by class
+    is_stale: bool  # the support set or the prior has changed since, so the bound no longer holds
+
+
+@dataclass(frozen=True)
 class Country:
     """One registered document design."""
 
@@ -46,3 +59,57 @@ class Country:
     threshold: float
     threshold_source: str
     uncovered_species: tuple[str, ...]  # seen by neither the shots nor the model
+    calibration: Calibration | None = None
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One photo of a country's support set."""
+
+    id: int
+    label: str
+    subject: str | None  # a digest of the subject's id
+
+
+@dataclass(frozen=True)
+class Version:
+    """One state in a country's history."""
+
+    number: int
+    time: str  # UTC, in ISO 8601
+    change: str
+    name: str
+    shots: dict[str, int]  # by class, without those erased since
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What was erased of a subject."""
+
+    shots: dict[str, int]  # by country, history included
+    calibrations: tuple[str, ...]  # the countries whose calibrations held its photos
+    refits: int  # priors that were fitted again without it
+    removed_countries: tuple[str, ...]  # it had given their only bona fide photos
+
+    def __bool__(self) -> bool:
+        return bool(self.shots or self.calibrations or self.refits)
+
+
+@dataclass(frozen=True)
+class Refit:
+    """The EER of the registry's own shots, with each country left out of the prior that scores it."""
+
+    countries: int
+    eer_before: float
+    eer_after: float
+    applied: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that `doctor` suggests a look at."""
+
+    code: Literal["duplicate", "mislabelled", "other_design", "confusable", "thin_support", "stale_calibration"]
+    country: str
+    message: str
+    shots: tuple[int, ...] = ()

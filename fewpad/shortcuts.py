@@ -12,8 +12,8 @@ from fewpad.registry.support import (
     SupportImages,
     country_name,
     embedded_classes,
-    images_by_class,
     usable_shots,
+    whole_support,
 )
 from fewpad.results import Country, Verdict
 
@@ -31,7 +31,7 @@ def register_country(
     name = country_name(name, support_images)
     if not Registry.exists(registry):  # a failed first call must not leave a registry, and with it a choice of model
         support_images = embedded_classes(
-            Model.load("default" if model is None else model), images_by_class(support_images), cropped=cropped
+            Model.load("default" if model is None else model), whole_support(support_images), cropped=cropped
         )
         usable_shots(support_images)
     with Registry(registry, model) as opened:

@@ -67,13 +67,13 @@ def test_removal_leaves_no_bytes(registry):
 
 
 def test_a_write_that_fails_half_way_changes_nothing(registry, monkeypatch):
-    before, insert = registry.countries(), Store.insert
+    before, insert = registry.countries(), Store.add_version
 
     def insert_and_fail(*arguments):
         insert(*arguments)
         raise sqlite3.OperationalError("database or disk is full")
 
-    monkeypatch.setattr(Store, "insert", insert_and_fail)
+    monkeypatch.setattr(Store, "add_version", insert_and_fail)
     with pytest.raises(fewpad.RegistryError, match="disk is full"):
         registry.register_country(shots(SOUTH), "south", replace=True)
     assert registry.countries() == before
@@ -86,10 +86,8 @@ def test_only_the_owner_can_read_it(tmp_path, exists):
         (tmp_path / "r").mkdir(mode=0o755)
     with fewpad.Registry(tmp_path / "r", "fast") as registry:
         registry.register_country([embedded(NORTH, 0)], "north")
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "r", *(tmp_path / "r").iterdir())] == [
-        0o700,
-        0o600,
-    ]
+    assert stat.S_IMODE((tmp_path / "r").stat().st_mode) == 0o700
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "r").iterdir()} == {0o600}
 
 
 def test_no_file_name_is_stored(empty, tmp_path):

@@ -6,7 +6,7 @@ from fewpad.detector.cue_head import Direction
 from fewpad.detector.head import score_of
 from fewpad.detector.parts import Prior
 from fewpad.learning.fitting import Sample, fit_prior
-from fewpad.registry.indices import SpeciesIndex
+from fewpad.registry.species import SpeciesIndex
 
 
 def test_scores_do_not_saturate_into_ties():

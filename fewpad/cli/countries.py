@@ -1,4 +1,4 @@
-"""`fewpad register`, `list`, `show` and `remove`."""
+"""Commands that show or change one country."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -47,10 +47,80 @@ def show(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath =
 
 
 def remove(name: Name, registry: RegistryPath = None) -> None:
-    """Remove a country and its shots."""
+    """Remove a country for good, with its shots and its history."""
     with fewpad.Registry(registry, create=False) as opened:
         opened.remove(name)
     print(printable(f"Removed {name}."))
+
+
+def add_shots(
+    name: Name,
+    photos: Annotated[Path, typer.Argument(help="A folder of class folders, or with --class a photo or its folder.")],
+    label: Annotated[str | None, typer.Option("--class", help="The class of all these photos.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Whose card they show, so that they can be erased.")] = None,
+    cropped: Cropped = False,
+    registry: RegistryPath = None,
+) -> None:
+    """Add photos to a country, of a new attack species too."""
+    with fewpad.Registry(registry, create=False) as opened:
+        _print_country(opened.add_shots(name, {label: photos} if label else photos, subject=subject, cropped=cropped))
+
+
+def shots(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:
+    """List a country's shots. Within a class, the ids follow the order of the file names."""
+    with fewpad.Registry(registry, create=False) as opened:
+        print_rows(map(asdict, opened.shots(name)), ("id", "label", "subject"), form)
+
+
+def remove_shots(
+    name: Name, ids: Annotated[list[int], typer.Argument(help="From fewpad shots.")], registry: RegistryPath = None
+) -> None:
+    """Remove shots from a country. They stay in its history."""
+    with fewpad.Registry(registry, create=False) as opened:
+        _print_country(opened.remove_shots(name, ids))
+
+
+def rename(name: Name, new_name: str, registry: RegistryPath = None) -> None:
+    """Give a country another name."""
+    with fewpad.Registry(registry, create=False) as opened:
+        _print_country(opened.rename(name, new_name))
+
+
+def history(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:
+    """List a country's versions."""
+    with fewpad.Registry(registry, create=False) as opened:
+        print_rows(map(asdict, opened.history(name)), ("number", "time", "change", "name", "shots"), form)
+
+
+def rollback(
+    name: Name,
+    version: Annotated[int | None, typer.Argument(help="From fewpad history. Default: the one before.")] = None,
+    registry: RegistryPath = None,
+) -> None:
+    """Bring back an earlier version of a country."""
+    with fewpad.Registry(registry, create=False) as opened:
+        _print_country(opened.rollback(name, version))
+
+
+def calibrate(
+    name: Name,
+    photos: Annotated[Path | None, typer.Argument(help="Class folders, of other subjects than the shots'.")] = None,
+    apcer: Annotated[float | None, typer.Option(help="The most attacks of a species to accept, as in 0.05.")] = None,
+    bpcer: Annotated[float | None, typer.Option(help="The most bona fide photos to refuse, as in 0.05.")] = None,
+    confidence: Annotated[float, typer.Option(help="With which the target holds.")] = 0.95,
+    reset: Annotated[bool, typer.Option("--reset", help="Drop the calibration instead.")] = False,
+    cropped: Cropped = False,
+    registry: RegistryPath = None,
+) -> None:
+    """Set a country's threshold for a target error rate, from labelled photos."""
+    if reset == (photos is not None):
+        raise typer.BadParameter("give either a folder of photos or --reset")
+    with fewpad.Registry(registry, create=False) as opened:
+        _print_country(
+            opened.calibrate(name, photos, apcer=apcer, bpcer=bpcer, confidence=confidence, cropped=cropped)
+            if photos
+            else opened.reset_threshold(name)
+        )
 
 
 def _print_country(country: fewpad.Country) -> None:
@@ -62,3 +132,6 @@ def _print_country(country: fewpad.Country) -> None:
         f"Uncovered:  {f'{uncovered} (seen by neither the shots nor the model)' if uncovered else 'none'}",
     )
     print(printable("\n".join(lines)))
+    if (calibration := country.calibration) and not calibration.is_stale:
+        errors = (f"{rate:.1%} of {calibration.photos[label]} {label}" for label, rate in calibration.errors.items())
+        print(printable(f"Errors:     {', '.join(errors)}, in the calibration"))

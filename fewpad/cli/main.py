@@ -4,16 +4,18 @@ import io
 import sys
 import traceback
 import warnings
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, evaluation, fit, training
+from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, training
 from fewpad.cli.output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+command: Callable[..., None]
 app.command()(demo.demo)
 app.command()(countries.register)
 app.command()(checks.check)
@@ -21,11 +23,28 @@ app.command()(checks.identify)
 app.command("list")(countries.list_countries)
 app.command()(countries.show)
 app.command()(countries.remove)
-app.command()(fit.fit)
-app.command()(training.train)
-app.command()(training.tune)
-app.command()(evaluation.benchmark)
-app.command()(evaluation.metrics)
+for command in (
+    countries.add_shots,
+    countries.shots,
+    countries.remove_shots,
+    countries.rename,
+    countries.history,
+    countries.rollback,
+    countries.calibrate,
+):
+    app.command(rich_help_panel="Changing a country")(command)
+for command in (
+    maintenance.doctor,
+    maintenance.erase,
+    maintenance.refit,
+    maintenance.backup,
+    maintenance.switch_model,
+    maintenance.export,
+):
+    app.command(rich_help_panel="Maintenance")(command)
+app.command("import", rich_help_panel="Maintenance")(maintenance.import_countries)
+for command in (fit.fit, training.train, training.tune, evaluation.benchmark, evaluation.metrics):
+    app.command(rich_help_panel="Training and evaluation")(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
-from fewpad.detector.features import CONTEXT, FRAMED, TILES, Features, Support
+from fewpad.detector.features import CONTEXT, FRAMED, TILE_ODDS, TILES, Features, Support
 from fewpad.detector.model import Cues
 from fewpad.detector.parts import Prior, unit
 from fewpad.imaging.geometry import Floats
@@ -80,7 +80,7 @@ class CueHead:
 
     def _readings(self, features: Features) -> dict[str, float]:
         """Each cue's value, in deviations from the bona fide photos that the model was fitted on."""
-        settings, tile_odds = self._model.settings, self._model.tile_network(features[TILES])
+        settings, tile_odds = self._model.settings, features[TILE_ODDS]
         if settings.photo_scale is None or not self._is_photo(features):
             return {PATCH: (float(tile_odds.mean()) - settings.patch_scale.level) / settings.patch_scale.deviation}
         return {

@@ -29,6 +29,7 @@ class Embedding:
     quad: Corners | None  # None if no card was found, and then there are no features
     flaws: Flaws
     features: Features = field(repr=False)
+    subject: str | None = field(default=None, repr=False)  # whose card it is, if it is a shot and that is known
 
     @property
     def condition(self) -> Condition:

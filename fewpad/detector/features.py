@@ -15,6 +15,7 @@ Features = dict[str, Floats]
 Support = Mapping[str, Sequence[Features]]
 
 TILES = "tiles"  # a row for each tile
+TILE_ODDS = "tile_odds"  # what the tile network makes of those rows. An embedding keeps only this
 TILE_BOXES = "tile_boxes"
 TEXTURE = "texture"  # the mean of the tiles that lie on the card
 ENCODED = "encoded"  # a trained network's embedding; a row for each of its views

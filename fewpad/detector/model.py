@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from fewpad.detector.features import ENCODED, TEXTURE, TILE_BATCH, TILES, Features
+from fewpad.detector.features import ENCODED, TEXTURE, TILE_BATCH, TILE_ODDS, TILES, Features
 from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
 from fewpad.detector.runtime import load_graph
 from fewpad.detector.settings import FORMAT_VERSION, CueSettings, Settings, TrainedSettings
@@ -46,7 +46,11 @@ class Cues:
     priors: dict[str, Prior]
 
     def extract(self, card: Card) -> Features:
-        return self.settings.tiles.extract(card) | self.settings.context.extract(card)
+        return self.read_tiles(self.settings.tiles.extract(card) | self.settings.context.extract(card))
+
+    def read_tiles(self, features: Features) -> Features:
+        others = {name: values for name, values in features.items() if name != TILES}
+        return others | {TILE_ODDS: self.tile_network(features[TILES])}
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ class Model:
     trained: Trained | None = None
     finder: bytes | None = None
     card: str = ""
+    # As they were read. Written anew, a later release's files might differ, and with them the fingerprint.
+    _files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Model":
@@ -108,13 +114,17 @@ class Model:
                 trained = Trained(settings.trained, files[ENCODER_FILE], files[HEAD_FILE], stand_in)
             layout, texture = part(LayoutProjection, arrays, "layout"), part(Prior, arrays, TEXTURE)
             card = files.get(CARD_FILE, b"").decode()
-            return cls(settings, layout, texture, cues, trained, files.get(FINDER_FILE), card)
+            model = cls(settings, layout, texture, cues, trained, files.get(FINDER_FILE), card)
+            model._files.update({name: files[name] for name in FILES if name in files})
+            return model
         except KeyError as error:
             raise ModelError(f"The model in {origin} lacks {error}.") from error
         except (ValueError, TypeError, SafetensorError) as error:
             raise ModelError(f"The model in {origin} is damaged: {error}") from error
 
     def files(self) -> dict[str, bytes]:
+        if self._files:
+            return dict(self._files)
         parts: dict[str, object] = {"layout": self.layout_projection, TEXTURE: self.texture_prior}
         files = {CARD_FILE: self.card.encode()} | ({FINDER_FILE: self.finder} if self.finder else {})
         if self.cues:
@@ -144,11 +154,11 @@ def folder_of(source: str | os.PathLike[str]) -> Path:
 
 def arrays_of(parts: dict[str, object]) -> dict[str, Floats]:
     return {
-        f"{name}.{field}": np.ascontiguousarray(array, np.float32)
+        f"{name}.{member}": np.ascontiguousarray(array, np.float32)
         for name, fitted in parts.items()
-        for field, array in vars(fitted).items()
+        for member, array in vars(fitted).items()
     }
 
 
 def part(kind: type[Part], arrays: dict[str, Floats], name: str) -> Part:
-    return kind(**{field.name: arrays[f"{name}.{field.name}"] for field in fields(kind)})
+    return kind(**{member.name: arrays[f"{name}.{member.name}"] for member in fields(kind)})

@@ -6,6 +6,8 @@ import numpy as np
 
 from fewpad.imaging.geometry import Floats
 
+PRIOR_RANK = 128
+
 
 def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9), np.float32)
@@ -35,6 +37,26 @@ class Prior:
     step: Floats  # from attack to bona fide, whitened
     species_steps: Floats  # from bona fide to each of the model's species, whitened
 
+    @classmethod
+    def whitening(cls, centre: Floats, deviation: Floats, residuals: Floats) -> "Prior":
+        """A prior with no steps yet. The residuals are weighted so that their products sum to the covariance.
+
+        That is shrunk half way to its diagonal, since a few hundred photos cannot fill it in.
+        """
+        _, spreads, axes = np.linalg.svd(residuals / deviation, full_matrices=False)
+        damping = 1 - 1 / np.sqrt(1 + spreads[:PRIOR_RANK] ** 2)
+        arrays = (centre, deviation * np.sqrt(0.5), axes[:PRIOR_RANK], damping, [], [])
+        return cls(*(np.asarray(array, np.float32) for array in arrays))
+
+    def spread(self) -> tuple[Floats, Floats]:
+        """A deviation and residuals that would give this whitening."""
+        deviation = self.deviation / np.sqrt(0.5)
+        return deviation, np.sqrt(1 / (1 - self.damping) ** 2 - 1)[:, None] * self.axes * deviation
+
+    def plain_step(self) -> Floats:
+        """The step before whitening."""
+        return (self.step + (self.axes @ self.step * self.damping / (1 - self.damping)) @ self.axes) * self.deviation
+
     def whitened(self, features: Floats) -> Floats:
         scaled = (features - self.centre) / self.deviation
         return scaled - (scaled @ self.axes.T * self.damping) @ self.axes
@@ -54,6 +76,11 @@ class LayoutProjection:
 
     typical_grid: Floats
     projection: Floats
+
+    @property
+    def width(self) -> int:
+        """Of a layout."""
+        return self.typical_grid[..., 0].size * self.projection.shape[1]
 
     def __call__(self, grids: Floats) -> Floats:
         return unit(unit((grids - self.typical_grid) @ self.projection).reshape(len(grids), -1))

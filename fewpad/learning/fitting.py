@@ -21,7 +21,6 @@ from fewpad.imaging.geometry import Floats, resized
 from fewpad.learning.recipes import LAYOUT_VIEW, RECIPES
 from fewpad.progress import tracked
 
-PRIOR_RANK = 128
 HIDDEN_UNITS = 128
 TILE_STEPS = 800
 TILE_BATCH = 256
@@ -81,17 +80,8 @@ def fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> P
     groups = {key: np.array(rows, float) for key, rows in _grouped(samples, name).items()}
     means = {key: rows.mean(axis=0) for key, rows in groups.items()}
     residuals = np.concatenate([(rows - means[key]) / np.sqrt(len(rows) * len(groups)) for key, rows in groups.items()])
-    deviation = np.linalg.norm(residuals, axis=0) + 1e-4
-    _, spreads, axes = np.linalg.svd(residuals / deviation, full_matrices=False)
-    # The covariance is shrunk half way to its diagonal, since a few hundred photos cannot fill it in.
-    space = Prior(
-        centre=np.mean([mean for (_, real), mean in means.items() if real], axis=0).astype(np.float32),
-        deviation=(deviation * np.sqrt(0.5)).astype(np.float32),
-        axes=axes[:PRIOR_RANK].astype(np.float32),
-        damping=(1 - 1 / np.sqrt(1 + spreads[:PRIOR_RANK] ** 2)).astype(np.float32),
-        step=np.empty(0, np.float32),
-        species_steps=np.empty(0, np.float32),
-    )
+    centre = np.mean([mean for (_, real), mean in means.items() if real], axis=0)
+    space = Prior.whitening(centre, np.linalg.norm(residuals, axis=0) + 1e-4, residuals)
 
     def step_to(labels: Sequence[str]) -> Floats:
         attacks = _grouped((sample for sample in samples if sample.label in labels), name)

@@ -27,7 +27,7 @@ class ModelScorer:
         reader, cues, trained = PhotoReader(photo, self._finder), self._model.cues, self._model.trained
         if reader.shows_no_card:
             return None
-        features = reader.cue_features(cues.settings) if cues else {}
+        features = cues.read_tiles(reader.cue_features(cues.settings)) if cues else {}
         return features | (reader.trained_features(trained) if trained and CONTEXT not in features else {})
 
     def score(self, shots: Mapping[str, list[Features]], queries: list[Features]) -> tuple[list[float], float]:

@@ -19,7 +19,7 @@ from fewpad.imaging.quality import (
     flaws_beside,
     handicap,
 )
-from fewpad.registry.indices import SpeciesIndex
+from fewpad.registry.species import SpeciesIndex
 
 COLOUR_DEVIATION = 0.05  # of the colour kept by grey copies
 # A claim fails against another country that fits this much better, though both pass the least similarity.

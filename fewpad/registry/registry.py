@@ -1,263 +1,244 @@
 """The registry: countries in, verdicts out."""
 
 import os
-import warnings
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
-from itertools import islice
-from typing import Self
+from collections.abc import Iterable
+from pathlib import Path
 
-from numpy.typing import ArrayLike
-from PIL import Image
-
-from fewpad.classes import STANDARD_SPECIES
-from fewpad.detector.design import Design
-from fewpad.detector.embedding import Embedding, embed
-from fewpad.detector.features import LAYOUT
-from fewpad.detector.head import Head, score_of
-from fewpad.detector.model import PRESETS, Model
-from fewpad.errors import ImageError, ModelError, RegistryError, SupportError, SupportWarning
-from fewpad.explanation import explain
-from fewpad.imaging.decode import ImageSource, decode
-from fewpad.imaging.geometry import Floats
-from fewpad.locations import registry_folder
+from fewpad.classes import SPECIMEN
+from fewpad.detector.model import Model
+from fewpad.errors import CalibrationError, RegistryError, SupportError
 from fewpad.progress import tracked
-from fewpad.registry.decision import Frame, decide
-from fewpad.registry.indices import NamedIndex
-from fewpad.registry.judge import Judge
-from fewpad.registry.store import FILE_NAME, CountryRow, Store
+from fewpad.registry import editing, erasure, moving, refit
+from fewpad.registry.archive import opened_archive, write_archive
+from fewpad.registry.calibration import CalibrationRecord
+from fewpad.registry.checker import Checker, preset_name
+from fewpad.registry.doctor import examine
+from fewpad.registry.shots import StoredShot, subject_digest
 from fewpad.registry.support import (
-    AnyImage,
-    Images,
     SupportImages,
     country_name,
-    each_image,
     embedded_classes,
     images_by_class,
     normal_name,
-    remarks_on_fit,
+    require_few,
     usable_shots,
+    whole_support,
 )
-from fewpad.results import Country, Identification, Verdict
+from fewpad.results import Country, Erasure, Finding, Refit, Shot, Version
 
-CACHED_COUNTRIES = 256
-UNREGISTERED = {"unregistered_design": "The card matches no registered design."}
+Location = str | os.PathLike[str]
 
 
-class Registry:
+class Registry(Checker):
     """Registered countries and the model that embedded them, in a folder that only its owner can read.
 
     `model` is `"default"`, `"fast"` or a model folder. A new registry takes `"default"` unless told otherwise;
     an existing one keeps its own. With `create=False` a missing registry is an error.
+    Every change happens whole or not at all, and threads and processes may share a registry.
     """
-
-    def __init__(
-        self,
-        path: str | os.PathLike[str] | None = None,
-        model: str | os.PathLike[str] | None = None,
-        *,
-        create: bool = True,
-    ) -> None:
-        self.path = registry_folder(path)
-        if not create and not self.exists(self.path):
-            raise RegistryError(f"There is no registry in {self.path} yet. Register a country first.")
-        source = "default" if model is None else model
-        preset = str(source) if source in PRESETS else None
-        named_model = cache(lambda: Model.load(source))
-        self._store = Store(self.path, lambda: (preset, named_model().files()))
-        try:
-            with self._store.reading():
-                own_preset = self._store.preset()
-                self.model = Model.from_files(self._store.model_files(), str(self._store.path))
-            # A preset goes by its name, so that a registry still opens once a release has improved that preset.
-            is_same = model is None or (preset is not None and preset == own_preset)
-            if not is_same and named_model().fingerprint != self.model.fingerprint:
-                raise ModelError(
-                    f"The registry in {self.path} uses {own_preset or 'another model'}, not {model}. "
-                    "Leave the model out, or choose another folder for a new registry."
-                )
-        except BaseException:
-            self.close()
-            raise
-        self._type_index = lru_cache(1)(lambda revision: NamedIndex(self._store.layouts()))
-        self._judges = lru_cache(CACHED_COUNTRIES)(
-            lambda number, name, threshold: Judge(self.model, self._store.support(number), name, threshold)
-        )
-
-    @staticmethod
-    def exists(path: str | os.PathLike[str] | None = None) -> bool:
-        return os.path.exists(registry_folder(path) / FILE_NAME)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._store.close()
 
     def register_country(
         self, support_images: SupportImages, name: str | None = None, *, cropped: bool = False, replace: bool = False
     ) -> Country:
         """Register one design from a folder of class folders, a mapping from class to images, or bona fide images.
 
-        It happens whole or not at all. What deserves a look, such as a poor photo, comes as a `SupportWarning`.
+        What deserves a look, such as a poor photo, comes as a `SupportWarning`.
         """
-        name, classes = country_name(name, support_images), images_by_class(support_images)
+        chosen, classes = country_name(name, support_images), whole_support(support_images)
+
+        def require_room() -> None:
+            if not replace:
+                editing.require_free(self._state, chosen)
+
+        def register(model: Model) -> Country:
+            embedded = embedded_classes(model, classes, cropped=cropped)
+            with self._state.reading():
+                shots = editing.vetted(self._state, chosen, embedded)
+            with self._store.writing():
+                self._state.require_current([own[0] for own in embedded.values()])
+                require_room()
+                return editing.put_country(self._state, chosen, shots, "registered")
+
         with self._store.reading():
-            self._require_free(name, replace)
-        shots, remarks = usable_shots(embedded_classes(self.model, classes, cropped=cropped))
-        support = {label: [shot.features for shot in embeddings] for label, embeddings in shots.items()}
-        head, design = Head(self.model, support), Design(support, self._least_similarity)
-        remarks += remarks_on_fit(shots, design, head) + self._confusable(name, design)
-        if remarks:
-            warnings.warn("\n  ".join([f"Registering {name}:", *remarks]), SupportWarning, stacklevel=2)
+            require_room()
+        return self._on_one_model(register)
+
+    def add_shots(
+        self, name: str, images: SupportImages, *, subject: str | None = None, cropped: bool = False
+    ) -> Country:
+        """Add photos, of new species too. They come as a support set does, and `subject` says whose card they show."""
+        name, classes = self.country(name).name, images_by_class(images, subject)
+        if not classes:
+            raise SupportError("There are no photos to add.")
+        require_few(sum(map(len, classes.values())))
+
+        def add(model: Model) -> Country:
+            embedded = embedded_classes(model, classes, cropped=cropped)
+            with self._state.reading():
+                held = self._store.current_shots(self._store.country(name).id)
+                shots = editing.vetted(self._state, name, embedded, held)
+            with self._store.writing():
+                self._state.require_current([own[0] for own in embedded.values()])
+                return editing.add_shots(self._state, name, shots)
+
+        return self._on_one_model(add)
+
+    def shots(self, name: str) -> list[Shot]:
+        """A country's support set. Within a class, the ids follow the order in which the photos were given."""
+        with self._store.reading():
+            shots = self._store.current_shots(self._store.country(normal_name(name)).id)
+        return [Shot(shot.id, shot.label, shot.subject) for shot in shots]
+
+    def remove_shots(self, name: str, ids: Iterable[int]) -> Country:
+        """They stay in the history. `erase` takes them from there too."""
         with self._store.writing():
-            self._require_free(name, replace)
-            self._store.delete(name)
-            self._store.insert(name, score_of(-head.allowance), head.threshold_source, support, design.references)
-            return self._describe(self._store.country(name))
+            return editing.remove_shots(self._state, normal_name(name), list(ids))
 
-    def check(
-        self,
-        image: AnyImage,
-        *,
-        country: str | None = None,
-        cropped: bool = False,
-        verify_type: bool = True,
-        quad: ArrayLike | None = None,
-    ) -> Verdict:
-        """Judge one photo. `country` is the customer's claim, and `quad` the card's corners if you have them."""
-        self._require_registered(country)
-        return decide(self._typed([embed(self.model, image, cropped=cropped, quad=quad)], country, verify_type))
+    def rename(self, name: str, new_name: str) -> Country:
+        with self._store.writing():
+            return editing.rename(self._state, normal_name(name), country_name(new_name, ()))
 
-    def check_many(
-        self, images: Images, *, country: str | None = None, cropped: bool = False, verify_type: bool = True
-    ) -> Iterator[Verdict]:
-        """Judge each photo apart, in order. An unreadable one gets `retry`, with the cause."""
-        self._require_registered(country)
-
-        def verdict_on(image: AnyImage) -> Verdict:
-            try:
-                return self.check(image, country=country, cropped=cropped, verify_type=verify_type)
-            except ImageError as error:
-                return Verdict("retry", reasons={"unreadable": str(error)})
-
-        return map(verdict_on, each_image(images))
-
-    def check_frames(
-        self, images: Images, *, country: str | None = None, cropped: bool = False, verify_type: bool = True
-    ) -> Verdict:
-        """Judge several frames of one presentation together. Frames of different designs never pass."""
-        self._require_registered(country)
-        if not (embeddings := self.embed(images, cropped=cropped)):
-            raise ImageError("There are no frames to check.")
-        return decide(self._typed(embeddings, country, verify_type))
-
-    def explain(
-        self,
-        image: ImageSource,
-        *,
-        country: str | None = None,
-        cropped: bool = False,
-        verify_type: bool = True,
-        quad: ArrayLike | None = None,
-    ) -> tuple[Verdict, Image.Image]:
-        """Like `check`, with a picture of the evidence. It shows the ID and the score: keep it from the customer."""
-        pixels = decode(image)
-        embedding = embed(self.model, pixels, cropped=cropped, quad=quad)
-        verdict = self.check(embedding, country=country, verify_type=verify_type)
-        return verdict, explain(pixels, embedding, verdict, self.model)
-
-    def identify(self, image: AnyImage, *, cropped: bool = False, quad: ArrayLike | None = None) -> Identification:
-        """Name the card's design, without judging whether it is an attack."""
-        embedding = embed(self.model, image, cropped=cropped, quad=quad)
-        if embedding.quad is None:
-            return Identification(None, reasons=dict(embedding.flaws))
+    def history(self, name: str) -> list[Version]:
+        """Oldest first."""
         with self._store.reading():
-            nearest = self._nearest(embedding.features[LAYOUT])
-        match = self._match(nearest)
-        reasons = embedding.flaws | ({} if match else UNREGISTERED)
-        return Identification(match, dict(islice(nearest.items(), 3)), embedding.quad, reasons)
+            return self._store.history(self._store.country(normal_name(name)).id)
 
-    def embed(
-        self, images: Images, *, cropped: bool = False, quads: Iterable[ArrayLike | None] | None = None
-    ) -> list[Embedding]:
-        """Do the slow part once. The embeddings stand in for their images in every other method."""
-        listed = list(each_image(images))
-        corners = [None] * len(listed) if quads is None else list(quads)
-        if len(corners) != len(listed):
-            raise ImageError(f"There are {len(listed)} images, but corners for {len(corners)}.")
-        pairs = tracked(list(zip(listed, corners, strict=True)), "Embedding")
-        return [embed(self.model, image, cropped=cropped, quad=quad) for image, quad in pairs]
-
-    def countries(self) -> list[Country]:
-        with self._store.reading():
-            return [self._describe(row) for row in self._store.countries()]
-
-    def country(self, name: str) -> Country:
-        with self._store.reading():
-            return self._describe(self._store.country(normal_name(name)))
+    def rollback(self, name: str, version: int | None = None) -> Country:
+        """Bring back a version's shots, name and calibration, as a new version. By default, the one before."""
+        with self._store.writing():
+            return editing.roll_back(self._state, normal_name(name), version)
 
     def remove(self, name: str) -> None:
+        """Remove a country for good, with its history."""
         with self._store.writing():
-            self._store.delete(self._store.country(normal_name(name)).name)
+            self._store.delete_country(self._store.country(normal_name(name)).id)
 
-    @property
-    def _least_similarity(self) -> float:
-        return self.model.settings.layout.least_similarity
+    def erase(self, subject: str | None = None, *, country: str | None = None, shots: Iterable[int] = ()) -> Erasure:
+        """Erase a subject for good, from every country or from one. Shots with no subject go by `country` and id."""
+        ids = list(shots)
+        if (subject is None and not ids) or (ids and country is None):
+            raise RegistryError("Name a subject, or a country and its shots.")
+        with self._store.writing():
+            digest = None if subject is None else subject_digest(subject)
+            erased = erasure.erase(self._state, digest, None if country is None else normal_name(country), ids)
+        self._store.drop_free_space()
+        return erased
 
-    def _require_free(self, name: str, replace: bool) -> None:
-        if not replace and self._store.has(name):
-            raise SupportError(f"{name!r} is registered already. Pass replace=True (--replace) to replace it.")
+    def calibrate(
+        self,
+        name: str,
+        images: SupportImages,
+        *,
+        apcer: float | None = None,
+        bpcer: float | None = None,
+        confidence: float = 0.95,
+        cropped: bool = False,
+    ) -> Country:
+        """Set the threshold so that one error rate, a fraction, is at most its target with this confidence.
 
-    def _require_registered(self, claim: str | None) -> None:
-        if claim is not None:
-            self.country(claim)
+        The photos come as a support set does, and must be of other subjects. `bpcer` needs only bona fide ones.
+        """
+        target = bpcer if apcer is None else apcer
+        if target is None or None not in (apcer, bpcer) or not (0 < target <= 0.5 and 0.5 <= confidence < 1):
+            raise CalibrationError(
+                "Give one target, APCER or BPCER, as a fraction up to 0.5, and a confidence from 0.5 to below 1."
+            )
+        name, classes = self.country(name).name, images_by_class(images)
+        classes.pop(SPECIMEN, None)
 
-    def _describe(self, row: CountryRow) -> Country:
-        covered = {*row.shots, *self.model.settings.species}
-        uncovered = tuple(species for species in STANDARD_SPECIES if species not in covered)
-        return Country(row.name, row.shots, row.threshold, row.threshold_source, uncovered)
+        def calibrate(model: Model) -> Country:
+            embedded = embedded_classes(model, classes, cropped=cropped)
+            with self._state.reading():
+                basis, photos = editing.scored_for_calibration(self._state, name, embedded)
+            record = CalibrationRecord(
+                measure="bpcer" if apcer is None else "apcer",
+                target=target,
+                confidence=confidence,
+                basis=basis,
+                photos=photos,
+            ).solved()
+            with self._store.writing():
+                return editing.set_calibration(self._state, name, record)
 
-    def _confusable(self, name: str, design: Design) -> list[str]:
+        return self._on_one_model(calibrate)
+
+    def reset_threshold(self, name: str) -> Country:
+        """Drop the calibration, and go back to the threshold that the shots give."""
+        with self._store.writing():
+            return editing.set_calibration(self._state, normal_name(name), None)
+
+    def refit(self, *, force: bool = False, dry_run: bool = False) -> Refit:
+        """Learn the priors from the registry's own shots. Unless forced, keep them only if the error is no worse."""
         with self._store.reading():
-            nearest = self._nearest(design.both_ways_up)
-        return [
-            f"It is confusable with {other} (similarity {similarity:.2f}): a card of one may be taken for the other."
-            for other, similarity in nearest.items()
-            if other != name and similarity >= self._least_similarity
-        ]
+            model, in_use, countries = self._state.model, refit.shots_in_use(self._state), refit.teachers(self._state)
+        before, after = refit.left_out_errors(model, in_use, countries)
+        if applies := not dry_run and (force or after <= before):
+            with self._store.writing():
+                refit.store_refit(self._state, refit.teachers(self._state))  # read again: some may have been erased
+                self._derive_all()
+        return Refit(len(countries), before, after, applies)
 
-    def _nearest(self, layouts: Floats) -> dict[str, float]:
-        return self._type_index(self._store.revision()).nearest(layouts)
+    def undo_refit(self) -> None:
+        """Go back to the priors before the latest refit."""
+        with self._store.writing():
+            if not (latest := self._store.latest_refit()):
+                raise RegistryError("There is no refit to undo.")
+            self._store.delete_refit(latest[0])
+            self._derive_all()
 
-    def _match(self, nearest: dict[str, float]) -> str | None:
-        return next((name for name, similarity in nearest.items() if similarity >= self._least_similarity), None)
+    def doctor(self) -> list[Finding]:
+        """Check the store, rebuild the indices, and list what deserves a look. A damaged store raises."""
+        return examine(self._state)
 
-    def _typed(self, embeddings: list[Embedding], claim: str | None, verify_type: bool) -> list[Frame]:
-        # One transaction, so that the index and the support sets are of the same moment.
+    def export(self, path: Location, countries: Iterable[str] | None = None) -> list[str]:
+        """Write countries, by default all, to one new file. Their history stays behind."""
         with self._store.reading():
-            return [self._typed_frame(embedding, claim, verify_type) for embedding in embeddings]
+            return write_archive(self._state, _names(countries), _new(path))
 
-    def _typed_frame(self, embedding: Embedding, claim: str | None, verify_type: bool) -> Frame:
-        if embedding.quad is None:
-            return Frame(embedding)
-        if claim is not None and not verify_type:
-            return Frame(embedding, self._judge(claim))
-        nearest = self._nearest(embedding.features[LAYOUT])
-        match = self._match(nearest) if verify_type else next(iter(nearest), None)
-        if claim is None:
-            return Frame(embedding, self._judge(match), shows=match) if match else Frame(embedding, None, UNREGISTERED)
-        judge = self._judge(claim)
-        if judge.accepts_claim(embedding.features, nearest):
-            return Frame(embedding, judge, shows=judge.name)
-        sentence = f"The card is not of the claimed design, {judge.name}." + (
-            f" It looks like {match}." if match else ""
-        )
-        return Frame(embedding, judge, {"other_design": sentence}, shows=match)
+    def import_countries(
+        self, path: Location, countries: Iterable[str] | None = None, *, replace: bool = False
+    ) -> list[Country]:
+        """Read an export of the same model. All of it is checked before anything is written."""
+        with opened_archive(Path(path).expanduser()) as archive:
+            places = archive.checked(self.model, _names(countries))
+            with self._store.writing():
+                return archive.write_into(self._state, places, replace)
 
-    def _judge(self, name: str) -> Judge:
-        row = self._store.country(normal_name(name))
-        return self._judges(row.id, row.name, row.threshold)
+    def backup(self, folder: Location) -> None:
+        """Copy the whole registry, while it is in use, to a new folder. The copy is a registry."""
+        self._store.copy_to(_new(folder))
+
+    def switch_model(
+        self, model: Location, supports: moving.Supports, *, cropped: bool = False, allow_missing: bool = False
+    ) -> dict[str, dict[str, int]]:
+        """Embed each country's photos with another model, and switch in one step. History and refits do not survive.
+
+        `supports` is a folder of support folders, or a mapping from country to support set.
+        It gives the photos that were missing, by country and class; unless they are allowed, it raises instead.
+        """
+        new = Model.load(model)
+        with self._store.reading():
+            offered = moving.supports_by_country(self._state, supports)
+            moving.shortfall(self._state, offered, allow_missing)
+        shots = {}
+        for name, classes in tracked(offered.items(), "Embedding", "country"):
+            usable, _ = usable_shots(embedded_classes(new, classes, cropped=cropped))
+            shots[name] = [StoredShot.of(label, shot) for label, own in usable.items() for shot in own]
+        with self._store.writing():
+            return moving.switch(self._state, preset_name(model), new, shots, allow_missing)
+
+    def _derive_all(self) -> None:
+        for row in tracked(self._store.countries(), "Setting thresholds", "country"):
+            self._state.derive(row.id)
+
+
+def _names(countries: Iterable[str] | None) -> list[str] | None:
+    listed = [countries] if isinstance(countries, str) else countries
+    return None if listed is None else [normal_name(name) for name in listed]
+
+
+def _new(location: Location) -> Path:
+    path = Path(location).expanduser()
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise RegistryError(f"{path} exists already. Choose another name.")
+    return path

@@ -1,190 +1,196 @@
-"""The registry's SQLite file. It is the truth; every index is derived from it."""
+"""The queries on a registry's database. Call them within `reading()`, and the changes within `writing()`."""
 
 import json
-import os
 import sqlite3
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
+from pydantic import TypeAdapter, ValidationError
 
-from fewpad.detector.features import Features, Support
-from fewpad.errors import RegistryError, UnknownCountryError
-from fewpad.imaging.geometry import Floats
+from fewpad.detector.model import Model
+from fewpad.errors import ModelError, UnknownCountryError
+from fewpad.registry.calibration import CalibrationRecord
+from fewpad.registry.database import Database
+from fewpad.registry.shots import StoredShot
+from fewpad.results import Country, Version
 
-FILE_NAME = "registry.sqlite"
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"fpad")
-LOCK_WAIT_SECONDS = 60
-SCHEMA = (
-    "CREATE TABLE registry (preset TEXT, revision INTEGER NOT NULL)",
-    "CREATE TABLE model_files (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
-    """CREATE TABLE countries (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        name TEXT NOT NULL UNIQUE,
-        threshold REAL NOT NULL,
-        threshold_source TEXT NOT NULL)""",
-    """CREATE TABLE shots (
-        id INTEGER PRIMARY KEY,
-        country INTEGER NOT NULL REFERENCES countries ON DELETE CASCADE,
-        class TEXT NOT NULL,
-        features BLOB NOT NULL)""",
-    "CREATE INDEX shots_by_country ON shots (country, class)",
-    "CREATE TABLE layouts (country INTEGER NOT NULL REFERENCES countries ON DELETE CASCADE, vector BLOB NOT NULL)",
-    "CREATE INDEX layouts_by_country ON layouts (country)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
+SUMMARY = TypeAdapter(Country)
+AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True)
 class CountryRow:
-    id: int  # never used again, even by a replacement of the same name
+    id: int
+    revision: int  # the registry's, when anything about this country last changed
+    summary: Country
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a version of a country consists of."""
+
     name: str
-    threshold: float
-    threshold_source: str
-    shots: dict[str, int]
+    shots: tuple[int, ...]
+    calibration: int | None = None
 
 
-class Store:
-    """Call the queries within `reading()` and the changes within `writing()`."""
+class Store(Database):
+    def __init__(self, folder: Path, first_model: Callable[[], tuple[str | None, Model]]) -> None:
+        """`first_model` gives the preset's name and the model, and is called only for a new registry."""
 
-    def __init__(self, folder: Path, first_model: Callable[[], tuple[str | None, dict[str, bytes]]]) -> None:
-        """`first_model` gives the preset's name and the model's files, and is called only for a new registry."""
-        self.path = folder / FILE_NAME
-        self._lock = threading.RLock()
+        def fill() -> Callable[[sqlite3.Connection], None]:
+            preset, model = first_model()
+            return lambda sql: _put_model(sql, preset, model, revision=0)
+
+        super().__init__(folder, fill)
+
+    def header(self) -> tuple[str | None, str, int]:
+        """The preset's name, the model's fingerprint, and a counter of writes."""
+        if not (row := self.sql.execute("SELECT preset, model, revision FROM registry").fetchone()):
+            raise self.damage("its first table is empty")
+        return row
+
+    def model(self) -> Model:
         try:
-            if not self.path.exists():
-                first_model()  # so that a bad model leaves no file behind
-                _create_private(self.path)
-            self._database = sqlite3.connect(
-                self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            self._database.execute("PRAGMA foreign_keys = ON")
-            self._database.execute("PRAGMA secure_delete = ON")
-        except (OSError, sqlite3.Error) as error:
-            raise RegistryError(f"Cannot open a registry in {folder}: {error}") from error
-        try:
-            self._prepare(first_model)
-        except BaseException:
-            self.close()
-            raise
+            model = Model.from_files(dict(self.sql.execute("SELECT * FROM model_files")), str(self.path))
+        except ModelError as error:
+            raise ModelError(f"{error} The registry has been left as it is.") from error
+        if model.fingerprint != self.header()[1]:
+            raise self.damage("its copy of the model has changed")
+        return model
 
-    def close(self) -> None:
-        with self._lock:
-            self._database.close()
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        with self._transaction("BEGIN"):
-            yield
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self._transaction("BEGIN IMMEDIATE"):
-            yield
-            self._database.execute("UPDATE registry SET revision = revision + 1")
-
-    def revision(self) -> int:
-        return int(self._database.execute("SELECT revision FROM registry").fetchone()[0])
-
-    def preset(self) -> str | None:
-        name: str | None = self._database.execute("SELECT preset FROM registry").fetchone()[0]
-        return name
-
-    def model_files(self) -> dict[str, bytes]:
-        return dict(self._database.execute("SELECT name, content FROM model_files"))
+    def replace_model(self, preset: str | None, model: Model) -> None:
+        """Everything that the old model embedded goes with it."""
+        revision = self.header()[2]
+        for table in ("registry", "model_files", "shots", "versions", "refits"):
+            self.sql.execute(f"DELETE FROM {table}")
+        _put_model(self.sql, preset, model, revision)
 
     def countries(self) -> list[CountryRow]:
         return self._countries("ORDER BY name")
 
-    def has(self, name: str) -> bool:
-        return bool(self._countries("WHERE name = ?", name))
+    def find(self, name: str) -> CountryRow | None:
+        return next(iter(self._countries("WHERE name = ?", name)), None)
 
     def country(self, name: str) -> CountryRow:
-        if not (rows := self._countries("WHERE name = ?", name)):
+        if not (row := self.find(name)):
             raise UnknownCountryError(f"No country named {name!r} is registered in {self.path.parent}.")
-        return rows[0]
+        return row
 
-    def support(self, country: int) -> Support:
-        support: dict[str, list[Features]] = defaultdict(list)
-        query = "SELECT class, features FROM shots WHERE country = ? ORDER BY id"
-        for label, features in self._database.execute(query, (country,)):
-            support[label].append(load(features))
-        return dict(support)
+    def add_country(self, name: str) -> int:
+        return self._inserted("INSERT INTO countries (name, revision, summary) VALUES (?, 0, '')", name)
 
-    def layouts(self) -> list[tuple[str, Floats]]:
-        query = "SELECT name, vector FROM layouts JOIN countries ON countries.id = country ORDER BY name, layouts.rowid"
-        return [(name, np.frombuffer(vector, "<f4")) for name, vector in self._database.execute(query)]
+    def describe(self, country: int, summary: Country) -> None:
+        values = (summary.name, self.header()[2], SUMMARY.dump_json(summary).decode(), country)
+        self.sql.execute("UPDATE countries SET name = ?, revision = ?, summary = ? WHERE id = ?", values)
 
-    def insert(self, name: str, threshold: float, threshold_source: str, support: Support, layouts: Floats) -> None:
-        country = self._database.execute(
-            "INSERT INTO countries (name, threshold, threshold_source) VALUES (?, ?, ?)",
-            (name, threshold, threshold_source),
-        ).lastrowid
-        self._database.executemany(
-            "INSERT INTO shots (country, class, features) VALUES (?, ?, ?)",
-            [(country, label, save(features)) for label, shots in support.items() for features in shots],
+    def delete_country(self, country: int) -> None:
+        self.sql.execute("DELETE FROM countries WHERE id = ?", (country,))
+
+    def contents(self, country: int, number: int | None = None) -> Contents:
+        """Of the latest version unless one is named, and without the shots that were erased since."""
+        query = f"""SELECT name, calibration,
+            (SELECT json_group_array(id) FROM shots WHERE id IN (SELECT value FROM json_each(versions.shots)))
+            FROM versions WHERE country = ? {"AND number = ?" if number else ""} ORDER BY number DESC LIMIT 1"""
+        if not (row := self.sql.execute(query, (country, number) if number else (country,)).fetchone()):
+            raise self.damage("a country has no history")
+        return Contents(row[0], tuple(sorted(json.loads(row[2]))), row[1])
+
+    def add_version(self, country: int, change: str, contents: Contents) -> None:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self.sql.execute(
+            """INSERT INTO versions
+            SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ?, ?, ? FROM versions WHERE country = ?""",
+            (country, now, change, contents.name, json.dumps(contents.shots), contents.calibration, country),
         )
-        vectors = [(country, layout.astype("<f4").tobytes()) for layout in layouts]
-        self._database.executemany("INSERT INTO layouts VALUES (?, ?)", vectors)
 
-    def delete(self, name: str) -> None:
-        self._database.execute("DELETE FROM countries WHERE name = ?", (name,))
-
-    def _countries(self, clause: str, *values: str) -> list[CountryRow]:
-        query = f"""SELECT id, name, threshold, threshold_source,
-            (SELECT json_group_object(class, count) FROM
-                (SELECT class, count(*) AS count FROM shots WHERE country = countries.id GROUP BY class))
-            FROM countries {clause}"""
+    def history(self, country: int) -> list[Version]:
+        labels = dict(self.sql.execute("SELECT id, class FROM shots WHERE country = ?", (country,)))
+        query = "SELECT number, time, change, name, shots FROM versions WHERE country = ? ORDER BY number"
         return [
-            CountryRow(number, name, threshold, source, json.loads(shots))
-            for number, name, threshold, source, shots in self._database.execute(query, values)
+            Version(number, time, change, name, counted(labels[n] for n in json.loads(shots) if n in labels))
+            for number, time, change, name, shots in self.sql.execute(query, (country,))
         ]
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
-        with self._lock:
-            try:
-                self._database.execute(begin)
-                with self._database:
-                    yield
-            except (sqlite3.Error, SafetensorError) as error:
-                raise RegistryError(f"{self.path}: {error}") from error
+    def shots(self, ids: Sequence[int]) -> list[StoredShot]:
+        shots = []
+        query = f"SELECT class, subject, features, id, digest FROM shots WHERE id {AMONG} ORDER BY id"
+        for *fields, digest in self.sql.execute(query, (json.dumps(ids),)):
+            shots.append(shot := StoredShot(*fields))
+            if not isinstance(shot.content, bytes) or shot.digest != digest:
+                raise self.damage(f"shot {shot.id} does not match its digest")
+        return shots
 
-    def _is_blank(self) -> bool:
-        return self._database.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+    def current_shots(self, country: int) -> list[StoredShot]:
+        return self.shots(self.contents(country).shots)
 
-    def _prepare(self, first_model: Callable[[], tuple[str | None, dict[str, bytes]]]) -> None:
-        with self.reading():
-            is_blank = self._is_blank()
-        if is_blank:
-            preset, files = first_model()
-            with self._transaction("BEGIN IMMEDIATE"):
-                if self._is_blank():  # unless another process got here first
-                    for statement in SCHEMA:
-                        self._database.execute(statement)
-                    self._database.execute("INSERT INTO registry VALUES (?, 0)", (preset,))
-                    self._database.executemany("INSERT INTO model_files VALUES (?, ?)", files.items())
-        with self.reading():
-            application, version = self._database.execute(
-                "SELECT * FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-        if application != APPLICATION_ID:
-            raise RegistryError(f"{self.path} is not a fewpad registry.")
-        if version > FORMAT_VERSION:
-            raise RegistryError(f"{self.path} has format {version}, from a newer fewpad. Upgrade fewpad to open it.")
+    def shot_ids(self, country: int) -> list[int]:
+        """History included."""
+        return [number for (number,) in self.sql.execute("SELECT id FROM shots WHERE country = ?", (country,))]
+
+    def shots_of_subject(self, subject: str) -> list[tuple[int, int]]:
+        """Each one's country and id."""
+        return self.sql.execute("SELECT country, id FROM shots WHERE subject = ?", (subject,)).fetchall()
+
+    def add_shots(self, country: int, shots: Iterable[StoredShot]) -> tuple[int, ...]:
+        query = "INSERT INTO shots (country, class, subject, digest, features) VALUES (?, ?, ?, ?, ?)"
+        return tuple(self._inserted(query, country, s.label, s.subject, s.digest, s.content) for s in shots)
+
+    def delete_shots(self, ids: Sequence[int]) -> None:
+        self.sql.execute(f"DELETE FROM shots WHERE id {AMONG}", (json.dumps(ids),))
+
+    def calibration(self, number: int | None) -> CalibrationRecord | None:
+        return next((record for _, _, record in self._calibrations("id = ?", number)), None)
+
+    def calibrations_of_subject(self, subject: str) -> list[tuple[int, int, CalibrationRecord]]:
+        """Each with its id and its country."""
+        return self._calibrations("instr(record, ?)", subject)
+
+    def put_calibration(self, country: int, record: CalibrationRecord, number: int | None = None) -> int:
+        return self._inserted("REPLACE INTO calibrations VALUES (?, ?, ?)", number, country, record.model_dump_json())
+
+    def latest_refit(self) -> tuple[int, str] | None:
+        """Its id and digest."""
+        return self.sql.execute("SELECT id, digest FROM refits ORDER BY id DESC LIMIT 1").fetchone()
+
+    def refit_priors(self, digest: str) -> bytes:
+        return self.sql.execute("SELECT priors FROM refits WHERE digest = ?", (digest,)).fetchone()[0]
+
+    def refit_sources(self) -> dict[int, list[dict[str, str | None]]]:
+        """For each refit, and each country in it: the ids of its shots, and their subjects."""
+        return {number: json.loads(text) for number, text in self.sql.execute("SELECT id, sources FROM refits")}
+
+    def put_refit(self, digest: str, sources: list[dict[str, str | None]], priors: bytes, number: int | None) -> None:
+        self.sql.execute("REPLACE INTO refits VALUES (?, ?, ?, ?)", (number, digest, json.dumps(sources), priors))
+
+    def delete_refit(self, number: int) -> None:
+        self.sql.execute("DELETE FROM refits WHERE id = ?", (number,))
+
+    def _inserted(self, statement: str, *values: object) -> int:
+        return self.sql.execute(statement, values).lastrowid or 0
+
+    def _countries(self, clause: str, *values: str) -> list[CountryRow]:
+        rows = self.sql.execute(f"SELECT id, revision, summary FROM countries {clause}", values)
+        try:
+            return [CountryRow(number, revision, SUMMARY.validate_json(text)) for number, revision, text in rows]
+        except ValidationError as error:
+            raise self.damage("a country's summary cannot be read") from error
+
+    def _calibrations(self, condition: str, value: object) -> list[tuple[int, int, CalibrationRecord]]:
+        rows = self.sql.execute(f"SELECT * FROM calibrations WHERE {condition}", (value,)).fetchall()
+        try:
+            return [(number, country, CalibrationRecord.model_validate_json(text)) for number, country, text in rows]
+        except ValidationError as error:
+            raise self.damage("a calibration cannot be read") from error
 
 
-def _create_private(path: Path) -> None:
-    """SQLite gives its journal the mode of the file. A folder with other things in it is not ours to close."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not any(path.parent.iterdir()) and (os.name != "posix" or path.parent.stat().st_uid == os.getuid()):
-        path.parent.chmod(0o700)
-    path.touch(mode=0o600)
+def counted(labels: Iterable[str]) -> dict[str, int]:
+    return dict(sorted(Counter(labels).items()))
+
+
+def _put_model(sql: sqlite3.Connection, preset: str | None, model: Model, revision: int) -> None:
+    sql.execute("INSERT INTO registry VALUES (?, ?, ?)", (preset, model.fingerprint, revision))
+    sql.executemany("INSERT INTO model_files VALUES (?, ?)", model.files().items())

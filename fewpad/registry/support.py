@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,8 @@ from fewpad.progress import tracked
 
 AnyImage = ImageSource | Embedding
 Images = Iterable[AnyImage] | AnyImage
-SupportImages = Mapping[str, Images] | Images
+SupportImages = Mapping[str, Images | Mapping[str, Images]] | Images
+Classes = dict[str, list[tuple[AnyImage, str | None]]]  # each image with its subject
 
 LONGEST_NAME = 200
 MOST_SHOTS = 1000
@@ -59,36 +61,47 @@ def country_name(name: str | None, support_images: SupportImages) -> str:
     return name
 
 
-def images_by_class(support_images: SupportImages) -> dict[str, list[AnyImage]]:
-    classes: dict[str, list[AnyImage]] = defaultdict(list)
+def images_by_class(support_images: SupportImages, subject: str | None = None) -> Classes:
+    """`subject` is for the images that are in no subject's folder or mapping."""
+    classes: Classes = defaultdict(list)
     try:
         if isinstance(support_images, str | os.PathLike):
-            for photo in read_country(Path(support_images).expanduser()):
-                classes[photo.label].append(photo.path)
-        elif isinstance(support_images, Mapping):
-            for key, images in support_images.items():
-                classes[class_named(str(key))] += each_image(images)
+            folder = Path(support_images).expanduser()
+            for photo in read_country(folder):
+                has_folder = len(photo.path.relative_to(folder).parts) > 2
+                classes[photo.label].append((photo.path, photo.subject if has_folder else subject))
         else:
-            classes[BONA_FIDE] += each_image(support_images)
+            mapping = support_images if isinstance(support_images, Mapping) else {BONA_FIDE: support_images}
+            for key, images in mapping.items():
+                for owner, own in images.items() if isinstance(images, Mapping) else [(subject, images)]:
+                    classes[class_named(str(key))] += [(image, owner) for image in each_image(own)]
     except DataError as error:
         raise SupportError(str(error)) from error
-    filled = {label: images for label, images in sorted(classes.items()) if images}
-    if not filled.keys() & {BONA_FIDE, SPECIMEN}:
+    return {label: images for label, images in sorted(classes.items()) if images}
+
+
+def whole_support(support_images: SupportImages) -> Classes:
+    """Enough to register a country from."""
+    classes = images_by_class(support_images)
+    if not classes.keys() & {BONA_FIDE, SPECIMEN}:
         place = f"{name_of(support_images)}: " if isinstance(support_images, str | os.PathLike) else ""
-        found = ", ".join(filled) or "no photos"
+        found = ", ".join(classes) or "no photos"
         raise SupportError(f"{place}a support set needs 'bona_fide' photos or a 'specimen', and this one has {found}.")
-    if (count := sum(map(len, filled.values()))) > MOST_SHOTS:
+    require_few(sum(map(len, classes.values())))
+    return classes
+
+
+def require_few(count: int) -> None:
+    if count > MOST_SHOTS:
         raise SupportError(f"The support set has {count} photos, past the limit of {MOST_SHOTS}. Four a class will do.")
-    return filled
 
 
-def embedded_classes(
-    model: Model, classes: Mapping[str, list[AnyImage]], *, cropped: bool
-) -> dict[str, list[Embedding]]:
+def embedded_classes(model: Model, classes: Classes, *, cropped: bool) -> dict[str, list[Embedding]]:
     embedded = defaultdict(list)
-    labelled = [(label, image) for label, images in classes.items() for image in images]
-    for label, image in tracked(labelled, "Reading the support set"):
-        embedded[label].append(embed(model, image, cropped=cropped, is_specimen=label == SPECIMEN))
+    labelled = [(label, *image) for label, images in classes.items() for image in images]
+    for label, image, subject in tracked(labelled, "Reading the photos"):
+        embedding = embed(model, image, cropped=cropped, is_specimen=label == SPECIMEN)
+        embedded[label].append(embedding if subject is None else replace(embedding, subject=str(subject)))
     return dict(embedded)
 
 

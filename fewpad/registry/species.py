@@ -1,4 +1,4 @@
-"""FAISS indices: one over every country's design, and one over each country's attack shots."""
+"""Name an attack's species, by a FAISS search among the country's attack shots."""
 
 from collections.abc import Sequence
 from itertools import combinations

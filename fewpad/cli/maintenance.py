@@ -1,0 +1,123 @@
+"""Commands that look after a whole registry."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fewpad
+from fewpad.cli.options import Cropped, OutputFormat, RegistryPath
+from fewpad.cli.output import Format, print_rows, printable
+
+Countries = Annotated[list[str] | None, typer.Option("--country", help="Only this country. May be repeated.")]
+
+FINDINGS = 1
+
+
+def erase(
+    subject: Annotated[str | None, typer.Argument(help="The subject's id, as its folder was named.")] = None,
+    country: Annotated[str | None, typer.Option(help="Only in this country.")] = None,
+    shot: Annotated[list[int] | None, typer.Option(help="A shot of that country, by id. May be repeated.")] = None,
+    registry: RegistryPath = None,
+) -> None:
+    """Erase a subject for good: from shots, history, indices, calibrations and refitted priors."""
+    with fewpad.Registry(registry, create=False) as opened:
+        erased = opened.erase(subject, country=country, shots=shot or ())
+    lines = [
+        *(f"Erased {count} shots of {name}." for name, count in erased.shots.items()),
+        *(f"Erased it from the calibration of {name}." for name in erased.calibrations),
+        *([f"Fitted {erased.refits} priors again without it."] if erased.refits else []),
+        *(f"Removed {name}, which had no other bona fide photo." for name in erased.removed_countries),
+    ]
+    print(printable("\n".join(lines) or "The registry holds nothing under that id."))
+    print("Exports, backups and packs that were made earlier are not changed.")
+    raise typer.Exit(0 if erased else FINDINGS)
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="The new file.")],
+    country: Countries = None,
+    registry: RegistryPath = None,
+) -> None:
+    """Write countries to one file. It holds embeddings, which are personal data."""
+    with fewpad.Registry(registry, create=False) as opened:
+        print(printable(f"Exported {len(opened.export(file, country))} countries to {file}."))
+
+
+def import_countries(
+    file: Annotated[Path, typer.Argument(help="A file from fewpad export.")],
+    country: Countries = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace countries of the same names.")] = False,
+    model: Annotated[str | None, typer.Option(help="For a new registry. Default: the export's preset.")] = None,
+    registry: RegistryPath = None,
+) -> None:
+    """Read countries from an export of the same model."""
+    from fewpad.detector.model import Model
+    from fewpad.registry.archive import opened_archive
+
+    if not fewpad.Registry.exists(registry):  # a file that is refused must not leave a registry behind
+        with opened_archive(file) as archive:
+            model = model or archive.manifest.preset or "default"
+            archive.checked(Model.load(model), country)
+    with fewpad.Registry(registry, model) as opened:
+        print(f"Imported {len(opened.import_countries(file, country, replace=replace))} countries.")
+
+
+def backup(folder: Annotated[Path, typer.Argument(help="The new folder.")], registry: RegistryPath = None) -> None:
+    """Copy the registry while it is in use. The copy is a registry."""
+    with fewpad.Registry(registry, create=False) as opened:
+        opened.backup(folder)
+    print(printable(f"Backed up to {folder}."))
+
+
+def switch_model(
+    model: Annotated[str, typer.Argument(help="default, fast or a model folder.")],
+    supports: Annotated[Path, typer.Argument(help="A folder with each country's support folder, by its name.")],
+    cropped: Cropped = False,
+    allow_missing: Annotated[
+        bool, typer.Option("--allow-missing", help="Go on with fewer photos, and drop countries that have none.")
+    ] = False,
+    registry: RegistryPath = None,
+) -> None:
+    """Move the registry to another model in one step. Its history is lost, so back it up first."""
+    with fewpad.Registry(registry, create=False) as opened:
+        missing = opened.switch_model(model, supports, cropped=cropped, allow_missing=allow_missing)
+        print(printable(f"The registry now uses {model}, and has {len(opened.countries())} countries."))
+    if missing:
+        rows = ({"country": name, "missing": gaps} for name, gaps in missing.items())
+        print_rows(rows, ("country", "missing"), Format.TABLE)
+
+
+def doctor(form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:
+    """Check the store, rebuild the indices, and list what deserves a look.
+
+    Exit codes: 0 if nothing does; 1 if something does; 2 if the store is damaged.
+    """
+    with fewpad.Registry(registry, create=False) as opened:
+        findings = opened.doctor()
+    if form is Format.TABLE:
+        print(f"The store is sound, and the indices are rebuilt. Findings: {len(findings)}.")
+    if findings or form is not Format.TABLE:
+        print_rows(map(asdict, findings), ("country", "code", "message"), form)
+    raise typer.Exit(FINDINGS if findings else 0)
+
+
+def refit(
+    undo: Annotated[bool, typer.Option("--undo", help="Go back to the priors before the latest refit.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only measure.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Keep the new priors even if they measure worse.")] = False,
+    registry: RegistryPath = None,
+) -> None:
+    """Learn the priors from the registry's own countries. This changes every country's scores."""
+    if undo and dry_run:
+        raise typer.BadParameter("it cannot be combined with --undo", param_hint="--dry-run")
+    with fewpad.Registry(registry, create=False) as opened:
+        if undo:
+            opened.undo_refit()
+            print("Undid the latest refit.")
+            return
+        result = opened.refit(force=force, dry_run=dry_run)
+    print(f"EER of {result.countries} countries' own shots, each country left out of its prior:")
+    print(f"{result.eer_before:.1%} before, {result.eer_after:.1%} after.")
+    print("Refitted. Calibrations are now stale; --undo goes back." if result.applied else "Nothing has changed.")

@@ -1,0 +1,130 @@
+"""Changes to one country, each a new version in its history, and the checks that come before them."""
+
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from fewpad.classes import is_attack
+from fewpad.detector.design import Design
+from fewpad.detector.embedding import Embedding
+from fewpad.detector.features import TEXTURE
+from fewpad.detector.head import Head, score_of
+from fewpad.errors import CalibrationError, RegistryError, SupportError, SupportWarning
+from fewpad.registry.calibration import CalibrationRecord, Scored
+from fewpad.registry.shots import StoredShot, by_class, subject_digest
+from fewpad.registry.state import State
+from fewpad.registry.store import Contents
+from fewpad.registry.support import remarks_on_fit, require_few, usable_shots
+from fewpad.results import Country
+
+Embedded = Mapping[str, list[Embedding]]
+
+CALLER = 5  # frames above a warning
+
+
+def require_free(state: State, name: str, advice: str = "Pass replace=True (--replace) to replace it.") -> None:
+    if state.store.find(name):
+        raise SupportError(f"{name!r} is registered already. {advice}")
+
+
+def vetted(state: State, name: str, embedded: Embedded, held: Iterable[StoredShot] = ()) -> list[StoredShot]:
+    """The new shots that are worth storing beside those held. It warns of what deserves a look."""
+    state.require_current([embedding for own in embedded.values() for embedding in own])
+    known = {
+        label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features) for shot in own]
+        for label, own in by_class(held).items()
+    }
+    shots, remarks = usable_shots({c: [*known.get(c, []), *embedded.get(c, [])] for c in sorted({*known, *embedded})})
+    support = {label: [shot.features for shot in own] for label, own in shots.items()}
+    design = Design(support, state.least_similarity)
+    remarks += remarks_on_fit(shots, design, Head(state.scorer, support))
+    remarks += confusions(state, name, design).values()
+    if remarks:
+        warnings.warn("\n  ".join([f"Registering {name}:", *remarks]), SupportWarning, stacklevel=CALLER)
+    return [StoredShot.of(c, shot) for c, own in shots.items() for shot in own if shot not in known.get(c, [])]
+
+
+def confusions(state: State, name: str, design: Design) -> dict[str, str]:
+    return {
+        other: f"It is confusable with {other} (similarity {likeness:.2f}): a card of one may be taken for the other."
+        for other, likeness in state.nearest(design.both_ways_up).items()
+        if other != name and likeness >= state.least_similarity
+    }
+
+
+def put_country(state: State, name: str, shots: Iterable[StoredShot], change: str) -> Country:
+    """In place of any country of that name, whose history goes on and whose calibration turns stale."""
+    store, row = state.store, state.store.find(name)
+    country = row.id if row else store.add_country(name)
+    calibration = store.contents(country).calibration if row else None
+    return state.commit(country, change, Contents(name, store.add_shots(country, shots), calibration))
+
+
+def add_shots(state: State, name: str, shots: list[StoredShot]) -> Country:
+    row = state.store.country(name)
+    contents = state.store.contents(row.id)
+    held = {shot.digest for shot in state.store.shots(contents.shots)}  # another process may have just added one
+    if not (new := [shot for shot in shots if shot.digest not in held]):
+        return row.summary
+    require_few(len(held) + len(new))
+    ids = contents.shots + state.store.add_shots(row.id, new)
+    return state.commit(row.id, f"added {len(new)} shots", replace(contents, shots=ids))
+
+
+def remove_shots(state: State, name: str, ids: Collection[int]) -> Country:
+    country = state.store.country(name).id
+    contents = state.store.contents(country)
+    if strangers := set(ids) - set(contents.shots):
+        raise RegistryError(f"{name} has no shot {min(strangers)}. `fewpad shots` lists its shots.")
+    kept = replace(contents, shots=tuple(shot for shot in contents.shots if shot not in ids))
+    if not is_usable(state, kept):
+        raise SupportError(f"That would leave {name} no bona fide photo or specimen. Remove the country instead.")
+    return state.commit(country, f"removed {len(set(ids))} shots", kept)
+
+
+def rename(state: State, name: str, new_name: str) -> Country:
+    country = state.store.country(name).id
+    require_free(state, new_name, "Choose another name.")
+    return state.commit(country, "renamed", replace(state.store.contents(country), name=new_name))
+
+
+def roll_back(state: State, name: str, number: int | None) -> Country:
+    country = state.store.country(name).id
+    latest = state.store.history(country)[-1].number
+    number = latest - 1 if number is None else number
+    if not 1 <= number < latest:
+        raise RegistryError(f"{name} is at version {latest}, and has no earlier version {number}.")
+    contents = state.store.contents(country, number)
+    if not is_usable(state, contents):
+        raise RegistryError(f"The bona fide shots of version {number} have been erased.")
+    if contents.name != name:
+        require_free(state, contents.name, f"Version {number} has that name, so rename the other country first.")
+    return state.commit(country, f"rolled back to version {number}", contents)
+
+
+def is_usable(state: State, contents: Contents) -> bool:
+    return not all(is_attack(shot.label) for shot in state.store.shots(contents.shots))
+
+
+def scored_for_calibration(state: State, name: str, embedded: Embedded) -> tuple[str, tuple[Scored, ...]]:
+    """What the scores rest on, and the score of each photo that shows a card. A repeated photo counts once."""
+    state.require_current([own[0] for own in embedded.values()])
+    judge, shots = state.judge(name), state.store.current_shots(state.store.country(name).id)
+    taken = {key for shot in shots for key in (shot.features[TEXTURE].tobytes(), shot.subject) if key}
+    photos: dict[bytes, Scored] = {}
+    for label, photo in ((label, photo) for label, own in embedded.items() for photo in own if photo.features):
+        key, subject = photo.features[TEXTURE].tobytes(), photo.subject and subject_digest(photo.subject)
+        if taken & {key, subject}:
+            raise CalibrationError(f"{photo.name}: this photo, or its subject, is in the support set. Take it out.")
+        score = score_of(sum(judge.cues(photo.features).values()))
+        if photos.setdefault(key, Scored(label, subject, score)).label != label:
+            raise CalibrationError(f"{photo.name}: this photo is in two classes.")
+    return state.basis(shots), tuple(photos.values())
+
+
+def set_calibration(state: State, name: str, record: CalibrationRecord | None) -> Country:
+    country = state.store.country(name).id
+    contents = replace(
+        state.store.contents(country), calibration=record and state.store.put_calibration(country, record)
+    )
+    return state.commit(country, "calibrated" if record else "dropped its calibration", contents)

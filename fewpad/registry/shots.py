@@ -1,0 +1,57 @@
+"""A shot as a registry and an export keep it."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from fewpad.detector.embedding import Embedding
+from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, Features, Support
+
+HALF_PRECISION = (LAYOUT, COLOUR)  # most of a shot's bytes, and compared only by cosine
+
+
+@dataclass(frozen=True)
+class StoredShot:
+    label: str
+    subject: str | None  # see `subject_digest`
+    content: bytes
+    id: int = 0  # until it is stored
+
+    @classmethod
+    def of(cls, label: str, embedding: Embedding) -> "StoredShot":
+        arrays = {
+            name: np.ascontiguousarray(values, np.float16 if name in HALF_PRECISION else np.float32)
+            for name, values in embedding.features.items()
+            if name != TILE_BOXES
+        }
+        return cls(label, embedding.subject and subject_digest(embedding.subject), save(arrays))
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.label.encode() + self.content).hexdigest()[:16]
+
+    @cached_property
+    def features(self) -> Features:
+        return {name: values.astype(np.float32) for name, values in load(self.content).items()}
+
+
+def subject_digest(subject: str) -> str:
+    """An id may be a name, so only this is stored."""
+    plain = unicodedata.normalize("NFC", str(subject)).strip().casefold()
+    return hashlib.sha256(f"fewpad subject {plain}".encode(errors="replace")).hexdigest()[:32]
+
+
+def by_class(shots: Iterable[StoredShot]) -> dict[str, list[StoredShot]]:
+    classes: dict[str, list[StoredShot]] = {}
+    for shot in sorted(shots, key=lambda shot: shot.label):
+        classes.setdefault(shot.label, []).append(shot)
+    return classes
+
+
+def support_of(shots: Iterable[StoredShot]) -> Support:
+    return {label: [shot.features for shot in own] for label, own in by_class(shots).items()}

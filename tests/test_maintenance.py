@@ -1,0 +1,281 @@
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import NORTH, SOUTH, embedded, fast_model, photo, save, shots
+
+import fewpad
+from benchmarks.made_up import made_up, support
+from fewpad.registry.shots import subject_digest
+
+pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+
+
+@pytest.fixture
+def three(empty):
+    for design in range(3):
+        empty.register_country(support(design), f"c{design}")
+    return empty
+
+
+def sql(registry, statement):
+    with closing(sqlite3.connect(registry.path / "registry.sqlite")) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def verdicts(registry):
+    return list(
+        registry.check_many([made_up(design, kind, 50) for design in range(3) for kind in ("bona_fide", "screen")])
+    )
+
+
+def all_bytes(registry):
+    return b"".join(path.read_bytes() for path in registry.path.iterdir())
+
+
+def test_changes_make_a_history_that_can_be_walked_back(three):
+    first = verdicts(three)
+    assert three.add_shots("c0", {"pvc": made_up(0, "pvc", 0)}).uncovered_species == ("composite",)
+    three.remove_shots("c0", [shot.id for shot in three.shots("c0") if shot.label == "screen"])
+    three.rename("c0", "zero")
+    assert verdicts(three)[0].country == "zero"
+    assert [(v.number, v.change, v.name, v.shots) for v in three.history("zero")][1:] == [
+        (2, "added 1 shots", "c0", {"bona_fide": 4, "pvc": 1, "screen": 4}),
+        (3, "removed 4 shots", "c0", {"bona_fide": 4, "pvc": 1}),
+        (4, "renamed", "zero", {"bona_fide": 4, "pvc": 1}),
+    ]
+    assert three.rollback("zero").name == "c0"
+    assert verdicts(three) != first
+    three.rollback("c0", 1)
+    assert verdicts(three) == first
+
+
+def test_changes_that_make_no_sense_change_nothing(three):
+    before = three.countries()
+    for change, cause in (
+        (lambda: three.remove_shots("c0", [1, 2, 3, 4]), "no bona fide photo"),
+        (lambda: three.remove_shots("c0", [1, 9]), "no shot 9"),
+        (lambda: three.rename("c0", "c1"), "registered already"),
+        (lambda: three.rollback("c0"), "no earlier version"),
+        (lambda: three.add_shots("c0", {"print": made_up(0, "bona_fide", 0)}), "one photo in two classes"),
+        (lambda: three.erase(country="c0", shots=[9]), "no shot 9"),
+        (three.erase, "Name a subject"),
+        (three.undo_refit, "no refit"),
+    ):
+        with pytest.raises(fewpad.FewpadError, match=cause):
+            change()
+    with pytest.warns(fewpad.SupportWarning, match="repeats shot 1"):
+        three.add_shots("c0", [made_up(0, "bona_fide", 0)])
+    assert three.countries() == before
+
+
+def test_an_erased_subject_leaves_no_bytes_and_no_influence(three, tmp_path):
+    theirs = {"c0": made_up(0, "bona_fide", 9), "c1": made_up(1, "screen", 9), "c2": made_up(2, "bona_fide", 9)}
+    others = [made_up(2, "bona_fide", seed) for seed in range(20, 32)]
+    three.add_shots("c0", [theirs["c0"]], subject="María")
+    three.add_shots("c1", {"screen": {"María": theirs["c1"]}})
+    three.register_country({"bona_fide": {"María": made_up(5, "bona_fide", 0)}}, "hers")
+    three.refit(force=True)
+    three.rollback("c1")  # now only in the history and the priors
+    three.calibrate("c2", {"bona_fide": {"María": theirs["c2"], None: others}}, bpcer=0.3)
+    traces = [shot.features["texture"].tobytes()[start:][:32] for shot in theirs.values() for start in (0, 999)][:4]
+    traces += [subject_digest("María").encode(), repr(three.check(theirs["c2"]).score).encode()]
+    for query in ("SELECT priors FROM refits", "SELECT vectors FROM designs WHERE country = 1"):
+        traces.append(sql(three, query)[0][0][-32:] if "priors" in query else sql(three, query)[0][0][:32])
+    assert sum(trace in all_bytes(three) for trace in traces) >= len(traces) - 1  # a page may end inside one
+    assert "María".encode() not in all_bytes(three)
+
+    assert three.erase("MARÍA") == fewpad.Erasure({"c0": 1, "c1": 1, "hers": 1}, ("c2",), 1, ("hers",))
+    assert not any(trace in all_bytes(three) for trace in traces)
+    assert not three.erase("María")
+    assert three.rollback("c0", 2).shots == {"bona_fide": 4, "screen": 4}
+    with fewpad.Registry(tmp_path / "without", "fast") as without:
+        for design in range(3):
+            without.register_country(support(design), f"c{design}")
+        without.refit(force=True)
+        assert [v.score for v in verdicts(three)] == pytest.approx([v.score for v in verdicts(without)], abs=1e-4)
+
+
+def test_erasing_reaches_a_prior_whose_country_was_removed_and_can_be_confined(three):
+    three.refit(force=True)
+    three.remove("c0")
+    assert three.erase("0-1").refits == 1
+    assert subject_digest("0-1").encode() not in all_bytes(three)
+    assert not three.erase("1-1", country="c2")
+    assert three.erase(country="c1", shots=[three.shots("c1")[0].id]).shots == {"c1": 1}
+
+
+def test_a_refit_learns_what_the_countries_share_and_can_be_undone(empty):
+    prior = fast_model().texture_prior
+    tell = 4 * prior.deviation * np.random.default_rng(0).choice([-1, 1], len(prior.centre)).astype(np.float32)
+
+    def copies(design):
+        """An attack that the shipped prior has never met."""
+        return [
+            replace(shot, features=shot.features | {"texture": shot.features["texture"] + tell / 8})
+            for shot in support(design, first=4)["bona_fide"][:2]
+        ]
+
+    for design in range(8):
+        empty.register_country({"bona_fide": support(design)["bona_fide"], "pvc": copies(design)}, f"c{design}")
+    before = verdicts(empty)
+    trial = empty.refit(dry_run=True)
+    assert (trial.countries, trial.applied, verdicts(empty)) == (8, False, before)
+    assert trial.eer_after < trial.eer_before - 0.05
+    assert empty.refit().applied
+    assert verdicts(empty) != before
+    assert empty.refit(dry_run=True).eer_before == trial.eer_after
+    empty.undo_refit()
+    assert verdicts(empty) == before
+
+
+def test_a_refit_that_measures_worse_is_not_kept(three, monkeypatch):
+    monkeypatch.setattr("fewpad.registry.refit.left_out_errors", lambda *_: (0.1, 0.2))
+    before = verdicts(three)
+    assert not three.refit().applied
+    assert verdicts(three) == before
+
+
+def test_a_prior_can_be_taken_apart_and_put_together():
+    prior = fast_model().texture_prior
+    again = type(prior).whitening(prior.centre, *prior.spread())
+    assert np.allclose(again.whitened(prior.centre + prior.plain_step()), prior.step, atol=1e-2)
+
+
+def test_the_doctor_points_at_what_is_wrong(empty):
+    empty.register_country(shots(NORTH), "north")
+    assert empty.doctor() == []
+    south = shots(SOUTH)
+    south["bona_fide"][3], south["screen"][3] = south["screen"][3], south["bona_fide"][3]
+    empty.register_country(south, "south")
+    empty.add_shots("north", [photo(NORTH, 0) // 2 * 2, embedded(2, 0)])
+    empty.register_country([embedded(NORTH, 1)], "twin")
+    found = {(finding.country, finding.code, finding.shots) for finding in empty.doctor()}
+    assert found == {
+        ("south", "mislabelled", (16,)),
+        ("south", "mislabelled", (24,)),
+        ("north", "duplicate", (1, 25)),
+        ("north", "other_design", (26,)),
+        ("north", "confusable", ()),
+        ("twin", "confusable", ()),
+        ("twin", "duplicate", (27, 2)),
+        ("twin", "thin_support", ()),
+    }
+
+
+@pytest.mark.parametrize("most_exact", [250, 1])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DROP TABLE designs",
+        "DELETE FROM designs WHERE country = 2",
+        "UPDATE designs SET vectors = randomblob(length(vectors)), sketches = 'x'",
+        "UPDATE designs SET checksums = 'x'",
+    ],
+)
+def test_a_damaged_index_is_rebuilt_unasked(three, damage, most_exact, monkeypatch):
+    before, designs = verdicts(three), sql(three, "SELECT * FROM designs")
+    monkeypatch.setattr("fewpad.registry.type_index.MOST_EXACT", most_exact)
+    sql(three, damage)
+    with fewpad.Registry(three.path) as reopened:
+        assert verdicts(reopened) == before
+    assert sql(three, "SELECT * FROM designs") == designs
+
+
+def test_the_search_turns_approximate_with_size_and_finds_the_same(three, monkeypatch):
+    monkeypatch.setattr("fewpad.registry.type_index.MOST_EXACT", 3)
+    monkeypatch.setattr("fewpad.registry.type_index.SHORTLIST", 2)
+    probe = made_up(1, "screen", 50)
+    exact = three.identify(probe).similarities["c1"]
+    for design in (3, 4):
+        three.register_country(support(design), f"c{design}")
+        assert three.identify(probe).similarities["c1"] == pytest.approx(exact, abs=1e-5)
+    three.remove("c1")
+    assert (three.identify(probe).country, three._state.index.is_exact) == (None, False)
+    three.remove("c0")
+    assert (three.identify(made_up(4, "screen", 50)).country, three._state.index.is_exact) == ("c4", True)
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut", "pages", "shot", "model"])
+def test_a_damaged_store_is_named_and_left_as_it_is(three, damage):
+    three.close()
+    path = three.path / "registry.sqlite"
+    whole = path.read_bytes()
+    shot = whole.index(made_up(1, "screen", 0).features["texture"].tobytes()[:16])
+    weights = whole.index(fast_model().files()["weights.safetensors"][-16:])
+    content = {
+        "empty": b"",
+        "cut": whole[: len(whole) // 2],
+        "pages": whole[:4096] + bytes(40960) + whole[45056:],
+        "shot": whole[:shot] + b"1234" + whole[shot + 4 :],
+        "model": whole[:weights] + b"1234" + whole[weights + 4 :],
+    }[damage]
+    path.write_bytes(content)
+    for use in (verdicts, fewpad.Registry.doctor):
+        with pytest.raises(fewpad.RegistryError, match=r"registry\.sqlite"), fewpad.Registry(three.path) as registry:
+            use(registry)
+    assert path.read_bytes() == content
+
+
+def test_a_move_to_a_new_model_reports_what_is_missing_and_is_seen_by_others(registry, tmp_path):
+    replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "new"})).save(tmp_path / "model")
+    for holder in range(2):
+        save(photo(NORTH, holder), tmp_path / f"supports/north/bona_fide/{holder}.jpg")
+    before = registry.countries()
+    with pytest.raises(fewpad.SupportError, match=r"north: 2 bona_fide, 4 print, 4 screen\s+south: 4 bona_fide"):
+        registry.switch_model(tmp_path / "model", tmp_path / "supports")
+    assert registry.countries() == before
+    assert registry.check(embedded(NORTH, 5))
+    with fewpad.Registry(registry.path) as mover:
+        missing = mover.switch_model(tmp_path / "model", tmp_path / "supports", allow_missing=True)
+    assert missing["south"] == {"bona_fide": 4}
+    assert [(c.name, c.shots) for c in registry.countries()] == [("north", {"bona_fide": 2})]
+    assert registry.check(photo(NORTH, 5))
+    with pytest.raises(fewpad.ModelError, match="another model"):
+        registry.check(embedded(NORTH, 5))
+
+
+def test_a_photo_that_a_new_model_overtakes_is_embedded_again(registry, tmp_path, monkeypatch):
+    replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "new"})).save(tmp_path / "model")
+    used, embed = [], fewpad.registry.checker.embed
+
+    def overtaken(model, *arguments, **options):
+        used.append(model.settings.name)
+        if len(used) == 1:
+            registry.switch_model(tmp_path / "model", {"north": [photo(NORTH, 0)]}, allow_missing=True)
+        return embed(model, *arguments, **options)
+
+    monkeypatch.setattr("fewpad.registry.checker.embed", overtaken)
+    assert registry.check(photo(NORTH, 5)).country == "north"
+    assert used == ["fast", "new"]
+
+
+def test_every_command(cli, three, tmp_path):
+    save(photo(NORTH, 0), tmp_path / "more/print/alice/a.jpg")
+    assert "1 print" in cli("add-shots", "c0", tmp_path / "more")[1]
+    added = save(photo(NORTH, 1), tmp_path / "b.jpg")
+    assert "1 pvc" in cli("add-shots", "c0", added, "--class", "pvc", "--subject", "alice")[1]
+    assert "Erased 2 shots of c0." in cli("erase", "alice")[1]
+    assert cli("erase", "alice")[0] == 1
+    assert [json.loads(line)["id"] for line in cli("shots", "c0", "-f", "jsonl")[1].splitlines()] == list(range(1, 9))
+    assert "3 screen" in cli("remove-shots", "c0", 8)[1]
+    assert "zero" in cli("rename", "c0", "zero")[1]
+    assert "renamed" in cli("history", "zero")[1]
+    code, output, _ = cli("doctor")
+    assert (code, "thin_support" in output) == (1, True)
+    assert "4 screen" in cli("rollback", "zero", 1)[1]
+    assert "before" in cli("refit", "--force")[1]
+    assert cli("refit", "--undo")[0] == 0
+    assert "more bona_fide photos" in cli("calibrate", "c0", tmp_path / "more", "--bpcer", 0.1)[2]
+    assert cli("calibrate", "c0", "--reset")[0] == 0
+    assert cli("export", tmp_path / "out.fewpad", "--country", "c1")[0] == 0
+    assert "Imported 1" in cli("import", tmp_path / "out.fewpad", "--registry", tmp_path / "new")[1]
+    assert cli("import", added, "--registry", tmp_path / "none")[0] == 2
+    assert not (tmp_path / "none").exists()
+    assert cli("backup", tmp_path / "copy")[0] == 0
+    assert cli("list", "--registry", tmp_path / "copy")[1] == cli("list")[1]
+    assert "exists already" in cli("backup", tmp_path / "copy")[2]
+    assert "c2: 4 bona_fide" in cli("switch-model", "fast", tmp_path / "more")[2]
