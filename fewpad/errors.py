@@ -9,8 +9,16 @@ class ImageError(FewpadError):
     """An image cannot be read. The message names it and the cause."""
 
 
+class ImageTooLargeError(ImageError):
+    """An image is past a limit on its bytes or pixels."""
+
+
 class SupportError(FewpadError):
     """A support set or its name cannot be registered."""
+
+
+class CountryExistsError(SupportError):
+    """A country of this name is registered already."""
 
 
 class RegistryError(FewpadError):
@@ -34,7 +42,7 @@ class DataError(FewpadError):
 
 
 class ConfigError(FewpadError):
-    """A training config is not valid, or does not match the run that it would continue."""
+    """Settings are not valid, or do not match the run that they would continue."""
 
 
 class MissingExtraError(FewpadError):

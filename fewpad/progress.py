@@ -10,6 +10,6 @@ Item = TypeVar("Item")
 QUIET_SECONDS = 2
 
 
-def tracked(items: Iterable[Item], description: str, unit: str = "photo") -> Iterable[Item]:
+def tracked(items: Iterable[Item], description: str, unit: str = "photo", total: int | None = None) -> Iterable[Item]:
     """Show a bar once the work has proved slow. `TQDM_DISABLE=1` hides it."""
-    return tqdm(items, desc=description, unit=unit, delay=QUIET_SECONDS, mininterval=1, leave=False)
+    return tqdm(items, desc=description, unit=unit, total=total, delay=QUIET_SECONDS, mininterval=1, leave=False)

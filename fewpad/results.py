@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Outcome = Literal["bona_fide", "attack", "retry", "unknown_type"]
-Corners = tuple[tuple[float, float], ...]
+Corners = tuple[tuple[float, ...], ...]  # four (x, y) pairs
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def test_a_bpcer_target_from_bona_fide_photos_alone(country):
 
 
 def test_an_apcer_target_binds_the_worst_species(country):
-    given = {label: photos(label, 46) for label in ("screen", "print")}
+    given = {"screen": photos("screen", 46), "foil": photos("bona_fide", 46)}
     with pytest.raises(fewpad.CalibrationError, match=r"26 more pvc photos"):
         country.calibrate("c", given | {"pvc": photos("pvc", 3)}, apcer=0.1)
     errors = country.calibrate("c", given, apcer=0.1).calibration.errors

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, training
+from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, serve, training
 from fewpad.cli.output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -20,6 +20,7 @@ app.command()(demo.demo)
 app.command()(countries.register)
 app.command()(checks.check)
 app.command()(checks.identify)
+app.command()(serve.serve)
 app.command("list")(countries.list_countries)
 app.command()(countries.show)
 app.command()(countries.remove)
@@ -38,6 +39,7 @@ for command in (
     maintenance.erase,
     maintenance.refit,
     maintenance.backup,
+    maintenance.pack,
     maintenance.switch_model,
     maintenance.export,
 ):

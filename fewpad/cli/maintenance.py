@@ -71,6 +71,13 @@ def backup(folder: Annotated[Path, typer.Argument(help="The new folder.")], regi
     print(printable(f"Backed up to {folder}."))
 
 
+def pack(folder: Annotated[Path, typer.Argument(help="The new folder.")], registry: RegistryPath = None) -> None:
+    """Copy the registry with its exported networks, for a machine with no network."""
+    with fewpad.Registry(registry, create=False) as opened:
+        opened.pack(folder)
+    print(printable(f"Packed. On the other machine: fewpad check PHOTO --registry {folder}"))
+
+
 def switch_model(
     model: Annotated[str, typer.Argument(help="default, fast or a model folder.")],
     supports: Annotated[Path, typer.Argument(help="A folder with each country's support folder, by its name.")],

@@ -1,11 +1,13 @@
 """Rows as a table, CSV or JSON Lines. File and country names stay text in each."""
 
 import csv
+import io
 import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from itertools import islice
 from typing import Any
 
 from rich import box
@@ -18,6 +20,7 @@ from fewpad.tables import inert
 Row = dict[str, Any]
 
 PIPE_WIDTH = 10_000  # so that a row piped to another program stays on one line
+PAGE_ROWS = 200
 OUTCOME_STYLES = {"bona_fide": "green", "attack": "red", "retry": "yellow", "unknown_type": "yellow"}
 
 
@@ -33,22 +36,37 @@ def printable(text: str) -> str:
 
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:
-    """JSON Lines gives every field. The other forms give the columns."""
-    if form is Format.JSONL:
+    """JSON Lines gives every field. The other forms give the columns. None holds all the rows at once."""
+    if form is not Format.TABLE:
+        print(header_line(columns, form), end="")
         for row in rows:
-            print(json.dumps(row), flush=True)
-    elif form is Format.CSV:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(columns)
-        for row in rows:
-            writer.writerow(inert(_cell(row[column], digits=6)) for column in columns)
-            sys.stdout.flush()
-    else:
+            print(line_of(row, columns, form), end="", flush=True)
+        return
+    console, unread, is_first = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH), iter(rows), True
+    while (page := list(islice(unread, PAGE_ROWS))) or is_first:
         table = Table(*(Column(name, overflow="fold") for name in columns), box=box.SIMPLE_HEAD, show_edge=False)
-        for row in rows:
+        for row in page:
             styles = {"outcome": OUTCOME_STYLES.get(row.get("outcome", ""), "")}
             table.add_row(*(Text(_cell(row[name], digits=3), styles.get(name, "")) for name in columns))
-        Console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(table)
+        table.show_header, is_first = is_first, False
+        console.print(table)
+
+
+def header_line(columns: Sequence[str], form: Format) -> str:
+    return ",".join(columns) + "\n" if form is Format.CSV else ""
+
+
+def line_of(row: Row, columns: Sequence[str], form: Format) -> str:
+    """Always one line, since line breaks in a name are escaped."""
+    if form is Format.JSONL:
+        return json.dumps(row) + "\n"
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(csv_cell(row[column]) for column in columns)
+    return line.getvalue()
+
+
+def csv_cell(value: Any) -> str:
+    return inert(_cell(value, digits=6))
 
 
 def _cell(value: Any, digits: int) -> str:

@@ -17,6 +17,7 @@ from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, sh
 from fewpad.imaging.measures import colour_pattern
 from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Condition, Flaws, condition_of, flaws_of
 from fewpad.imaging.views import Card, flat_view
+from fewpad.parallel import together
 from fewpad.results import Corners
 
 
@@ -48,7 +49,18 @@ def embed(
         if image.model != model.fingerprint:
             raise ModelError(f"{image.name}: this embedding comes from another model. Embed the image again.")
         return image
-    name, pixels = name_of(image), decode(image)
+    return embed_pixels(model, decode(image), name_of(image), cropped=cropped, quad=quad, is_specimen=is_specimen)
+
+
+def embed_pixels(
+    model: Model,
+    pixels: Pixels,
+    name: str,
+    *,
+    cropped: bool = False,
+    quad: ArrayLike | None = None,
+    is_specimen: bool = False,
+) -> Embedding:
     if quad is not None:
         if cropped:
             raise ImageError(f"{name}: give either the card's corners or cropped=True, not both")
@@ -62,23 +74,25 @@ def embed(
     if not cards:
         return Embedding(name, model.fingerprint, None, dict(NO_CARD), {})
 
-    card, settings = cards[0], model.settings
-    flat = flat_view(card, FLAT_SIZE)
-    colour, condition = colour_pattern(flat), condition_of(card, flat)
-    features = {
-        **scored_features(model, card),
-        LAYOUT: model.layout_projection(settings.layout.grids(flat)),
-        COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
-        CONDITION: np.array(condition, np.float32),
-        **({} if card.is_crop else {FRAMED: np.ones(1, np.float32)}),
-    }
+    card, flaws = cards[0], dict(SEVERAL_CARDS) if len(cards) > 1 else {}
+
+    def design_and_condition() -> Features:
+        flat = flat_view(card, FLAT_SIZE)
+        colour, condition = colour_pattern(flat), condition_of(card, flat)
+        flaws.update(flaws_of(card, flat, condition))
+        return {
+            LAYOUT: model.layout_projection(model.settings.layout.grids(flat)),
+            COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
+            CONDITION: np.array(condition, np.float32),
+            **({} if card.is_crop else {FRAMED: np.ones(1, np.float32)}),
+        }
+
+    scored, rest = together(lambda: _scored_features(model, card), design_and_condition)
     corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
-    flaws = (SEVERAL_CARDS if len(cards) > 1 else {}) | flaws_of(card, flat, condition)
-    return Embedding(name, model.fingerprint, corners, flaws, features)
+    return Embedding(name, model.fingerprint, corners, flaws, scored | rest)
 
 
-def scored_features(model: Model, card: Card) -> Features:
-    """What the score is made from."""
+def _scored_features(model: Model, card: Card) -> Features:
     features = model.cues.extract(card) if model.cues else {}
     if model.trained and CONTEXT not in features:
         features |= model.trained.extract(card)

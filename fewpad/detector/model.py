@@ -12,6 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from fewpad.detector.backbones import EFFICIENTNET, Backbone
 from fewpad.detector.features import ENCODED, TEXTURE, TILE_BATCH, TILE_ODDS, TILES, Features
 from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
 from fewpad.detector.runtime import load_graph
@@ -134,6 +135,12 @@ class Model:
             files |= {ENCODER_FILE: self.trained.encoder, HEAD_FILE: self.trained.head}
         settings = self.settings.model_dump_json(indent=1).encode() + b"\n"
         return files | {WEIGHTS_FILE: save(arrays_of(parts)), SETTINGS_FILE: settings}
+
+    @property
+    def backbones(self) -> set[Backbone]:
+        """The pretrained networks that it runs."""
+        views = (self.cues.settings.tiles, self.cues.settings.context) if self.cues else ()
+        return {view.backbone for view in (*views, self.settings.layout)} | ({EFFICIENTNET} if self.finder else set())
 
     def save(self, folder: Path) -> None:
         """The settings come last, so a folder that has them is whole."""

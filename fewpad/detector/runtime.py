@@ -14,6 +14,7 @@ from fewpad.detector.backbones import Backbone
 from fewpad.errors import ModelError
 from fewpad.imaging.geometry import Floats
 from fewpad.locations import cache_folder
+from fewpad.parallel import usable_cores
 
 # Read when the library loads. Without it ONNX Runtime reports its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -24,6 +25,9 @@ onnxruntime.disable_telemetry_events()
 
 # Raise it when the exported graphs change, so that stale files are not used.
 EXPORT_VERSION = 1
+NETWORK_FOLDER = "networks"
+
+_packs: set[Path] = set()
 
 
 class Network:
@@ -39,10 +43,6 @@ class Network:
         return list(self._session.run(None, dict(zip(self._input_names, inputs, strict=True))))
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @lru_cache(maxsize=6)
 def load_graph(graph: bytes) -> Network:
     """A network that a model brings with it."""
@@ -52,10 +52,27 @@ def load_graph(graph: bytes) -> Network:
         raise ModelError(f"One of the model's networks is damaged: {error}") from error
 
 
+def use_networks_in(folder: Path) -> None:
+    """A pack brings its exported backbones with it."""
+    if folder.is_dir():
+        _packs.add(folder)
+
+
 @cache
 def load_backbone(backbone: Backbone) -> Network:
     """A network from a batch of RGB bytes, channels last, to the output of each stage."""
-    path = cache_folder() / "networks" / f"{backbone.fingerprint}-v{EXPORT_VERSION}.onnx"
+    path = exported(backbone)
+    try:
+        return Network(path)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise ModelError(f"{path} is damaged. Delete it, and fewpad will export it again. ({error})") from error
+
+
+def exported(backbone: Backbone) -> Path:
+    name = f"{backbone.fingerprint}-v{EXPORT_VERSION}.onnx"
+    path = next(
+        (pack / name for pack in tuple(_packs) if (pack / name).exists()), cache_folder() / NETWORK_FOLDER / name
+    )
     if not path.exists():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,10 +81,7 @@ def load_backbone(backbone: Backbone) -> Network:
                     _export(backbone, path)
         except OSError as error:
             raise ModelError(f"Cannot write to {path.parent}: {error}. Set FEWPAD_CACHE to another folder.") from error
-    try:
-        return Network(path)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise ModelError(f"{path} is damaged. Delete it, and fewpad will export it again. ({error})") from error
+    return path
 
 
 def _export(backbone: Backbone, path: Path) -> None:

@@ -2,17 +2,19 @@
 
 import io
 import os
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
+import cv2
 import numpy as np
 import pi_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageSequence
 
-from fewpad.errors import ImageError
+from fewpad.errors import ImageError, ImageTooLargeError
 from fewpad.imaging.geometry import Pixels
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
@@ -20,14 +22,14 @@ ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes
 MOST_PIXELS = 256_000_000
 MOST_BYTES = 1_000_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF", "HEIF")
-UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+UPRIGHT: dict[int, Callable[[Pixels], Any]] = {  # by EXIF orientation
+    2: lambda pixels: cv2.flip(pixels, 1),
+    3: lambda pixels: cv2.flip(pixels, -1),
+    4: lambda pixels: cv2.flip(pixels, 0),
+    5: cv2.transpose,
+    6: lambda pixels: cv2.rotate(pixels, cv2.ROTATE_90_CLOCKWISE),
+    7: lambda pixels: cv2.flip(cv2.transpose(pixels), -1),
+    8: lambda pixels: cv2.rotate(pixels, cv2.ROTATE_90_COUNTERCLOCKWISE),
 }
 
 pi_heif.register_heif_opener()
@@ -42,27 +44,35 @@ def name_of(source: object) -> str:
 
 
 def decode(source: ImageSource) -> Pixels:
-    try:
+    with _faults_named(source):
         if isinstance(source, np.ndarray):
-            return _pixels(_from_array(source))
+            is_plain = source.dtype == np.uint8 and source.shape[2:] == (3,) and 0 < source.size <= 3 * MOST_PIXELS
+            return np.ascontiguousarray(source) if is_plain else _pixels(_from_array(source))
         if isinstance(source, Image.Image):
             return _pixels(source)
-        return _pixels(_open(_read(source)))
+        content = _read(source)
+        return _pixels(_open(content), content)
+
+
+def format_and_size(source: ImageSource) -> tuple[str, tuple[int, int]]:
+    """From a file's header alone. For limits and audits; no score may use it."""
+    with _faults_named(source):
+        image = _open(_read(source))
+    return str(image.format), image.size
+
+
+@contextmanager
+def _faults_named(source: ImageSource) -> Iterator[None]:
+    try:
+        yield
     except ImageError as error:
-        raise ImageError(f"{name_of(source)}: {error}") from error.__cause__
+        raise type(error)(f"{name_of(source)}: {error}") from error.__cause__
     except Image.DecompressionBombError as error:  # Pillow's TIFF reader applies its own
-        raise ImageError(f"{name_of(source)}: the image is past Pillow's limit for this format: {error}") from error
+        raise ImageTooLargeError(
+            f"{name_of(source)}: the image is past Pillow's limit for its format: {error}"
+        ) from error
     except Exception as error:  # decoders raise all kinds on damaged data
         raise ImageError(f"{name_of(source)}: the image is cut off or damaged ({error})") from error
-
-
-def format_and_size(path: Path) -> tuple[str, tuple[int, int]]:
-    """From the header alone. For auditing a data set; no score may use it."""
-    try:
-        image = _open(_read(path))
-    except Exception as error:  # as above
-        raise ImageError(f"{path}: {error}") from error
-    return str(image.format), image.size
 
 
 def _read(source: object) -> bytes:
@@ -88,7 +98,7 @@ def _read(source: object) -> bytes:
 
 def _check_length(length: int) -> None:
     if length > MOST_BYTES:
-        raise ImageError(f"the file is larger than the limit of {MOST_BYTES // 10**6} MB")
+        raise ImageTooLargeError(f"the file is larger than the limit of {MOST_BYTES // 10**6} MB")
 
 
 def _open(content: bytes) -> Image.Image:
@@ -130,18 +140,29 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
     return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
 
 
-def _pixels(image: Image.Image) -> Pixels:
+def _pixels(image: Image.Image, content: bytes | None = None) -> Pixels:
     if image.width * image.height > MOST_PIXELS:
-        raise ImageError(f"{image.width} x {image.height} pixels is past the limit of {MOST_PIXELS // 10**6} MP")
+        raise ImageTooLargeError(
+            f"{image.width} x {image.height} pixels is past the limit of {MOST_PIXELS // 10**6} MP"
+        )
     if not image.width * image.height:
         raise ImageError("the image has no pixels")
+    profile = image.info.get("icc_profile")
+    is_plain_jpeg = image.format == "JPEG" and image.mode == "RGB" and not (profile and _to_srgb(bytes(profile), "RGB"))
+    # The same decoder as Pillow's, but straight into the array, which spares two copies of the photo.
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    if content and is_plain_jpeg and (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is not None:
+        return _upright(np.asarray(pixels, np.uint8), image)
     image.load()
+    return _upright(np.asarray(_in_srgb(image)), image)
+
+
+def _upright(pixels: Pixels, image: Image.Image) -> Pixels:
     # Not ImageOps.exif_transpose: it copies every photo, and fails on tags that it cannot write back.
     turn = None
     with suppress(SyntaxError):  # unreadable EXIF leaves a photo as it is stored, as in a viewer
         turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    image = _in_srgb(image)
-    return np.asarray(image if turn is None else image.transpose(turn))
+    return pixels if turn is None else turn(pixels)
 
 
 def _in_srgb(image: Image.Image) -> Image.Image:

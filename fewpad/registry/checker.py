@@ -10,13 +10,15 @@ from typing import Self, TypeVar
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from fewpad.detector.embedding import Embedding, embed
+from fewpad.detector.embedding import Embedding, embed, embed_pixels
 from fewpad.detector.features import LAYOUT
 from fewpad.detector.model import PRESETS, Model
+from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
 from fewpad.errors import ImageError, ModelError, RegistryError
 from fewpad.explanation import explain
-from fewpad.imaging.decode import ImageSource, decode
+from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.locations import registry_folder
+from fewpad.parallel import mapped
 from fewpad.progress import tracked
 from fewpad.registry.database import FILE_NAME
 from fewpad.registry.decision import Frame, decide
@@ -34,6 +36,12 @@ def preset_name(model: str | os.PathLike[str]) -> str | None:
     return str(model) if model in PRESETS else None
 
 
+def _are_files(images: object) -> bool:
+    """Only these are read ahead by other threads. A generator may yield one buffer or open file again and again."""
+    listed = images if isinstance(images, list | tuple) else [images]
+    return all(isinstance(image, str | os.PathLike | bytes) for image in listed)
+
+
 class Checker:
     def __init__(
         self,
@@ -49,6 +57,7 @@ class Checker:
         preset, named_model = preset_name(source), cache(lambda: Model.load(source))
         self._store = Store(self.path, lambda: (preset, named_model()))
         self._state = State(self._store)
+        use_networks_in(self.path / NETWORK_FOLDER)
         try:
             with self._store.reading():
                 own_preset, own_model = self._store.header()[0], self.model
@@ -108,7 +117,7 @@ class Checker:
             except ImageError as error:
                 return Verdict("retry", reasons={"unreadable": str(error)})
 
-        return map(verdict_on, each_image(images))
+        return (mapped if _are_files(images) else map)(verdict_on, each_image(images))
 
     def check_frames(
         self, images: Images, *, country: str | None = None, cropped: bool = False, verify_type: bool = True
@@ -130,7 +139,7 @@ class Checker:
     ) -> tuple[Verdict, Image.Image]:
         """Like `check`, with a picture of the evidence. It shows the ID and the score: keep it from the customer."""
         pixels = decode(image)
-        embedding = embed(self.model, pixels, cropped=cropped, quad=quad)
+        embedding = embed_pixels(self.model, pixels, name_of(image), cropped=cropped, quad=quad)
         verdict = self.check(embedding, country=country, verify_type=verify_type)
         return verdict, explain(pixels, embedding, verdict)
 
@@ -146,9 +155,9 @@ class Checker:
         corners = [None] * len(listed) if quads is None else list(quads)
         if len(corners) != len(listed):
             raise ImageError(f"There are {len(listed)} images, but corners for {len(corners)}.")
-        pairs = tracked(list(zip(listed, corners, strict=True)), "Embedding")
-        model = self.model
-        return [embed(model, image, cropped=cropped, quad=quad) for image, quad in pairs]
+        model, each = self.model, mapped if _are_files(listed) else map
+        embeddings = each(lambda n: embed(model, listed[n], cropped=cropped, quad=corners[n]), range(len(listed)))
+        return list(tracked(embeddings, "Embedding", total=len(listed)))
 
     def countries(self) -> list[Country]:
         with self._store.reading():

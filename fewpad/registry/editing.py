@@ -1,6 +1,5 @@
 """Changes to one country, each a new version in its history, and the checks that come before them."""
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import TEXTURE
 from fewpad.detector.head import Head, score_of
-from fewpad.errors import CalibrationError, RegistryError, SupportError, SupportWarning
+from fewpad.errors import CalibrationError, CountryExistsError, RegistryError, SupportError
 from fewpad.registry.calibration import CalibrationRecord, Scored
 from fewpad.registry.shots import StoredShot, by_class, subject_digest
 from fewpad.registry.state import State
@@ -19,16 +18,16 @@ from fewpad.results import Country
 
 Embedded = Mapping[str, list[Embedding]]
 
-CALLER = 5  # frames above a warning
-
 
 def require_free(state: State, name: str, advice: str = "Pass replace=True (--replace) to replace it.") -> None:
     if state.store.find(name):
-        raise SupportError(f"{name!r} is registered already. {advice}")
+        raise CountryExistsError(f"{name!r} is registered already. {advice}")
 
 
-def vetted(state: State, name: str, embedded: Embedded, held: Iterable[StoredShot] = ()) -> list[StoredShot]:
-    """The new shots that are worth storing beside those held. It warns of what deserves a look."""
+def vetted(
+    state: State, name: str, embedded: Embedded, held: Iterable[StoredShot] = ()
+) -> tuple[list[StoredShot], list[str]]:
+    """The new shots that are worth storing beside those held, and remarks on what deserves a look."""
     state.require_current([embedding for own in embedded.values() for embedding in own])
     known = {
         label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features) for shot in own]
@@ -39,9 +38,8 @@ def vetted(state: State, name: str, embedded: Embedded, held: Iterable[StoredSho
     design = Design(support, state.least_similarity)
     remarks += remarks_on_fit(shots, design, Head(state.scorer, support))
     remarks += confusions(state, name, design).values()
-    if remarks:
-        warnings.warn("\n  ".join([f"Registering {name}:", *remarks]), SupportWarning, stacklevel=CALLER)
-    return [StoredShot.of(c, shot) for c, own in shots.items() for shot in own if shot not in known.get(c, [])]
+    new = [StoredShot.of(c, shot) for c, own in shots.items() for shot in own if shot not in known.get(c, [])]
+    return new, remarks
 
 
 def confusions(state: State, name: str, design: Design) -> dict[str, str]:

@@ -1,17 +1,23 @@
 """The registry: countries in, verdicts out."""
 
 import os
-from collections.abc import Iterable
+import shutil
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from fewpad.classes import SPECIMEN
 from fewpad.detector.model import Model
-from fewpad.errors import CalibrationError, RegistryError, SupportError
+from fewpad.detector.runtime import NETWORK_FOLDER, exported
+from fewpad.errors import CalibrationError, RegistryError, SupportError, SupportWarning
+from fewpad.files import drafted
 from fewpad.progress import tracked
 from fewpad.registry import editing, erasure, moving, refit
 from fewpad.registry.archive import opened_archive, write_archive
 from fewpad.registry.calibration import CalibrationRecord
 from fewpad.registry.checker import Checker, preset_name
+from fewpad.registry.database import make_private
 from fewpad.registry.doctor import examine
 from fewpad.registry.shots import StoredShot, subject_digest
 from fewpad.registry.support import (
@@ -28,6 +34,8 @@ from fewpad.results import Country, Erasure, Finding, Refit, Shot, Version
 
 Location = str | os.PathLike[str]
 
+CALLER = 5  # frames above a warning
+
 
 class Registry(Checker):
     """Registered countries and the model that embedded them, in a folder that only its owner can read.
@@ -38,11 +46,17 @@ class Registry(Checker):
     """
 
     def register_country(
-        self, support_images: SupportImages, name: str | None = None, *, cropped: bool = False, replace: bool = False
+        self,
+        support_images: SupportImages,
+        name: str | None = None,
+        *,
+        cropped: bool = False,
+        replace: bool = False,
+        on_remarks: Callable[[list[str]], object] | None = None,
     ) -> Country:
         """Register one design from a folder of class folders, a mapping from class to images, or bona fide images.
 
-        What deserves a look, such as a poor photo, comes as a `SupportWarning`.
+        What deserves a look, such as a poor photo, comes as a `SupportWarning`, or goes to `on_remarks`.
         """
         chosen, classes = country_name(name, support_images), whole_support(support_images)
 
@@ -53,7 +67,8 @@ class Registry(Checker):
         def register(model: Model) -> Country:
             embedded = embedded_classes(model, classes, cropped=cropped)
             with self._state.reading():
-                shots = editing.vetted(self._state, chosen, embedded)
+                shots, remarks = editing.vetted(self._state, chosen, embedded)
+            (on_remarks or partial(_warn, chosen))(remarks)
             with self._store.writing():
                 self._state.require_current([own[0] for own in embedded.values()])
                 require_room()
@@ -76,7 +91,8 @@ class Registry(Checker):
             embedded = embedded_classes(model, classes, cropped=cropped)
             with self._state.reading():
                 held = self._store.current_shots(self._store.country(name).id)
-                shots = editing.vetted(self._state, name, embedded, held)
+                shots, remarks = editing.vetted(self._state, name, embedded, held)
+            _warn(name, remarks)
             with self._store.writing():
                 self._state.require_current([own[0] for own in embedded.values()])
                 return editing.add_shots(self._state, name, shots)
@@ -208,6 +224,16 @@ class Registry(Checker):
         """Copy the whole registry, while it is in use, to a new folder. The copy is a registry."""
         self._store.copy_to(_new(folder))
 
+    def pack(self, folder: Location) -> None:
+        """A backup with the exported networks. It checks photos on a machine with no network, and loads no torch."""
+        target = _new(folder)
+        networks = [exported(backbone) for backbone in self.model.backbones]
+        make_private(target)
+        for network in networks:
+            with drafted(target / NETWORK_FOLDER / network.name) as draft:
+                shutil.copyfile(network, draft)
+        self._store.copy_to(target)  # last, so that a pack that opens is whole
+
     def switch_model(
         self, model: Location, supports: moving.Supports, *, cropped: bool = False, allow_missing: bool = False
     ) -> dict[str, dict[str, int]]:
@@ -230,6 +256,11 @@ class Registry(Checker):
     def _derive_all(self) -> None:
         for row in tracked(self._store.countries(), "Setting thresholds", "country"):
             self._state.derive(row.id)
+
+
+def _warn(name: str, remarks: list[str]) -> None:
+    if remarks:
+        warnings.warn("\n  ".join([f"Registering {name}:", *remarks]), SupportWarning, stacklevel=CALLER)
 
 
 def _names(countries: Iterable[str] | None) -> list[str] | None:

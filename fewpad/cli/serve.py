@@ -1,0 +1,38 @@
+"""`fewpad serve`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+import fewpad
+from fewpad.cli.options import RegistryPath
+from fewpad.extras import require
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Anything but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    model: Annotated[str | None, typer.Option(help="For a new registry: default, fast or a model folder.")] = None,
+    queue: Annotated[int, typer.Option(min=0, help="Requests that may wait for a core; more get 429.")] = 4,
+    most_megabytes: Annotated[int, typer.Option(min=1, help="Of one photo; more gets 413.")] = 25,
+    most_megapixels: Annotated[int, typer.Option(min=1, help="Of one photo; more gets 413.")] = 52,
+    registry: RegistryPath = None,
+) -> None:
+    """Serve the registry over HTTP, with a page.
+
+    FEWPAD_CHECK_TOKEN lets a caller check. FEWPAD_ADMIN_TOKEN also lets one change countries and see explanations.
+    """
+    require("fewpad serve", "fastapi", "uvicorn", "prometheus_client", "python_multipart")
+    import uvicorn
+
+    from fewpad.server.access import Access
+    from fewpad.server.app import create_app
+    from fewpad.server.limits import Limits
+
+    access = Access(os.environ.get("FEWPAD_CHECK_TOKEN") or None, os.environ.get("FEWPAD_ADMIN_TOKEN") or None)
+    access.require_safe_on(host)
+    with fewpad.Registry(registry, model) as opened:
+        app = create_app(opened, access, Limits(queue, most_megabytes * 10**6, most_megapixels * 10**6))
+        # A request line can hold a customer's claim, so none is logged.
+        uvicorn.run(app, host=host, port=port, access_log=False, server_header=False, proxy_headers=False)

@@ -1,0 +1,36 @@
+import io
+import socket
+import threading
+import time
+from contextlib import contextmanager
+
+import uvicorn
+from PIL import Image
+
+from fewpad.server.access import Access
+from fewpad.server.app import create_app
+from fewpad.server.limits import Limits
+
+CHECK_TOKEN, ADMIN_TOKEN = "c" * 16, "a" * 16
+
+
+@contextmanager
+def serving(registry, access=None, limits=None):
+    """Gives the address of a real server on loopback."""
+    app = create_app(registry, access or Access(), limits or Limits())
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, proxy_headers=False))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        while not server.started and thread.is_alive():
+            time.sleep(0.01)
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def encoded(pixels, form="JPEG"):
+    Image.fromarray(pixels).save(content := io.BytesIO(), form, quality=95)
+    return content.getvalue()

@@ -1,0 +1,107 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from conftest import NORTH, SOUTH, crop, photo, save
+
+from fewpad.parallel import mapped
+
+pytestmark = pytest.mark.usefixtures("registry")
+
+
+@pytest.fixture
+def uploads(tmp_path):
+    for number in range(12):
+        kind = "screen" if number == 0 else "bona_fide"
+        save(crop(NORTH, 5, kind)[:100, :100] if number else crop(NORTH, 5, kind), tmp_path / f"in/{number:02}.jpg")
+    save(crop(SOUTH, 5), tmp_path / 'in/=1+1,\n"é".jpg')
+    return tmp_path / "in"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_run_cut_off_in_a_row_goes_on_to_the_same_file(cli, uploads, suffix, monkeypatch):
+    monkeypatch.chdir(uploads)
+    arguments, out = ("check", ".", "--cropped", "--out", f"rows.{suffix}"), uploads / f"rows.{suffix}"
+    assert cli(*arguments)[0] == 1
+    whole = out.read_bytes()
+    assert whole.count(b"\n") == 13 + (suffix == "csv")
+    out.write_bytes(whole[: whole.index(b"09.jpg") + 20])
+    code, output, _ = cli(*arguments)
+    assert (code, "4 new rows" in output, out.read_bytes()) == (1, True, whole)  # the attack is among the earlier rows
+    assert "0 new rows" in cli(*arguments)[1]
+    assert "not from a run like this one" in cli(*arguments, "--country", "north")[2]
+    assert out.read_bytes() == whole
+
+
+def test_a_killed_run_gives_each_file_one_row(cli, uploads, tmp_path):
+    (uploads / "99.jpg").write_bytes(b"<html>")
+    arguments = ["check", str(uploads), "--cropped", "--out", str(out := tmp_path / "rows.csv")]
+    with subprocess.Popen([sys.executable, "-m", "fewpad", *arguments]) as child:
+        while child.poll() is None and not (out.exists() and out.read_bytes().count(b"\n") > 2):
+            time.sleep(0.002)
+        child.kill()
+    assert out.read_bytes().count(b"\n") < 15
+    assert cli(*arguments)[0] == 2
+    with out.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert len({row["file"] for row in rows}) == len(rows) == 14
+    assert [row["reasons"] for row in rows if row["file"].endswith("99.jpg")] == ["unreadable"]
+
+
+def test_a_file_of_the_users_is_never_written_to(cli, uploads, tmp_path):
+    (tmp_path / "mine.csv").write_text("precious")
+    assert cli("check", uploads, "--out", tmp_path / "mine.csv")[0] == 2
+    assert (tmp_path / "mine.csv").read_text() == "precious"
+
+
+def test_a_dask_cluster_gives_the_same_rows(cli, uploads, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("fewpad.bulk.BATCH", 3)
+    (uploads / "99.jpg").touch()
+    arguments = ("check", uploads, "--cropped", "--format", "csv")
+    with LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+        remote = cli(*arguments, "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks == 5
+    assert remote[:2] == cli(*arguments)[:2]
+
+
+def test_work_is_streamed_in_order_and_only_files_are_read_ahead(registry):
+    taken = []
+    results = mapped(lambda n: time.sleep(0.01 * (n % 2)) or n, (taken.append(n) or n for n in range(10**6)))
+    assert [next(results) for _ in range(6)] == list(range(6))
+    assert len(taken) <= 6 + 4 * os.cpu_count()
+    results.close()
+
+    def one_buffer():
+        buffer = np.empty_like(photo(NORTH, 5))
+        for design in (NORTH, SOUTH):
+            buffer[:] = photo(design, 5)
+            yield buffer
+
+    assert [verdict.country for verdict in registry.check_many(one_buffer())] == ["north", "south"]
+
+
+CHECK_FROM_A_PACK = """
+import sys
+def forbid(event, arguments):
+    assert not event.startswith(("socket.connect", "socket.getaddrinfo", "subprocess.Popen")), event
+sys.addaudithook(forbid)
+sys.modules.update(torch=None, timm=None, huggingface_hub=None)
+from fewpad.cli.main import run
+run()
+"""
+
+
+def test_a_pack_checks_with_no_download_and_no_torch(cli, tmp_path):
+    assert cli("pack", tmp_path / "pack")[0] == 0
+    pack, upload = (tmp_path / "pack").rename(tmp_path / "moved"), save(photo(NORTH, 5), tmp_path / "a.jpg")
+    command = [sys.executable, "-c", CHECK_FROM_A_PACK, "check", upload, "--registry", pack, "--format", "jsonl"]
+    output = subprocess.check_output(command, env=os.environ | {"FEWPAD_CACHE": str(tmp_path / "nothing")})
+    assert json.loads(output) == json.loads(cli("check", upload, "--format", "jsonl")[1])
+    assert not (tmp_path / "nothing").exists()
