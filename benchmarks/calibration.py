@@ -69,14 +69,14 @@ def main() -> None:
         for measure in ("apcer", "bpcer"):
             for target in TARGETS:
                 blank = CalibrationRecord(measure=measure, target=target, confidence=CONFIDENCE, basis="", photos=())
-                found = [
-                    [
-                        error_on(blank.model_copy(update={"photos": [s._replace(**own) for s in sample]}), test)
-                        for sample, test in pairs[::stride]
-                    ]
-                    for own, stride in (({}, 1), ({"subject": None}, 4))
+                as_given = [error_on(blank.model_copy(update={"photos": sample}), test) for sample, test in pairs]
+                as_strangers = [
+                    error_on(blank.model_copy(update={"photos": [s._replace(subject=None) for s in sample]}), test)
+                    for sample, test in pairs[::4]
                 ]
-                errors, naive = (np.array([error for error in own if error is not None]) for own in found)
+                errors, naive = (
+                    np.array([error for error in own if error is not None]) for own in (as_given, as_strangers)
+                )
                 held = f"{np.mean(errors <= target):.1%} | {errors.mean():.1%}" if len(errors) else " | "
                 cells = f"{len(errors)} of {len(pairs)} | {held} | {np.mean(naive <= target):.1%}"
                 print(f"| {name} | {measure.upper()} {target:.0%} | {cells} |", flush=True)

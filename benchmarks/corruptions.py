@@ -36,7 +36,10 @@ def corruptions(count: int) -> Iterator[tuple[bytes, dict[str, str]]]:
     for number in range(count):
         content = bytearray(originals[rng.integers(len(originals))])
         for _ in range(rng.integers(1, 5)):
-            place, length = int(rng.integers(min(len(content), rng.choice([40, 700, 10**6])) + 1)), rng.integers(1, 9)
+            place, length = (
+                int(rng.integers(min(len(content), rng.choice([40, 700, 10**6])) + 1)),
+                int(rng.integers(1, 9)),
+            )
             kind = rng.choice(
                 ["random", "ones", "zeros", "insert", "delete", "cut"], p=[0.3, 0.15, 0.15, 0.15, 0.15, 0.1]
             )

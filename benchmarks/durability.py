@@ -62,7 +62,7 @@ def writes(assets: Path) -> dict[str, Write]:
         "undo refit": lambda r: r.undo_refit(),
         "doctor": lambda r: r.doctor(),
         "import": lambda r: r.import_countries(assets / "export"),
-        "switch model": lambda r: r.switch_model(assets / "model", anew, allow_missing=True),
+        "switch model": lambda r: r.switch_model(assets / "model", anew, allow_changes=True),
         "export": lambda r: r.export(r.path.parent / "export"),
         "back up": lambda r: r.backup(r.path.parent / "second"),
     }

@@ -10,6 +10,7 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -20,14 +21,13 @@ from fewpad.evaluation.benchmark import Design, model_folder, run_benchmark
 from fewpad.evaluation.protocols import Fold, train_on
 from fewpad.evaluation.report import write_report
 from fewpad.evaluation.results import in_percent
-from fewpad.learning.config_files import load_config
 from fewpad.learning.methods import REFITTED, NamedMethod, config_method, method_named
 from fewpad.learning.runs import MERGED_FOLDER, Run
 from fewpad.locations import cache_folder
 
 TRAINING_CAMERAS = ("camera_c", "camera_d", "camera_e")
 TRAINING_PER_CLASS, TEST_PER_CLASS = 10, 20
-ONE_VIEW = {"backbone.split_images": False}
+ONE_VIEW: dict[str, object] = {"backbone.split_images": False}
 SMALL = ONE_VIEW | {"backbone.name": "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"}
 # The paper's rates are for 25,000 photos and 30 epochs. A few dozen steps at those would move nothing.
 SHORT_LORA = SMALL | {"training.rounds": 3, "training.accumulation": 2, "training.learning_rate": 2e-4}
@@ -40,7 +40,7 @@ SYSTEMS: dict[str, dict[str, object]] = {
     "clip-large-zero-shot": {},
     "densenet": {"training.rounds": 4, "training.batch_size": 8, "training.learning_rate": 2e-4, "validation.every": 2},
     "siglip-frozen": {"view.side": 224},
-    "smolvlm-zero-shot": dict(ONE_VIEW),
+    "smolvlm-zero-shot": ONE_VIEW,
     "smolvlm-generative": SHORT_LORA,
     "smolvlm-discriminative": SHORT_LORA,
     "smolvlm-prototypical": SMALL,
@@ -52,13 +52,13 @@ def method_of(name: str, fold: Fold, out: Path) -> NamedMethod:
     if name in REFITTED:
         return method_named(name, cropped=True)
     if name != TUNED_STATE:
-        return config_method(name, load_config(name, SYSTEMS[name]), cropped=True)
+        return config_method(name, SYSTEMS[name], cropped=True)
     from fewpad.learning.train import train
 
     tuned = model_folder(out, "smolvlm-discriminative", fold)
     train(Run.load(tuned).config, tuned, fold.training)  # it has finished, so this only merges it
     overrides = SYSTEMS[name] | {"backbone.name": str(tuned / MERGED_FOLDER)}
-    return config_method(name, load_config("smolvlm-prototypical", overrides), cropped=True)
+    return replace(config_method("smolvlm-prototypical", overrides, cropped=True), name=name)
 
 
 def measured_cost(name: str, fold: Fold, out: Path) -> tuple[float, float]:

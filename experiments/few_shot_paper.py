@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.paper_figures import print_beside
+from experiments.paper_figures import print_beside, run
 from fewpad.classes import BONA_FIDE
 from fewpad.data.collection import read_collection, require_countries
 from fewpad.data.photos import LabelledPhoto, by_country, thinned
@@ -50,7 +50,7 @@ def detection(name: str, photos: Sequence[LabelledPhoto], args: argparse.Namespa
     for method in args.methods or PAPER[name]:
         prompts = load_config(method).head.prompts
         own = {"head.prompts": prompts | {BONA_FIDE: MOCK_UP_PROMPT}} if prompts else parsed_overrides(args.set)
-        methods.append(config_method(Path(method).stem, load_config(method, own), cropped=False))
+        methods.append(config_method(method, own, cropped=False))
     results = run_benchmark(folds, methods, Design(most_per_class=args.most_per_class), args.out)
     results.write(args.out)
     write_report(results, args.out / "report.html")
@@ -91,4 +91,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

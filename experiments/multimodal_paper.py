@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from experiments.paper_figures import print_beside
+from experiments.paper_figures import print_beside, run
 from fewpad.data.collection import read_collection
 from fewpad.data.splits import split_subjects
 from fewpad.evaluation import protocols
 from fewpad.evaluation.benchmark import Design, run_benchmark
 from fewpad.evaluation.metrics import FIGURES
 from fewpad.evaluation.report import write_report
-from fewpad.learning.config_files import load_config, parsed_overrides
+from fewpad.learning.config_files import parsed_overrides
 from fewpad.learning.methods import config_method
 
 EXPERIMENTS = {
@@ -63,13 +63,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--no-large", action="store_true", help="leave out the 2.2B model")
     parser.add_argument("--set", action="append", default=[], help="for a smaller run, as in search.trials=2")
     args = parser.parse_args(arguments)
+    args.out /= args.experiment
 
     photos = [replace(p, label="composite") if p.label == "border" else p for p in read_collection(args.data)]
     (fold,) = protocols.train_on(photos, [args.train_on])
     training, own_test = split_subjects(fold.training, TEST_SHARE, seed=0)
-    overrides = {"validation.share": VALIDATION_SHARE} | parsed_overrides(args.set)
+    overrides = {"validation.share": VALIDATION_SHARE, "validation.most_per_class": len(photos)} | parsed_overrides(
+        args.set
+    )
     methods = [
-        config_method(name, load_config(name, overrides), cropped=args.cropped, tunes=True)
+        config_method(name, overrides, cropped=args.cropped, tunes=True)
         for name in (PAPER if args.experiment == "all" else EXPERIMENTS[args.experiment])
         if not (args.no_large and "large" in name)
     ]
@@ -86,4 +89,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -1,7 +1,8 @@
-"""Print a paper's figures beside ours."""
+"""Run a paper's experiment, and print its figures beside ours."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+from fewpad.errors import FewpadError
 from fewpad.evaluation.results import in_percent
 from fewpad.evaluation.summary import Summary
 
@@ -15,3 +16,10 @@ def print_beside(
     for name, (ours, paper) in rows.items():
         cells = (f"{in_percent(ours, figure) if ours else ''} | {paper.get(figure, '')}" for figure in figures)
         print(f"| {name} | {' | '.join(cells)} |")
+
+
+def run(experiment: Callable[[], None]) -> None:
+    try:
+        experiment()
+    except FewpadError as error:
+        raise SystemExit(str(error)) from None

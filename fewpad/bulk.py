@@ -1,5 +1,6 @@
 """Check very many files: on this machine's cores, or on a Dask cluster."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain, islice
@@ -28,6 +29,8 @@ def on_cluster(
     except (OSError, ValueError) as error:
         raise fewpad.FewpadError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
+        if not client.nthreads():
+            print(f"fewpad: waiting for a worker to join {address}.", file=sys.stderr)
         batches = iter(lambda: list(islice(absolute, BATCH)), [])
         ahead = 4 * max(2, sum(client.nthreads().values()))
         yield from chain.from_iterable(in_order(lambda batch: client.submit(task, batch, pure=False), batches, ahead))

@@ -9,6 +9,7 @@ from fewpad.errors import DataError
 BONA_FIDE = "bona_fide"
 SPECIMEN = "specimen"
 STANDARD_SPECIES = ("print", "screen", "pvc", "composite")
+LONGEST_CLASS = 200
 
 _SPELLINGS = {
     **dict.fromkeys(("bonafide", "genuine", "real"), BONA_FIDE),
@@ -32,6 +33,8 @@ def is_attack(label: str) -> bool:
 
 def class_named(name: str) -> str:
     """The class that a folder or key stands for. Raises where it may be a misspelt `bona_fide` or `specimen`."""
+    if len(name) > LONGEST_CLASS:
+        raise DataError(f"The class {name[:40]!r}... has over {LONGEST_CLASS} characters.")
     plain = "".join(part for part in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(part))
     words = re.findall(r"[^\W\d_]+", plain)
     joined = "".join(word for word in words if word not in _FILLERS)

@@ -11,21 +11,27 @@ from fewpad.errors import ImageError
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """Gives a file that only its owner can read, which takes the place of `path` if the block ends well."""
+def drafted(path: Path, *, is_precious: bool = True) -> Iterator[Path]:
+    """Gives a file that only its owner can read, which takes the place of `path` if the block ends well.
+
+    A precious one is on the disk by then, so that not even a power cut leaves it empty.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     os.close(descriptor)
     draft = Path(name)
     try:
         yield draft
+        if is_precious:
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    with drafted(path) as draft:
+def write_whole(path: Path, content: bytes, *, is_precious: bool = True) -> None:
+    with drafted(path, is_precious=is_precious) as draft:
         draft.write_bytes(content)
 
 

@@ -76,3 +76,15 @@ def test_the_bound_holds_as_often_as_it_claims(subjects, each, spread):
         rates.append(record.solved().threshold)  # scores are uniform, so a threshold is its own error rate
     assert np.mean(np.array(rates) <= 0.2) >= 0.9
     assert np.mean(rates) > 0.08
+
+
+def test_a_stray_photo_does_not_set_the_threshold(country):
+    clean = country.calibrate("c", photos("bona_fide", 29), bpcer=0.1).threshold
+    with pytest.warns(fewpad.SupportWarning, match=r"screen 0: left out.*other_design"):
+        assert country.calibrate("c", [*photos("bona_fide", 29), made_up(7, "screen", 0)], bpcer=0.1).threshold == clean
+
+
+def test_an_apcer_on_other_species_never_loosens_a_country(country):
+    usual = country.country("c").threshold
+    assert country.calibrate("c", {"foil": photos("screen", 30)}, apcer=0.1).threshold == usual
+    assert country.calibrate("c", {"screen": photos("screen", 30)}, apcer=0.1).threshold < usual

@@ -73,8 +73,8 @@ def test_the_dlc2021_layout(tmp_path):
     photos = read_collection(tmp_path)
     assert photos == read_collection(clips)
     assert [(p.subject, p.label, p.quad and p.quad[2]) for p in photos] == [
-        *(("00", label, (56, 40)) for label in ("print", "bona_fide", "screen")),
-        *(("01", "print", None), ("01", "bona_fide", (56, 40)), ("01", "screen", (56, 40))),
+        *(("0", label, (56, 40)) for label in ("print", "bona_fide", "screen")),
+        *(("1", "print", None), ("1", "bona_fide", (56, 40)), ("1", "screen", (56, 40))),
     ]
     (clips / "annotations/esp_id/00.or0001.json").write_text(json.dumps([]))
     with pytest.raises(fewpad.DataError, match=r"00\.or0001\.json: this is not a VIA"):

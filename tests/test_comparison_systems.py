@@ -189,6 +189,7 @@ def test_a_merged_model_scores_as_before_and_serves_as_a_backbone(name, system, 
     assert not np.allclose(plain.embed([views[0][None]]), state, atol=1e-2)
     rows = tuned.embed([patch(kind, 1)[None] for kind in CLASSES[:2]])
     assert tuned.log_odds({"bona_fide": rows[:1], "print": rows[1:]}, rows[:1]) > 0
+    assert list(train_weights(tuned.config, tmp_path / "few-shot", []).fitted_on) == ["a"]
 
 
 def test_clip_scores_by_its_prompts_with_bona_fide_first(system):
@@ -264,8 +265,9 @@ def test_the_multimodal_papers_experiments(experiment, method, figure, runs, bac
     lines = capsys.readouterr().out.splitlines()
     assert any(line.startswith("| mexico |") and figure in line for line in lines)
     assert any(line.startswith("| chile, other subjects |") for line in lines)
-    assert "APCER, composite" in (tmp_path / "out/report.html").read_text()
-    folders = sorted((tmp_path / "out/models").glob("*/*/trial-0/*"))
+    assert "APCER, composite" in (tmp_path / "out" / experiment / "report.html").read_text()
+    folders = sorted((tmp_path / "out" / experiment).glob("models/*/*/trial-*/r*"))
+    assert sum((folder / "merged").is_dir() for folder in folders) == (len(runs) == 3)
     assert [folder.name for folder in folders] == runs
     assert all(Run.load(folder).fitted_on == {"chile": {"bona_fide": 6, "composite": 6}} for folder in folders)
 

@@ -162,7 +162,7 @@ class Maintenance(RuleBasedStateMachine):
     @precondition(lambda self: self.histories)
     @rule(number=strategies.integers(0, 4))
     def erase(self, number):
-        self.registry.erase(subject := f"subject {number}")
+        self.registry.erase(subject := f"subject {number}", force=True)
         for design, old in list(self.histories.items()):
             new = [(name, [shot for shot in shots if shot[1].subject != subject]) for name, shots in old]
             self.histories[design] = new + ([new[-1]] if new[-1] != old[-1] else [])

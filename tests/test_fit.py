@@ -10,7 +10,7 @@ import fewpad
 from fewpad.detector.backbones import EFFICIENTNET
 from fewpad.detector.features import TileView
 from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
-from fewpad.detector.runtime import load_backbone
+from fewpad.detector.runtime import exported, load_backbone
 from fewpad.learning.fit import fit
 from fewpad.learning.recipes import RECIPES
 
@@ -96,7 +96,7 @@ def test_damaged_and_newer_models_are_refused(tmp_path):
     (tmp_path / "weights.safetensors").write_bytes(b"cut")
     with pytest.raises(fewpad.ModelError, match="damaged"):
         Model.load(tmp_path)
-    (tmp_path / "model.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "model.json").write_text(json.dumps({"format_version": 3}))
     with pytest.raises(fewpad.ModelError, match="newer fewpad"):
         Model.load(tmp_path)
 
@@ -119,5 +119,5 @@ def test_a_failed_download_says_so_and_leaves_no_network_file(tmp_path, monkeypa
     for variable, value in {"FEWPAD_CACHE": tmp_path, "HF_HUB_CACHE": tmp_path / "hub", "HF_HUB_OFFLINE": 1}.items():
         monkeypatch.setenv(variable, str(value))
     with pytest.raises(fewpad.ModelError, match=r"tf_efficientnetv2_b0\.in1k: the download .* failed"):
-        load_backbone.__wrapped__(EFFICIENTNET)
+        exported(EFFICIENTNET)
     assert not list(tmp_path.rglob("*.onnx"))

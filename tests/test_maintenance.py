@@ -88,7 +88,9 @@ def test_an_erased_subject_leaves_no_bytes_and_no_influence(three, tmp_path):
     assert sum(trace in all_bytes(three) for trace in traces) >= len(traces) - 1  # a page may end inside one
     assert "María".encode() not in all_bytes(three)
 
-    assert three.erase("MARÍA") == fewpad.Erasure({"c0": 1, "c1": 1, "hers": 1}, ("c2",), 1, ("hers",))
+    with pytest.raises(fewpad.RegistryError, match="hers would have no bona fide photo"):
+        three.erase("María")
+    assert three.erase("MARÍA", force=True) == fewpad.Erasure({"c0": 1, "c1": 1, "hers": 1}, ("c2",), 1, ("hers",))
     assert not any(trace in all_bytes(three) for trace in traces)
     assert not three.erase("María")
     assert three.rollback("c0", 2).shots == {"bona_fide": 4, "screen": 4}
@@ -99,11 +101,11 @@ def test_an_erased_subject_leaves_no_bytes_and_no_influence(three, tmp_path):
         assert [v.score for v in verdicts(three)] == pytest.approx([v.score for v in verdicts(without)], abs=1e-4)
 
 
-def test_erasing_reaches_a_prior_whose_country_was_removed_and_can_be_confined(three):
+def test_a_removed_country_leaves_the_priors_and_erasing_can_be_confined(three):
     three.refit(force=True)
+    trace = sql(three, "SELECT priors FROM refits")[0][0][-32:]
     three.remove("c0")
-    assert three.erase("0-1").refits == 1
-    assert subject_digest("0-1").encode() not in all_bytes(three)
+    assert trace not in all_bytes(three)
     assert not three.erase("1-1", country="c2")
     assert three.erase(country="c1", shots=[three.shots("c1")[0].id]).shots == {"c1": 1}
 
@@ -225,12 +227,12 @@ def test_a_move_to_a_new_model_reports_what_is_missing_and_is_seen_by_others(reg
     for holder in range(2):
         save(photo(NORTH, holder), tmp_path / f"supports/north/bona_fide/{holder}.jpg")
     before = registry.countries()
-    with pytest.raises(fewpad.SupportError, match=r"north: 2 bona_fide, 4 print, 4 screen\s+south: 4 bona_fide"):
+    with pytest.raises(fewpad.SupportError, match=r"north lacks 2 bona_fide, 4 print, 4 screen\s+south lacks 4"):
         registry.switch_model(tmp_path / "model", tmp_path / "supports")
     assert registry.countries() == before
     assert registry.check(embedded(NORTH, 5))
     with fewpad.Registry(registry.path) as mover:
-        missing = mover.switch_model(tmp_path / "model", tmp_path / "supports", allow_missing=True)
+        missing = mover.switch_model(tmp_path / "model", tmp_path / "supports", allow_changes=True)
     assert missing["south"] == {"bona_fide": 4}
     assert [(c.name, c.shots) for c in registry.countries()] == [("north", {"bona_fide": 2})]
     assert registry.check(photo(NORTH, 5))
@@ -245,7 +247,7 @@ def test_a_photo_that_a_new_model_overtakes_is_embedded_again(registry, tmp_path
     def overtaken(model, *arguments, **options):
         used.append(model.settings.name)
         if len(used) == 1:
-            registry.switch_model(tmp_path / "model", {"north": [photo(NORTH, 0)]}, allow_missing=True)
+            registry.switch_model(tmp_path / "model", {"north": [photo(NORTH, 0)]}, allow_changes=True)
         return embed(model, *arguments, **options)
 
     monkeypatch.setattr("fewpad.registry.checker.embed", overtaken)
@@ -278,4 +280,27 @@ def test_every_command(cli, three, tmp_path):
     assert cli("backup", tmp_path / "copy")[0] == 0
     assert cli("list", "--registry", tmp_path / "copy")[1] == cli("list")[1]
     assert "exists already" in cli("backup", tmp_path / "copy")[2]
-    assert "c2: 4 bona_fide" in cli("switch-model", "fast", tmp_path / "more")[2]
+    assert "c2 lacks 4 bona_fide" in cli("switch-model", "fast", tmp_path / "more")[2]
+
+
+def test_a_move_brings_no_erased_subject_back(three):
+    three.erase("1-0")
+    with pytest.raises(fewpad.SupportError, match="c1 has no shot for 1 bona_fide, 1 screen"):
+        three.switch_model(
+            "fast", {f"c{n}": {c: {s.subject: s for s in own} for c, own in support(n).items()} for n in range(3)}
+        )
+
+
+def test_subject_folders_count_wherever_they_are_and_a_blank_subject_is_none(three, tmp_path):
+    save(photo(NORTH, 0), tmp_path / "more/alice/a.jpg")
+    three.add_shots("c0", {"print": tmp_path / "more"})
+    three.add_shots("c0", [made_up(0, "bona_fide", 9)], subject=" ")
+    assert three.shots("c0")[-1].subject is None
+    assert three.erase("alice").shots == {"c0": 1}
+
+
+def test_a_store_that_is_replaced_under_an_open_registry_is_not_used(three, tmp_path):
+    three.backup(tmp_path / "copy")
+    (tmp_path / "copy/registry.sqlite").replace(three.path / "registry.sqlite")
+    with pytest.raises(fewpad.RegistryError, match="replaced or deleted"):
+        verdicts(three)

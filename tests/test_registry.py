@@ -130,7 +130,12 @@ def test_a_bad_model_creates_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("statement", "cause"), [("PRAGMA user_version = 2", "newer fewpad"), ("PRAGMA application_id = 7", "not a fewpad")]
+    ("statement", "cause"),
+    [
+        ("PRAGMA user_version = 3", "newer fewpad"),
+        ("PRAGMA user_version = 1", "before the first release"),
+        ("PRAGMA application_id = 7", "not a fewpad"),
+    ],
 )
 def test_other_formats_are_refused_untouched(registry, statement, cause):
     sql(registry, statement)

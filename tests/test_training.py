@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from fewpad.learning.config_files import BUILT_IN, load_config
 from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.runs import Run
 from fewpad.learning.train import load_network, train, train_weights
+from fewpad.learning.tune import tune
 from fewpad.learning.validation import Split
 
 KINDS = ("bona_fide", "print", "screen")
@@ -205,8 +207,25 @@ def test_workers_share_a_search_that_prunes_and_ends_in_a_model(cli, collection,
         assert code == 0, errors
     trials = optuna.load_study(study_name="fewpad", storage=storage).trials
     assert [trial.state.name for trial in trials] == ["COMPLETE"] * 3 + ["PRUNED"] * 2
-    best = tmp_path / "search/trial-1/run-0"
-    assert f"--model {best}" in output
+    best = Path(output.split("--model ")[1].strip())
     assert Run.load(best).config.training.learning_rate == trials[1].params["training.learning_rate"]
     assert json.loads((best / "model.json").read_text())["name"] == "softmax"
     assert "another config" in cli("tune", "relation", *options)[2]
+
+
+def test_a_grid_is_tried_once_in_full_despite_an_interruption_and_a_divergence(photos, tmp_path, monkeypatch):
+    tried = []
+
+    def validate(network, *_):
+        tried.append(rate := network.config.training.learning_rate)
+        if len(tried) == 2:
+            raise KeyboardInterrupt
+        return {"eer": rate, "loss": 1}
+
+    monkeypatch.setattr("fewpad.learning.train.validate", validate)
+    space = {"training.learning_rate": [1e-2, 1e-4, 1e30, 1e-3]}
+    config = tiny("softmax", training__rounds=1, training__steps=3, search__space=space)
+    with pytest.raises(KeyboardInterrupt):
+        tune(config, tmp_path / "search", photos)
+    assert tune(config, tmp_path / "search", photos)[2] == {"training.learning_rate": 1e-4}
+    assert tried == [1e-2, 1e-4, 1e-4, 1e-3]

@@ -72,7 +72,9 @@ def check(
         if out:
             settings = (photos, Path.cwd(), options, opened.path, opened.model.fingerprint)
             results = stack.enter_context(result_file(out, VERDICT_COLUMNS, settings))
-            count = sum(not results.has(str(file)) for file in _files(photos, skipped))
+            if done := sum(results.has(str(file)) for file in _files(photos, skipped)):
+                print(printable(f"{out} has rows for {done} of these files, which are not checked again."))
+            count -= done
             files = (file for file in files if not results.has(str(file)))
         files, to_judge = tee(files)
         each: Callable[..., Iterator[fewpad.Verdict]] = map if frames or count == 1 else mapped

@@ -1,13 +1,15 @@
 """`fewpad metrics` and `benchmark`."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fewpad.cli.options import Cropped, Overrides
-from fewpad.cli.output import Format, print_rows, printable
+from fewpad.cli.output import Format, print_cache_notice, print_rows, printable
+from fewpad.cli.training import require_one_process
 from fewpad.errors import DataError
 
 SWEEP = (1, 2, 4, 8, 16)
@@ -32,10 +34,9 @@ def metrics(
         threshold = ErrorCurves.of(*answered_scores(read_scores(dev))).eer_threshold if dev else threshold
     except ValueError as error:
         raise DataError(f"{dev}: {error}.") from error
-    try:
-        summary = summarise(trials if threshold is None else [trial._replace(threshold=threshold) for trial in trials])
-    except DataError as error:
-        raise DataError(f"{file}: {error}") from None
+    summary = summarise(trials if threshold is None else [trial._replace(threshold=threshold) for trial in trials])
+    if math.isnan(summary.figures["eer"]):
+        raise DataError(f"{file}: error rates need scores of both bona fide photos and attacks, in every country.")
     figures = summary.as_dict()
     if as_json:
         print(json.dumps(figures | {"threshold": threshold}, indent=1))
@@ -81,6 +82,7 @@ def benchmark(
     from fewpad.learning.config_files import parsed_overrides
     from fewpad.learning.methods import method_named
 
+    require_one_process()
     values = parsed_overrides(overrides or ())
     named = [method_named(n, cropped=cropped, overrides=values, tunes=tune) for n in (*methods, *(more_methods or ()))]
     photos, only = read_collection(data), test_on or ()
@@ -95,3 +97,4 @@ def benchmark(
 
     print_rows(map(row, results.methods), ("method", "unseen countries", *FIGURES), Format.TABLE)
     print(printable(f"Percentages, with 95% intervals. The report is {out / 'report.html'}."))
+    print_cache_notice()

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from fewpad.cli.options import Cropped
-from fewpad.cli.output import printable
-from fewpad.locations import cache_folder
+from fewpad.cli.output import print_cache_notice, printable
 
 
 def fit(
@@ -30,5 +29,5 @@ def fit(
     domains = model.settings.fitted_on
     count = sum(sum(classes.values()) for classes in domains.values())
     print(f"Fitted on {count} photos of {len(domains)} countries.")
-    print(printable(f"Their features, which are personal data, stay cached in {cache_folder() / 'features'}."))
+    print_cache_notice()
     print(printable(f"Use the model with: fewpad register SUPPORT --model {out.absolute()}"))

@@ -19,15 +19,16 @@ def erase(
     subject: Annotated[str | None, typer.Argument(help="The subject's id, as its folder was named.")] = None,
     country: Annotated[str | None, typer.Option(help="Only in this country.")] = None,
     shot: Annotated[list[int] | None, typer.Option(help="A shot of that country, by id. May be repeated.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Remove a country left with no bona fide photo.")] = False,
     registry: RegistryPath = None,
 ) -> None:
     """Erase a subject for good: from shots, history, indices, calibrations and refitted priors."""
     with fewpad.Registry(registry, create=False) as opened:
-        erased = opened.erase(subject, country=country, shots=shot or ())
+        erased = opened.erase(subject, country=country, shots=shot or (), force=force)
     lines = [
         *(f"Erased {count} shots of {name}." for name, count in erased.shots.items()),
         *(f"Erased it from the calibration of {name}." for name in erased.calibrations),
-        *([f"Fitted {erased.refits} priors again without it."] if erased.refits else []),
+        *([f"Fitted {erased.refits} priors again without it, so calibrations are stale."] if erased.refits else []),
         *(f"Removed {name}, which had no other bona fide photo." for name in erased.removed_countries),
     ]
     print(printable("\n".join(lines) or "The registry holds nothing under that id."))
@@ -61,7 +62,9 @@ def import_countries(
             model = model or archive.manifest.preset or "default"
             archive.checked(Model.load(model), country)
     with fewpad.Registry(registry, model) as opened:
-        print(f"Imported {len(opened.import_countries(file, country, replace=replace))} countries.")
+        countries = opened.import_countries(file, country, replace=replace)
+    stale = sum(bool(each.calibration and each.calibration.is_stale) for each in countries)
+    print(f"Imported {len(countries)} countries." + (f" Calibrations that are stale here: {stale}." if stale else ""))
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="The new folder.")], registry: RegistryPath = None) -> None:
@@ -82,14 +85,14 @@ def switch_model(
     model: Annotated[str, typer.Argument(help="default, fast or a model folder.")],
     supports: Annotated[Path, typer.Argument(help="A folder with each country's support folder, by its name.")],
     cropped: Cropped = False,
-    allow_missing: Annotated[
-        bool, typer.Option("--allow-missing", help="Go on with fewer photos, and drop countries that have none.")
+    allow_changes: Annotated[
+        bool, typer.Option("--allow-changes", help="Take the photos as they are; drop countries that have none.")
     ] = False,
     registry: RegistryPath = None,
 ) -> None:
     """Move the registry to another model in one step. Its history is lost, so back it up first."""
     with fewpad.Registry(registry, create=False) as opened:
-        missing = opened.switch_model(model, supports, cropped=cropped, allow_missing=allow_missing)
+        missing = opened.switch_model(model, supports, cropped=cropped, allow_changes=allow_changes)
         print(printable(f"The registry now uses {model}, and has {len(opened.countries())} countries."))
     if missing:
         rows = ({"country": name, "missing": gaps} for name, gaps in missing.items())

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from fewpad.locations import cache_folder
 from fewpad.tables import inert
 
 Row = dict[str, Any]
@@ -33,6 +34,12 @@ class Format(StrEnum):
 def printable(text: str) -> str:
     """Control characters in a name must not reach the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def print_cache_notice() -> None:
+    print(
+        printable(f"Views and features of the photos, which are personal data, stay in {cache_folder() / 'features'}.")
+    )
 
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:

@@ -1,12 +1,13 @@
 """`fewpad train` and `tune`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fewpad.cli.options import Cropped, Overrides
-from fewpad.cli.output import printable
+from fewpad.cli.output import print_cache_notice, printable
 
 if TYPE_CHECKING:
     from fewpad.learning.config import Config
@@ -40,6 +41,7 @@ def tune(
     storage: Annotated[str | None, typer.Option(help="An Optuna database URL. Default: a file in the folder.")] = None,
 ) -> None:
     """Search the config's search.space, and make a model of the best trial. Start it again to add a worker."""
+    require_one_process()
     settings, out = _config(config, data, out, cropped, leave_out, overrides)
     from fewpad.learning.train import training_photos
     from fewpad.learning.tune import tune as search
@@ -47,6 +49,11 @@ def tune(
     best, folder, values = search(settings, out, training_photos(settings), storage)
     print(printable("Best: " + " ".join(f"--set {key}={value}" for key, value in values.items())))
     _train(best, folder)
+
+
+def require_one_process() -> None:
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise typer.BadParameter("only `fewpad train` runs under a launcher. For a search, start several workers.")
 
 
 def _config(
@@ -73,7 +80,6 @@ def _train(config: "Config", out: Path) -> None:
     from fewpad.detector.model import SETTINGS_FILE
     from fewpad.learning.loop import accelerator_for
     from fewpad.learning.train import train as train_model
-    from fewpad.locations import cache_folder
 
     progress = train_model(config, out).progress
     if not accelerator_for(config).is_main_process:
@@ -81,7 +87,7 @@ def _train(config: "Config", out: Path) -> None:
     if progress and progress.best:
         print(f"Trained for {progress.step:,} steps in {progress.seconds / 60:.1f} minutes.", end=" ")
         print(f"Kept round {progress.best.round}, with a validation EER of {progress.best.eer:.1%}.")
-    print(printable(f"Views of the photos, which are personal data, stay cached in {cache_folder() / 'features'}."))
+    print_cache_notice()
     if (out / SETTINGS_FILE).exists():
         print(printable(f"Use the model with: fewpad register SUPPORT --model {out.absolute()}"))
     else:

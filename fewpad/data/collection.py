@@ -1,6 +1,8 @@
 """Labelled photos from wherever the user keeps them."""
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fewpad.classes import SPECIMEN
@@ -20,13 +22,19 @@ def read_collection(*sources: Path) -> list[LabelledPhoto]:
     for name in sorted({photo.country for photo in photos}):
         if (other := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
             raise DataError(f"The countries {other!r} and {name!r} look like one. Spell them alike, or apart.")
-    return photos
+    return [replace(photo, subject=_plain(photo.subject)) for photo in photos]
 
 
 def require_countries(names: Iterable[str], photos: Sequence[LabelledPhoto]) -> None:
     known = {photo.country for photo in photos}
     if unknown := set(names) - known:
         raise DataError(f"The data has no such country as {min(unknown)!r}. It has: {', '.join(sorted(known))}.")
+
+
+def _plain(subject: str) -> str:
+    """Spreadsheets turn 07 into 7 or 7.0. Two spellings of one subject must not end up on two sides of a split."""
+    number = re.fullmatch(r"'?0*(\d+)([.,]0+)?", subject)
+    return number[1] if number else " ".join(subject.casefold().split())
 
 
 def _read(source: Path) -> list[LabelledPhoto]:

@@ -30,14 +30,8 @@ def read_manifest(manifest: Path) -> list[LabelledPhoto]:
             label = class_named(row["class"])
         except DataError as error:
             raise DataError(f"{row.place}: {error}") from None
-        photos[path] = LabelledPhoto(path, row["country"], label, _subject(row), _corners(row))
+        photos[path] = LabelledPhoto(path, row["country"], label, row["subject"] or row["path"], _corners(row))
     return list(photos.values())
-
-
-def _subject(row: Row) -> str:
-    """Spreadsheets turn 07 into 7 or 7.0. Two spellings of one subject must not end up on two sides of a split."""
-    number = re.fullmatch(r"'?0*(\d+)([.,]0+)?", row["subject"])
-    return number[1] if number else " ".join(row["subject"].casefold().split()) or row["path"]
 
 
 def _corners(row: Row) -> Corners | None:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -21,12 +22,17 @@ class LabelledPhoto:
     quad: Corners | None = None
 
 
+class Labelled(Protocol):
+    @property
+    def label(self) -> str: ...
+
+
 def in_class_order(labels: Iterable[str]) -> tuple[str, ...]:
     """Bona fide is always class 0, and the species follow by name."""
     return tuple(sorted(set(labels), key=lambda label: (label != BONA_FIDE, label)))
 
 
-def has_both_sides(photos: Iterable[LabelledPhoto]) -> bool:
+def has_both_sides(photos: Iterable[Labelled]) -> bool:
     return len({photo.label == BONA_FIDE for photo in photos}) == 2
 
 

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fewpad.classes import is_attack
-from fewpad.detector.features import COLOUR, CONTEXT, LAYOUT, Features
+from fewpad.detector.features import COLOUR, CONDITION, LAYOUT, Features
 from fewpad.detector.parts import unit
 from fewpad.imaging.geometry import Floats
+from fewpad.imaging.quality import Condition
 
+LEAST_WHOLE_SIDE = 192  # anything smaller is a patch
 LEAST_COLOUR_STRENGTH = 0.012  # grey prints reach 0.006 under coloured light, and pale cards start at 0.02
 LEAST_COLOUR_KEPT = 0.3  # a genuine card keeps about all of the design's colour pattern, and a grey copy none
 
@@ -39,13 +41,14 @@ class Design:
         )
         self.both_ways_up = np.stack([self._layout, unit(layouts[belongs, 1 - turns[belongs]].mean(axis=0))])
         genuine = np.flatnonzero(belongs & is_trusted)
-        is_one_design = len(genuine) > is_trusted.sum() / 2
+        # Patches, and photos of assorted things, have no layout or colours in common.
+        self.is_one_design = _is_whole(shots[anchor]) and bool(len(genuine) > is_trusted.sum() / 2)
         colours = np.stack([shots[index][COLOUR][turns[index]] for index in genuine])
-        self._colour = _shared_colour(colours) if is_one_design and CONTEXT in shots[anchor] else None
+        self._colour = _shared_colour(colours) if self.is_one_design else None
 
     def colour_kept(self, features: Features) -> float | None:
         """The share of the design's colour pattern that a card shows. None where the design has none to lose."""
-        if self._colour is None or CONTEXT not in features:
+        if self._colour is None or not _is_whole(features):
             return None
         turn = int(np.argmax(features[LAYOUT] @ self._layout))
         return float(features[COLOUR][turn] @ self._colour / (self._colour @ self._colour))
@@ -53,6 +56,11 @@ class Design:
     def is_grey_copy(self, frames: Sequence[Features]) -> bool:
         kept = [share for features in frames if (share := self.colour_kept(features)) is not None]
         return bool(kept) and float(np.mean(kept)) < LEAST_COLOUR_KEPT
+
+
+def _is_whole(features: Features) -> bool:
+    condition = Condition(*features[CONDITION].tolist())
+    return round(condition.length / condition.aspect) >= LEAST_WHOLE_SIDE
 
 
 def _shared_colour(colours: Floats) -> Floats | None:

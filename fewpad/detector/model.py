@@ -103,6 +103,8 @@ class Model:
             stated = json.loads(files[SETTINGS_FILE])
             if stated["format_version"] > FORMAT_VERSION:
                 raise ModelError(f"The model in {origin} was saved by a newer fewpad. Upgrade fewpad to use it.")
+            if stated["format_version"] < FORMAT_VERSION:
+                raise ModelError(f"The model in {origin} is from before the first release. Fit it again.")
             settings, arrays = Settings.model_validate(stated), load(files[WEIGHTS_FILE])
             if not all(np.isfinite(array).all() for array in arrays.values()):
                 raise ValueError(f"{WEIGHTS_FILE} holds values that are not finite")

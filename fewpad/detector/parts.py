@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fewpad.imaging.geometry import Floats
 
@@ -45,7 +46,7 @@ class Prior:
         """
         _, spreads, axes = np.linalg.svd(residuals / deviation, full_matrices=False)
         damping = 1 - 1 / np.sqrt(1 + spreads[:PRIOR_RANK] ** 2)
-        arrays = (centre, deviation * np.sqrt(0.5), axes[:PRIOR_RANK], damping, [], [])
+        arrays: tuple[ArrayLike, ...] = (centre, deviation * np.sqrt(0.5), axes[:PRIOR_RANK], damping, [], [])
         return cls(*(np.asarray(array, np.float32) for array in arrays))
 
     def spread(self) -> tuple[Floats, Floats]:

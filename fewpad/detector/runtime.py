@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -28,6 +29,7 @@ EXPORT_VERSION = 1
 NETWORK_FOLDER = "networks"
 
 _packs: set[Path] = set()
+_loading = threading.Lock()  # or each thread would load its own copy
 
 
 class Network:
@@ -43,13 +45,16 @@ class Network:
         return list(self._session.run(None, dict(zip(self._input_names, inputs, strict=True))))
 
 
-@lru_cache(maxsize=6)
 def load_graph(graph: bytes) -> Network:
     """A network that a model brings with it."""
-    try:
-        return Network(graph)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise ModelError(f"One of the model's networks is damaged: {error}") from error
+    with _loading:
+        return _network(graph)
+
+
+def load_backbone(backbone: Backbone) -> Network:
+    """A network from a batch of RGB bytes, channels last, to the output of each stage."""
+    with _loading:
+        return _backbone(backbone)
 
 
 def use_networks_in(folder: Path) -> None:
@@ -59,13 +64,17 @@ def use_networks_in(folder: Path) -> None:
 
 
 @cache
-def load_backbone(backbone: Backbone) -> Network:
-    """A network from a batch of RGB bytes, channels last, to the output of each stage."""
-    path = exported(backbone)
+def _backbone(backbone: Backbone) -> Network:
+    return _network(exported(backbone))
+
+
+@lru_cache(maxsize=12)
+def _network(graph: Path | bytes) -> Network:
     try:
-        return Network(path)
+        return Network(graph)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise ModelError(f"{path} is damaged. Delete it, and fewpad will export it again. ({error})") from error
+        advice = f"{graph} is damaged. Delete it, and fewpad will export it again." if isinstance(graph, Path) else ""
+        raise ModelError(f"{advice or 'A network of this model is damaged.'} ({error})") from error
 
 
 def exported(backbone: Backbone) -> Path:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fewpad.detector.features import ContextView, EncoderView, LayoutView, TileView
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Section(BaseModel):
@@ -82,7 +82,7 @@ class TrainedSettings(Section):
 class Settings(Section):
     """A model has fitted cues, a trained network, or both. With both, the network judges only patches."""
 
-    format_version: Literal[1]
+    format_version: Literal[2] = 2
     name: str
     fitted_on: dict[str, dict[str, int]]  # photos by domain and class
     species: tuple[str, ...] = Field(min_length=1)

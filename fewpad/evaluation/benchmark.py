@@ -74,7 +74,8 @@ def run_benchmark(folds: Sequence[Fold], methods: Sequence[Method], design: Desi
     _require_same(out / RECORD_FILE, asdict(design) | {"shots": None, "sweep": None, "folds": listings})
     for method in methods:
         _require_same(out / "scores" / _file_name(method.name) / "method.json", method.identity)
-    results = Results(design.shots, _protocol(folds, design), [], list(confounds([p for f in folds for p in f.test])))
+    everything = dict.fromkeys(photo for fold in folds for photo in (*fold.test, *fold.training))
+    results = Results(design.shots, _protocol(folds, design), [], list(confounds(list(everything))))
     for caution in results.cautions:
         warnings.warn(caution, stacklevel=2)
     for method in methods:
@@ -100,7 +101,7 @@ def _cells(
         return method.prepare(fold.training, model_folder(out, method.name, fold))
 
     for country, photos in test.items():
-        folder, embeddings = out / "scores" / _file_name(method.name) / _file_name(country), []
+        folder, embeddings = out / "scores" / _file_name(method.name) / _file_name(country), list[Any]()
         seen_mark = folder / "not-unseen.txt"
         for shots, draws in episodes[country].items():
             path = folder / f"{shots}-shot.csv"
@@ -109,7 +110,11 @@ def _cells(
                     write_whole(seen_mark, b"The model was fitted on this country, so these scores are no evidence.\n")
                 embeddings = embeddings or [_embedded(scorer(), photo) for photo in tracked(photos, country)]
                 write_scores(path, _trials(scorer(), photos, embeddings, draws))
-            yield Cell(method.name, country, shots, not seen_mark.exists(), read_scores(path))
+            yield (cell := Cell(method.name, country, shots, not seen_mark.exists(), read_scores(path)))
+        if not cell.has_figures:
+            warnings.warn(
+                f"{method.name} scored too few photos of {country}. Are they crops (--cropped)?", stacklevel=2
+            )
         if seen_mark.exists():
             warnings.warn(f"{method.name} was fitted on {country}, which does not count as unseen.", stacklevel=2)
 

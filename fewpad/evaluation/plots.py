@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -18,7 +19,7 @@ from fewpad.imaging.geometry import Floats
 DET_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
 # Told apart with any kind of colour blindness. The first is for bona fide.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 _deviates = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 

@@ -1,12 +1,12 @@
 """A benchmark's figures, as objects and as `results.csv` and `sweep.csv`."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fewpad.errors import DataError
 from fewpad.evaluation.metrics import FIGURES
 from fewpad.evaluation.scores import Trial
 from fewpad.evaluation.summary import Summary, mean_of, summarise
@@ -28,12 +28,11 @@ class Cell:
 
     @cached_property
     def summary(self) -> Summary:
-        try:
-            return summarise(self.trials)
-        except DataError as error:
-            raise DataError(
-                f"{self.method}: {error} Too few photos got an answer; are they crops (--cropped)?"
-            ) from None
+        return summarise(self.trials)
+
+    @property
+    def has_figures(self) -> bool:
+        return not math.isnan(self.summary.figures["eer"])
 
 
 @dataclass(frozen=True)

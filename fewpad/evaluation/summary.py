@@ -10,8 +10,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from fewpad.classes import BONA_FIDE
-from fewpad.data.photos import in_class_order
-from fewpad.errors import DataError
+from fewpad.data.photos import has_both_sides, in_class_order
 from fewpad.evaluation.metrics import FIGURES, ErrorCurves, av_rank
 from fewpad.evaluation.scores import Trial, grouped
 from fewpad.imaging.geometry import Floats
@@ -23,7 +22,7 @@ MOST_CELLS = 2_000_000  # resamples times trials, held at once
 
 @dataclass(frozen=True)
 class Summary:
-    """Fractions. They are means over the support draws, and then over countries."""
+    """Fractions. They are means over the support draws, and then over countries. NaN if a side has no score."""
 
     figures: dict[str, float]
     resampled: Floats  # a row of figures for each resample
@@ -42,6 +41,8 @@ class Summary:
         )
         tail = NormalDist().cdf(-deviations)
         lows, highs = np.nanquantile(self.resampled, (tail, 1 - tail), axis=0).tolist()
+        # Resampling cannot find errors that the sample lacks. The binomial bound says how many it could have missed.
+        highs = [high or 1 - ((1 - CONFIDENCE) / 2) ** (1 / self.subjects) for high in highs]
         return dict(zip(FIGURES, zip(lows, highs, strict=True), strict=True))
 
     def as_dict(self) -> dict[str, Any]:
@@ -84,10 +85,13 @@ def mean_of(countries: Sequence[Summary]) -> Summary:
 
 def _one_country(trials: Sequence[Trial]) -> Summary:
     answered = [trial for trial in trials if not math.isnan(trial.score)]
-    draws = [own for own in grouped(answered, lambda trial: trial.draw).values() if _has_both_sides(own)]
+    draws = [own for own in grouped(answered, lambda trial: trial.draw).values() if has_both_sides(own)]
+    by_class = grouped(trials, lambda trial: trial.label)
+    unanswered = {label: fmean(math.isnan(trial.score) for trial in own) for label, own in by_class.items()}
+    counts = {label: len(own) for label, own in by_class.items()}
     if not draws:
-        place = f"{trials[0].country}: " if trials[0].country else ""
-        raise DataError(f"{place}error rates need scores of both bona fide photos and attacks.")
+        nothing = np.full((RESAMPLES, len(FIGURES)), np.nan)
+        return Summary(dict.fromkeys(FIGURES, math.nan), nothing, 0, {}, unanswered, counts)
     subjects = {name: number for number, name in enumerate(sorted({trial.subject for trial in answered}))}
     # Seeded by the country, so that methods are resampled alike and countries apart.
     rng = np.random.default_rng(list(trials[0].country.encode(errors="replace")))
@@ -102,7 +106,6 @@ def _one_country(trials: Sequence[Trial]) -> Summary:
         resampled = np.nansum(figures * draw_weights, axis=1) / draw_weights.sum(axis=1)
 
     sides = grouped(answered, lambda trial: str(trial.label == BONA_FIDE)).values()
-    by_class = grouped(trials, lambda trial: trial.label)
     judged = grouped((trial for trial in answered if not math.isnan(trial.threshold)), lambda trial: trial.label)
     as_drawn = np.mean([_figures(table, np.ones(len(subjects))) for table in tables], axis=0)
     return Summary(
@@ -110,13 +113,9 @@ def _one_country(trials: Sequence[Trial]) -> Summary:
         resampled,
         min(len({trial.subject for trial in side}) for side in sides),
         {label: fmean((t.score >= t.threshold) != (label == BONA_FIDE) for t in own) for label, own in judged.items()},
-        {label: fmean(math.isnan(trial.score) for trial in own) for label, own in by_class.items()},
-        {label: len(own) for label, own in by_class.items()},
+        unanswered,
+        counts,
     )
-
-
-def _has_both_sides(trials: Sequence[Trial]) -> bool:
-    return len({trial.label == BONA_FIDE for trial in trials}) == 2
 
 
 def _counts(size: int, resamples: int, rng: np.random.Generator) -> Floats:

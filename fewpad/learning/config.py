@@ -163,6 +163,10 @@ class Config(Section):
             raise ValueError(f"head.prompts needs a prompt for {BONA_FIDE} and for at least one attack")
         if head == "prompts" and self.backbone.pooling != "native":
             raise ValueError("the head prompts needs native pooling")
+        if head in ("prompts", "label-likelihood") and self.training.rounds:
+            raise ValueError(f"the head {head} is zero-shot, so training.rounds must be 0")
+        if self.training.batch_size == 1 and (library == "timm" or head == "default"):
+            raise ValueError("batch normalisation needs a training.batch_size of 2 or more")
         if self.view.kind == "unwarped" and library != "smolvlm":
             raise ValueError("only SmolVLM2 takes unwarped views, which differ in size")
         if head == "maml" and (library == "smolvlm" or self.backbone.training == "frozen"):

@@ -92,8 +92,9 @@ def _anchor_paths(table: Table, folder: Path) -> None:
 def _overridden(table: Table, overrides: Mapping[str, object]) -> Table:
     for name, value in overrides.items():
         section, dot, key = name.partition(".")
-        own = table.get(section)
-        table = table | {section: (own if isinstance(own, dict) else {}) | {key: value} if dot else value}
+        own = table[section] if isinstance(table.get(section), dict) else {}
+        is_last = section == "space" or "." not in key  # the keys of a search space have dots of their own
+        table = table | {section: (own | {key: value} if is_last else _overridden(own, {key: value})) if dot else value}
     return table
 
 

@@ -25,5 +25,5 @@ def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
     except (FileNotFoundError, SafetensorError):
         arrays = compute()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_whole(entry, save(arrays))
+        write_whole(entry, save(arrays), is_precious=False)
         return arrays

@@ -55,9 +55,7 @@ def fit_model(name: str, samples: Sequence[Sample]) -> Model:
         patch_scale=_scale(patches if _has_contrast(patches) else photos, network),
     )
     fitted_on = {domain: {c: n for (d, c), n in sorted(counts.items()) if d == domain} for domain, _ in sorted(counts)}
-    settings = Settings(
-        format_version=1, name=name, fitted_on=fitted_on, species=species, layout=LAYOUT_VIEW, cues=cue_settings
-    )
+    settings = Settings(name=name, fitted_on=fitted_on, species=species, layout=LAYOUT_VIEW, cues=cue_settings)
     priors = {cue: fit_prior(photos or patches, cue, species) for cue in {TEXTURE, *photo_cues} - {TILES}}
     return Model(settings, fit_layout_projection(LAYOUT_VIEW), priors[TEXTURE], Cues(cue_settings, network, priors))
 

@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import DistributedDataParallelKwargs, broadcast
+from accelerate.utils import DistributedDataParallelKwargs, InitProcessGroupKwargs, broadcast
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
@@ -25,14 +26,20 @@ CHECKPOINT_SECONDS = 120
 LOG_FOLDER = "logs"
 
 
+class DivergedError(ConfigError):
+    """The loss is no longer a number."""
+
+
 def accelerator_for(config: Config) -> Accelerator:
     """Half precision is slower than single on many CPUs."""
     has_cuda = torch.cuda.is_available()
-    precision = ("bf16" if torch.cuda.is_bf16_supported() else "fp16") if has_cuda else "no"
+    precision = ("bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16") if has_cuda else "no"
+    patience = [InitProcessGroupKwargs(timeout=timedelta(days=1))] if has_cuda else []
     return Accelerator(
         cpu=not has_cuda,
         mixed_precision=precision if config.training.mixed_precision else "no",
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        # The other processes wait while the first reads all the photos, and while it validates.
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True), *patience],
     )
 
 
@@ -53,6 +60,14 @@ class Loop:
         self._validation_interval = self._round * network.config.validation.every
         self._optimiser = _optimiser(network.to(accelerator.device), settings)
         self._best, self._progress = resume(folder, network, self._optimiser)
+        steps = accelerator.gather(torch.tensor([self._progress.step], device=accelerator.device))
+        if (
+            (self._progress.step
+            and self._progress.processes != accelerator.num_processes)
+            or len(set(steps.tolist())) > 1
+        ):
+            raise ConfigError(f"To go on with {folder}, start as many processes as before, which all see that folder.")
+        self._progress.processes = accelerator.num_processes
         self._prepared, self._stepper = accelerator.prepare(network, self._optimiser)
 
     def run(
@@ -109,13 +124,13 @@ class Loop:
         total = 0.0
         for _ in range(settings.accumulation):
             views, *labels = next(batches)
-            batch = Batch([view.to(device) for view in views], *(tensor.to(device) for tensor in labels))  # type: ignore[attr-defined]
+            batch = Batch([view.to(device) for view in views], *(tensor.to(device) for tensor in labels))
             loss = self._prepared(batch) / settings.accumulation
             self._accelerator.backward(loss)
             total += loss.item()
             self._progress.views += len(views) * self._accelerator.num_processes
         if not math.isfinite(total):
-            raise ConfigError(f"The loss is not finite at step {step + 1}. Lower the learning rate.")
+            raise DivergedError(f"The loss is not finite at step {step + 1}. Lower the learning rate.")
         self._stepper.step()
         return total
 

@@ -4,15 +4,16 @@ import hashlib
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from fewpad.data.photos import LabelledPhoto, thinned
-from fewpad.detector.model import PRESETS, RUN_FILE, SETTINGS_FILE, SHIPPED_FINDER, Model, folder_of
+from fewpad.detector.model import PRESETS, RUN_FILE, SETTINGS_FILE, Model, folder_of
 from fewpad.errors import ConfigError
 from fewpad.evaluation.benchmark import Scorer
-from fewpad.learning.config import Config
-from fewpad.learning.config_files import BUILT_IN, changed, load_config
+from fewpad.learning.config_files import BUILT_IN, load_config
 from fewpad.learning.fit import fit_photos
+from fewpad.learning.photo_reader import finder_for
 from fewpad.learning.runs import Run, portable
 from fewpad.learning.scorers import ModelScorer, NetworkScorer
 
@@ -33,11 +34,11 @@ def method_named(
     name: str, *, cropped: bool = False, overrides: Mapping[str, object] | None = None, tunes: bool = False
 ) -> NamedMethod:
     """A preset, a preset's recipe fitted anew, a config or a model folder. `overrides` and `tunes` are for configs."""
-    folder, finder = folder_of(name), None if cropped else SHIPPED_FINDER.read_bytes()
+    folder, finder = folder_of(name), finder_for(cropped)
     if name in REFITTED:
-        return NamedMethod(name, f"{name} {cropped}", lambda *fold: _refitted(REFITTED[name], *fold, finder))
+        return NamedMethod(name, f"{name} {cropped}", partial(_refitted, REFITTED[name], finder))
     if name in BUILT_IN or folder.is_file():
-        return config_method(Path(name).stem, load_config(name, overrides), cropped=cropped, tunes=tunes)
+        return config_method(name, overrides, cropped=cropped, tunes=tunes)
     if (folder / SETTINGS_FILE).is_file():
         model = Model.load(name)
         scorer = ModelScorer(model, folder, finder)
@@ -50,27 +51,32 @@ def method_named(
     raise ConfigError(f"There is no method {name!r}. Name a config file, a model folder, or one of: {known}.")
 
 
-def config_method(name: str, config: Config, *, cropped: bool, tunes: bool = False) -> NamedMethod:
-    """The benchmark's data takes the place of the config's."""
-    config = changed(config, {"data.cropped": cropped, "data.leave_out": ()})
+def config_method(
+    source: str, overrides: Mapping[str, object] | None = None, *, cropped: bool, tunes: bool = False
+) -> NamedMethod:
+    """The benchmark's data takes the place of the config's. A zero-shot method stays one, whatever the overrides."""
+    untrained = {} if load_config(source).training.rounds else {"training.rounds": 0}
+    config = load_config(source, {**(overrides or {}), **untrained, "data.cropped": cropped, "data.leave_out": ()})
     config.require_installed()
     searches = tunes and bool(config.search.space)
 
     def learn(training: Sequence[LabelledPhoto], folder: Path) -> Scorer:
-        from fewpad.learning.train import finder_for, train_weights
+        from fewpad.learning.train import train, train_weights
         from fewpad.learning.tune import tune
 
         photos = thinned(training, config.data.most_per_class)
         if searches:
-            folder = tune(config, folder, photos)[1]
+            best, folder, _ = tune(config, folder, photos)
+            if config.backbone.library == "smolvlm":
+                train(best, folder, photos)  # it has finished, so this merges its adapters
         else:
             train_weights(config, folder, photos)
-        return NetworkScorer(folder, finder_for(config))
+        return NetworkScorer(folder, finder_for(cropped))
 
-    return NamedMethod(name, f"{portable(config).model_dump_json()} {searches and config.search}", learn)
+    return NamedMethod(Path(source).stem, f"{portable(config).model_dump_json()} {searches and config.search}", learn)
 
 
-def _refitted(recipe: str, training: Sequence[LabelledPhoto], folder: Path, finder: bytes | None) -> Scorer:
+def _refitted(recipe: str, finder: bytes | None, training: Sequence[LabelledPhoto], folder: Path) -> Scorer:
     if not (folder / SETTINGS_FILE).exists():
         shutil.rmtree(folder, ignore_errors=True)
         fit_photos(training, folder, recipe=recipe, cropped=finder is None)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fewpad.detector.trained_head import support_table
 from fewpad.imaging.geometry import Floats, Pixels
-from fewpad.learning.backbones import build_encoder
+from fewpad.learning.backbones import build_encoder, loading
 from fewpad.learning.config import Config
 from fewpad.learning.heads import build_head, log_odds
 
@@ -27,13 +27,14 @@ class Batch(NamedTuple):
 
 
 class FewShotNetwork(nn.Module):
-    def __init__(self, config: Config, classes: Sequence[str]) -> None:
+    def __init__(self, config: Config, classes: Sequence[str], *, will_train: bool = True) -> None:
         super().__init__()
         config.require_installed()
         torch.manual_seed(config.training.seed)
         self.config = config
-        self.encoder = build_encoder(config)
-        self.head = build_head(config.head, self.encoder, classes)
+        with loading(config.backbone.name):
+            self.encoder = build_encoder(config, will_train)
+            self.head = build_head(config.head, self.encoder, classes)
         self.eval()
 
     def forward(self, batch: Batch) -> Tensor:
@@ -57,7 +58,7 @@ class FewShotNetwork(nn.Module):
         rows = np.concatenate(queries)
         table = support_table(shots) if self.head.reads_support else (rows[:0], np.zeros((0, 2), np.float32))
         support, membership, asked = (torch.from_numpy(array).to(self.encoder.device) for array in (*table, rows))
-        odds = torch.cat([log_odds(self.head(support, membership, some)) for some in asked.split(ROWS_AT_ONCE)])
+        odds = torch.cat([log_odds(self.head(support, membership, some)) for some in torch.split(asked, ROWS_AT_ONCE)])
         sizes = np.array([len(query) for query in queries])
         return np.add.reduceat(odds.cpu().numpy().astype(float), np.cumsum(sizes) - sizes) / sizes
 

@@ -10,7 +10,7 @@ import numpy as np
 from fewpad.data.photos import LabelledPhoto
 from fewpad.detector.embedding import cards_in, checked_quad
 from fewpad.detector.features import EncoderView, Features
-from fewpad.detector.model import Trained
+from fewpad.detector.model import SHIPPED_FINDER, Trained
 from fewpad.detector.settings import Recipe
 from fewpad.files import photo_digest
 from fewpad.imaging.decode import decode
@@ -35,6 +35,8 @@ class PhotoReader:
         return bool(self._finder and not self._photo.quad and not len(self._found()))
 
     def views(self, view: EncoderView) -> Pixels:
+        if view.kind == "unwarped":  # nearly as large as the photo
+            return view.cut(self._card())
         return self._cached(view.model_dump_json(), lambda card: {"views": view.cut(card)})["views"]
 
     def cue_features(self, recipe: Recipe) -> Features:
@@ -61,6 +63,10 @@ class PhotoReader:
             return {"quads": np.array([card.quad for card in cards], np.float32)}
 
         return cached(f"{self._key} quads", find)["quads"]
+
+
+def finder_for(cropped: bool) -> bytes | None:
+    return None if cropped else SHIPPED_FINDER.read_bytes()
 
 
 def readers(photos: Iterable[LabelledPhoto], finder: bytes | None, description: str) -> Iterable[PhotoReader]:

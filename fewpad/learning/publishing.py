@@ -83,7 +83,6 @@ def _model(network: FewShotNetwork, run: Run, photos: Sequence[LabelledPhoto], f
     stand_in = StandIn(means[is_real].mean(axis=0), means[~is_real].mean(axis=0) - means[is_real].mean(axis=0))
     return Model(
         Settings(
-            format_version=1,
             name=config.head.name,
             fitted_on=counts_of(photos),
             species=species,

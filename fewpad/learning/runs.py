@@ -22,6 +22,7 @@ class Validation(BaseModel):
 
 class Progress(BaseModel):
     step: int = 0
+    processes: int = 1
     seconds: float = 0
     views: int = 0  # that the network has been trained on, repeats included
     losses: list[float] = []  # since the last validation

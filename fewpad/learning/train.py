@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from fewpad.data.collection import read_collection, require_countries
 from fewpad.data.photos import LabelledPhoto, counts_of, in_class_order, listing_digest, thinned
-from fewpad.detector.model import RUN_FILE, SHIPPED_FINDER
+from fewpad.detector.model import RUN_FILE
 from fewpad.errors import ConfigError, ModelError
 from fewpad.files import drafted
 from fewpad.learning import checkpoints
@@ -23,7 +23,7 @@ from fewpad.learning.config import Config
 from fewpad.learning.config_files import changed
 from fewpad.learning.loop import Loop, accelerator_for
 from fewpad.learning.network import FewShotNetwork
-from fewpad.learning.photo_reader import readers
+from fewpad.learning.photo_reader import finder_for, readers
 from fewpad.learning.provenance import record_photos
 from fewpad.learning.publishing import publish
 from fewpad.learning.runs import MERGED_FOLDER, NETWORK_FILE, Progress, Run, Validation, portable
@@ -38,7 +38,7 @@ def train(config: Config, out: Path, photos: Sequence[LabelledPhoto] | None = No
     run = train_weights(config, out, photos)
     if accelerator_for(config).is_main_process:
         with _alone_in(out):
-            publish(lambda: load_network(out), run, out, photos, finder_for(config))
+            publish(lambda: load_network(out), run, out, photos, finder_for(config.data.cropped))
     return run
 
 
@@ -48,10 +48,6 @@ def training_photos(config: Config) -> list[LabelledPhoto]:
     photos = read_collection(*config.data.paths)
     require_countries(config.data.leave_out, photos)
     return thinned([p for p in photos if p.country not in config.data.leave_out], config.data.most_per_class)
-
-
-def finder_for(config: Config) -> bytes | None:
-    return None if config.data.cropped else SHIPPED_FINDER.read_bytes()
 
 
 def report(result: Validation) -> None:
@@ -64,10 +60,13 @@ def train_weights(
 ) -> Run:
     """The part of `train` that benchmarks and trials need too."""
     config.require_installed()
-    accelerator, finder = accelerator_for(config), finder_for(config)
+    accelerator, finder = accelerator_for(config), finder_for(config.data.cropped)
     fitted = photos if config.training.rounds else []
     classes = in_class_order(photo.label for photo in photos)
-    run = Run(config=portable(config), classes=classes, fitted_on=counts_of(fitted), listing=listing_digest(photos))
+    backbone = Path(config.backbone.name)  # a fine-tuned one has seen its own run's photos
+    parent = backbone.parent if backbone.name == MERGED_FOLDER and (backbone.parent / RUN_FILE).exists() else None
+    fitted_on = (Run.load(parent).fitted_on if parent else {}) | counts_of(fitted)
+    run = Run(config=portable(config), classes=classes, fitted_on=fitted_on, listing=listing_digest(photos))
     with accelerator.main_process_first():
         if (earlier := _earlier_run(run, out)) and earlier.progress:
             return earlier
@@ -79,7 +78,7 @@ def train_weights(
     with _alone_in(out) if accelerator.is_main_process else nullcontext():
         if accelerator.is_main_process:
             run.save(out)
-            record_photos(out, fitted)
+            record_photos(out, fitted, parent)
         weights, run.progress = network.learned(), Progress()
         if split and batches:
             loop = Loop(network, batches, accelerator, out)
@@ -102,7 +101,7 @@ def load_network(folder: Path) -> FewShotNetwork:
     if is_merged:
         merged = {"backbone.name": str(folder / MERGED_FOLDER), "backbone.training": "frozen"}
         config = changed(config, merged | {"backbone.pretrained": True})
-    network = FewShotNetwork(config, run.classes)
+    network = FewShotNetwork(config, run.classes, will_train=False)
     try:
         weights = load_file(folder / NETWORK_FILE)
         network.load_state_dict({name: weights[name] for name in network.learned()}, strict=False)

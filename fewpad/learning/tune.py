@@ -1,13 +1,17 @@
 """`fewpad tune`: search a config's space with Optuna. Workers that share a storage share the search."""
 
+import hashlib
+import itertools
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import optuna
-from filelock import FileLock
-from optuna.storages import BaseStorage, JournalStorage
+import torch
+from filelock import FileLock, Timeout
+from optuna.storages import JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
@@ -15,8 +19,9 @@ from fewpad.data.photos import LabelledPhoto, listing_digest
 from fewpad.errors import ConfigError
 from fewpad.learning.config import Config, Range
 from fewpad.learning.config_files import changed
+from fewpad.learning.loop import DivergedError
 from fewpad.learning.runs import Validation, portable
-from fewpad.learning.train import report, train_weights
+from fewpad.learning.train import LOCK_FILE, report, train_weights
 
 STUDY = "fewpad"
 STORAGE_FILE = "study.journal"
@@ -31,18 +36,24 @@ def tune(
     if not search.space:
         raise ConfigError("There is nothing to search: the config has no [search.space].")
     config.require_installed()
-    study = _study(config, out, photos, storage)
-    # A trial that a killed worker left running never counts, so another takes its place.
-    while len(study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))) < search.trials:
+    study, grid = _study(config, out, photos, storage), _grid(config)
+    while True:
+        finished = [trial.params for trial in study.get_trials(False, (TrialState.COMPLETE, TrialState.PRUNED))]
+        if all(values in finished for values in grid) if grid else len(finished) >= search.trials:
+            break
+        if owed := _owed(study, grid, finished, out):
+            study.enqueue_trial(owed)
         study.optimize(lambda trial: _objective(trial, config, out, photos), n_trials=1)
-    best = study.best_trial
+    if not study.get_trials(False, (TrialState.COMPLETE,)):
+        raise ConfigError("Every trial diverged or ran out of memory. Narrow the search space.")
+    values = study.best_trial.params
     if search.rounds:
-        chosen, folder = changed(config, best.params), out / f"trial-{best.number}" / "retrained"
+        chosen, folder = changed(config, values), _folder(out, values) / "retrained"
     else:
-        chosen, folder = _run_of(config, out, best.number, best.params, best.user_attrs["best_run"])
-    with FileLock(out / ".lock"):
+        chosen, folder = _run_of(config, out, values, study.best_trial.user_attrs["best_run"])
+    with _lock(out, values):
         train_weights(chosen, folder, photos)
-    return chosen, folder, best.params
+    return chosen, folder, values
 
 
 def _study(config: Config, out: Path, photos: Sequence[LabelledPhoto], storage: str | None) -> optuna.Study:
@@ -54,28 +65,47 @@ def _study(config: Config, out: Path, photos: Sequence[LabelledPhoto], storage: 
         config.search.model_dump_json(exclude={"trials"}),
         listing_digest(photos),
     ]
-    with FileLock(out / ".lock"):
-        shared: str | BaseStorage = storage or JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
+    with FileLock(out / LOCK_FILE):
+        try:
+            shared = (
+                RDBStorage(storage)
+                if storage
+                else JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
+            )
+        except Exception as error:  # SQLAlchemy and each database's driver raise their own
+            raise ConfigError(f"Cannot open the storage. Give a URL such as sqlite:///study.db. ({error})") from error
         study = optuna.create_study(
             storage=shared,
             study_name=STUDY,
-            sampler=_sampler(config),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=STARTUP_TRIALS),
             direction="minimize",
             load_if_exists=True,
         )
         if study.user_attrs.get("identity", identity) != identity:
-            raise ConfigError(f"{storage or out} holds a search with another config or other photos. Choose another.")
+            raise ConfigError(
+                f"The storage of {out} holds a search with another config or other photos. Choose another."
+            )
         study.set_user_attr("identity", identity)
     return study
 
 
-def _sampler(config: Config) -> optuna.samplers.BaseSampler:
-    """A space of lists that the trials can cover is tried in full."""
-    combinations = 1.0
-    for choices in config.search.space.values():
-        combinations *= float("inf") if isinstance(choices, Range) else len(choices)
-    return optuna.samplers.BruteForceSampler() if combinations <= config.search.trials else optuna.samplers.TPESampler()
+def _grid(config: Config) -> list[dict[str, Any]]:
+    """A space of lists that the trials can cover is tried in full, once. Otherwise this is empty."""
+    lists = {key: choices for key, choices in config.search.space.items() if isinstance(choices, list)}
+    combinations = list(itertools.islice(itertools.product(*lists.values()), config.search.trials + 1))
+    is_small = len(lists) == len(config.search.space) and len(combinations) <= config.search.trials
+    return [dict(zip(lists, values, strict=True)) for values in combinations] if is_small else []
+
+
+def _owed(
+    study: optuna.Study, grid: list[dict[str, Any]], finished: list[dict[str, Any]], out: Path
+) -> dict[str, Any] | None:
+    """The values of a trial that was cut short here, or else the grid's next."""
+    begun = [trial.params for trial in study.get_trials(False, (TrialState.RUNNING, TrialState.FAIL))]
+    for values in (values for values in begun if values not in finished and _folder(out, values).exists()):
+        with suppress(Timeout), _lock(out, values).acquire(timeout=0):  # a live worker would hold it
+            return values
+    return min((values for values in grid if values not in finished), key=begun.__contains__, default=None)
 
 
 def _objective(trial: optuna.Trial, config: Config, out: Path, photos: Sequence[LabelledPhoto]) -> float:
@@ -90,8 +120,12 @@ def _objective(trial: optuna.Trial, config: Config, out: Path, photos: Sequence[
 
     results = []
     for number in range(config.search.runs):
-        own, folder = _run_of(config, out, trial.number, values, number)
-        run = train_weights(own, folder, photos, report if number else prune_if_poor)
+        own, folder = _run_of(config, out, values, number)
+        try:
+            with _lock(out, values):
+                run = train_weights(own, folder, photos, report if number else prune_if_poor)
+        except (DivergedError, torch.OutOfMemoryError) as error:
+            raise optuna.TrialPruned(str(error)) from error
         if not (run.progress and run.progress.best):
             raise ConfigError("A search needs training.rounds above 0.")
         results.append(getattr(run.progress.best, measure))
@@ -107,7 +141,16 @@ def _suggested(trial: optuna.Trial, key: str, choices: Range | list[Any]) -> Any
     return trial.suggest_float(key, choices.low, choices.high, log=choices.log)
 
 
-def _run_of(config: Config, out: Path, trial: int, values: dict[str, Any], number: int) -> tuple[Config, Path]:
+def _run_of(config: Config, out: Path, values: dict[str, Any], number: int) -> tuple[Config, Path]:
     rounds = {"training.rounds": config.search.rounds} if config.search.rounds else {}
     seed = {"training.seed": config.training.seed + number}
-    return changed(config, values | rounds | seed), out / f"trial-{trial}" / f"run-{number}"
+    return changed(config, values | rounds | seed), _folder(out, values) / f"run-{number}"
+
+
+def _folder(out: Path, values: dict[str, Any]) -> Path:
+    """Named after the values, so that a trial that is taken up again finds its checkpoint."""
+    return out / f"trial-{hashlib.sha256(ascii(sorted(values.items())).encode()).hexdigest()[:8]}"
+
+
+def _lock(out: Path, values: dict[str, Any]) -> FileLock:
+    return FileLock(_folder(out, values) / LOCK_FILE)

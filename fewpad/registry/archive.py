@@ -20,7 +20,7 @@ from fewpad.files import drafted
 from fewpad.imaging.measures import COLOUR_GRID
 from fewpad.imaging.quality import Condition
 from fewpad.registry.calibration import CalibrationRecord
-from fewpad.registry.editing import put_country, require_free, set_calibration
+from fewpad.registry.editing import put_country, require_free
 from fewpad.registry.shots import StoredShot
 from fewpad.registry.state import State
 from fewpad.registry.support import MOST_SHOTS, country_name
@@ -33,7 +33,7 @@ LARGEST_VALUE = 1e6
 
 
 class ShotEntry(Section):
-    label: str = Field(max_length=255)
+    label: str
     subject: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None
     digest: str = Field(pattern="^[0-9a-f]{16}$")
 
@@ -52,7 +52,7 @@ class Manifest(Section):
 
 
 def write_archive(state: State, chosen: Sequence[str] | None, path: Path) -> list[str]:
-    store, entries = state.store, []
+    store, entries = state.store, list[CountryEntry]()
     rows = store.countries() if chosen is None else [store.country(name) for name in dict.fromkeys(chosen)]
     with drafted(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for row in rows:
@@ -108,8 +108,7 @@ class Archive:
         for place, entry in ((place, self.manifest.countries[place]) for place in places):
             if not replaces:
                 require_free(state, entry.name)
-            country = put_country(state, entry.name, self._shots(place), "imported")
-            countries.append(set_calibration(state, entry.name, entry.calibration) if entry.calibration else country)
+            countries.append(put_country(state, entry.name, self._shots(place), "imported", entry.calibration))
         return countries
 
     def _require_model(self, model: Model) -> None:

@@ -29,6 +29,7 @@ class CalibrationRecord(Section):
     confidence: Fraction
     basis: str  # a digest of the shots and the prior that gave the scores
     photos: tuple[Scored, ...]
+    least: float = Field(default=0, ge=0, le=1)  # the threshold goes no lower
     threshold: float = Field(default=1, ge=0, le=1)
 
     def solved(self) -> Self:
@@ -49,17 +50,16 @@ class CalibrationRecord(Section):
                 limits.append(sorted(scores, reverse=label != BONA_FIDE)[allowed])
         if shortages:
             raise CalibrationError(f"{self._promise()} needs at least {'; and '.join(shortages)}.")
-        return self.model_copy(
-            update={"threshold": (math.floor(max(limits) * STEPS) + (self.measure == "apcer")) / STEPS}
-        )
+        threshold = (math.floor(max(limits) * STEPS) + (self.measure == "apcer")) / STEPS
+        return self.model_copy(update={"threshold": max(threshold, self.least)})
 
     def without(self, subject: str) -> Self:
-        """Stale, if the other photos are too few."""
+        """If the other photos are too few: stale, with a threshold too coarse to be the subject's score."""
         rest = self.model_copy(update={"photos": tuple(photo for photo in self.photos if photo.subject != subject)})
         try:
             return rest.solved()
         except CalibrationError:
-            return rest.model_copy(update={"basis": ""})
+            return rest.model_copy(update={"basis": "", "threshold": math.ceil(self.threshold * 20) / 20})
 
     def applied(self, basis: str, usual: float) -> tuple[float, str, Calibration]:
         """The threshold, its source and a summary. A stale calibration never loosens a country."""

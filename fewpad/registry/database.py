@@ -13,7 +13,7 @@ from fewpad.errors import RegistryError
 from fewpad.files import drafted
 
 FILE_NAME = "registry.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"fpad")
 LOCK_WAIT_SECONDS = 600
 # A rollback journal, not a write-ahead log: that would keep erased bytes, and fails on shared and read-only disks.
@@ -48,13 +48,11 @@ SCHEMA = f"""
 class Database:
     """Threads may share it. A transaction that is begun within another is part of it."""
 
-    def __init__(self, folder: Path, fill: Callable[[], Callable[[sqlite3.Connection], None]]) -> None:
-        """`fill` is called only for a new registry, before anything is created. Its result writes the first rows."""
+    def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self._lock = threading.RLock()
         try:
-            if not self.path.exists():
-                _create(self.path, fill())
+            self._file = self.path.stat()
             self.sql = _connected(self.path)
         except (OSError, sqlite3.Error) as error:
             raise RegistryError(f"Cannot open {self.path}: {error}") from error
@@ -119,6 +117,8 @@ class Database:
                 if self.sql.in_transaction:
                     yield
                     return
+                if not (self.path.exists() and os.path.samestat(self._file, self.path.stat())):
+                    raise RegistryError(f"{self.path} was replaced or deleted while it was open. Open it again.")
                 self.sql.execute(begin)
                 with self.sql:
                     yield
@@ -136,6 +136,10 @@ class Database:
             raise RegistryError(f"{self.path} is not a fewpad registry, or has been emptied.")
         if version > FORMAT_VERSION:
             raise RegistryError(f"{self.path} has format {version}, from a newer fewpad. Upgrade fewpad to open it.")
+        if version < FORMAT_VERSION:
+            raise RegistryError(
+                f"{self.path} is from before the first release. Register its countries in a new folder."
+            )
         if not has_designs:
             with self.writing():
                 self.sql.execute(DESIGNS)
@@ -158,11 +162,14 @@ def _connected(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def _create(path: Path, fill: Callable[[sqlite3.Connection], None]) -> None:
+def create(folder: Path, fill: Callable[[sqlite3.Connection], None]) -> None:
     """The file appears whole, so an empty one is always damage. SQLite gives its journal the file's mode."""
-    make_private(path.parent)
-    with FileLock(path.with_name(".lock"), mode=0o600):
-        if not path.exists():  # unless another process got here first
-            with drafted(path) as draft, closing(sqlite3.connect(draft)) as connection, connection:
-                connection.executescript(f"BEGIN; {SCHEMA}")
-                fill(connection)
+    try:
+        make_private(folder)
+        with FileLock(folder / ".lock", mode=0o600):
+            if not (folder / FILE_NAME).exists():  # unless another process got here first
+                with drafted(folder / FILE_NAME) as draft, closing(sqlite3.connect(draft)) as connection, connection:
+                    connection.executescript(f"BEGIN; {SCHEMA}")
+                    fill(connection)
+    except (OSError, sqlite3.Error) as error:
+        raise RegistryError(f"Cannot create a registry in {folder}: {error}") from error

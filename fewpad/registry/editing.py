@@ -6,11 +6,10 @@ from dataclasses import replace
 from fewpad.classes import is_attack
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import TEXTURE
-from fewpad.detector.head import Head, score_of
-from fewpad.errors import CalibrationError, CountryExistsError, RegistryError, SupportError
-from fewpad.registry.calibration import CalibrationRecord, Scored
-from fewpad.registry.shots import StoredShot, by_class, subject_digest
+from fewpad.detector.head import Head
+from fewpad.errors import CountryExistsError, RegistryError, SupportError
+from fewpad.registry.calibration import CalibrationRecord
+from fewpad.registry.shots import StoredShot, by_class
 from fewpad.registry.state import State
 from fewpad.registry.store import Contents
 from fewpad.registry.support import remarks_on_fit, require_few, usable_shots
@@ -50,11 +49,14 @@ def confusions(state: State, name: str, design: Design) -> dict[str, str]:
     }
 
 
-def put_country(state: State, name: str, shots: Iterable[StoredShot], change: str) -> Country:
+def put_country(
+    state: State, name: str, shots: Iterable[StoredShot], change: str, record: CalibrationRecord | None = None
+) -> Country:
     """In place of any country of that name, whose history goes on and whose calibration turns stale."""
     store, row = state.store, state.store.find(name)
     country = row.id if row else store.add_country(name)
-    calibration = store.contents(country).calibration if row else None
+    kept = store.contents(country).calibration if row else None
+    calibration = store.put_calibration(country, record) if record else kept
     return state.commit(country, change, Contents(name, store.add_shots(country, shots), calibration))
 
 
@@ -104,25 +106,9 @@ def is_usable(state: State, contents: Contents) -> bool:
     return not all(is_attack(shot.label) for shot in state.store.shots(contents.shots))
 
 
-def scored_for_calibration(state: State, name: str, embedded: Embedded) -> tuple[str, tuple[Scored, ...]]:
-    """What the scores rest on, and the score of each photo that shows a card. A repeated photo counts once."""
-    state.require_current([own[0] for own in embedded.values()])
-    judge, shots = state.judge(name), state.store.current_shots(state.store.country(name).id)
-    taken = {key for shot in shots for key in (shot.features[TEXTURE].tobytes(), shot.subject) if key}
-    photos: dict[bytes, Scored] = {}
-    for label, photo in ((label, photo) for label, own in embedded.items() for photo in own if photo.features):
-        key, subject = photo.features[TEXTURE].tobytes(), photo.subject and subject_digest(photo.subject)
-        if taken & {key, subject}:
-            raise CalibrationError(f"{photo.name}: this photo, or its subject, is in the support set. Take it out.")
-        score = score_of(sum(judge.cues(photo.features).values()))
-        if photos.setdefault(key, Scored(label, subject, score)).label != label:
-            raise CalibrationError(f"{photo.name}: this photo is in two classes.")
-    return state.basis(shots), tuple(photos.values())
-
-
 def set_calibration(state: State, name: str, record: CalibrationRecord | None) -> Country:
     country = state.store.country(name).id
     contents = replace(
-        state.store.contents(country), calibration=record and state.store.put_calibration(country, record)
+        state.store.contents(country), calibration=state.store.put_calibration(country, record) if record else None
     )
     return state.commit(country, "calibrated" if record else "dropped its calibration", contents)

@@ -10,7 +10,7 @@ from fewpad.registry.state import State
 from fewpad.results import Erasure
 
 
-def erase(state: State, subject: str | None, country: str | None, shot_ids: Collection[int]) -> Erasure:
+def erase(state: State, subject: str | None, country: str | None, shot_ids: Collection[int], force: bool) -> Erasure:
     """`subject` is a digest. `country` confines it to one country, and says whose `shot_ids` they are."""
     store = state.store
     only = None if country is None else store.country(country).id
@@ -28,9 +28,15 @@ def erase(state: State, subject: str | None, country: str | None, shot_ids: Coll
             store.put_calibration(owner, record.without(subject), number)
             calibrated.add(owner)
     removed = {owner for owner in before if not is_usable(state, store.contents(owner))}
+    if removed and not force:
+        raise RegistryError(
+            f"Nothing was erased, since {', '.join(sorted(names[owner] for owner in removed))} would have no bona fide "
+            "photo left. Add one first, or pass force=True (--force) to remove the country too."
+        )
+    deleted = [*owners, *(shot for owner in removed for shot in store.shot_ids(owner))]
     for owner in removed:
         store.delete_country(owner)
-    refits = refit_without(state, subject if only is None else None, owners)
+    refits = refit_without(state, deleted)
     for owner in sorted((names.keys() if refits else before.keys() | calibrated) - removed):
         if owner in before and (contents := store.contents(owner)) != before[owner]:
             store.add_version(owner, "erased shots", contents)

@@ -12,6 +12,7 @@ from fewpad.detector.head import Head, score_of
 from fewpad.detector.model import Model
 from fewpad.imaging.quality import (
     DETAIL_LENGTH,
+    SURFACE_FLAWS,
     TYPICAL_DETAIL,
     TYPICAL_FLATNESS,
     Condition,
@@ -51,6 +52,15 @@ class Judge:
         if any((embedding.features[LAYOUT] @ specimen).max() > SAME_ARTWORK for specimen in self._specimens):
             flaws["specimen"] = "This is the specimen's artwork, not a photo of a card."
         return flaws
+
+    def would_not_judge(self, embedding: Embedding) -> list[str]:
+        """Why a low score would not get this photo called an attack, if anything. Empty for a country of patches."""
+        if not self._design.is_one_design:
+            return []
+        flaws = flaws_beside(embedding.flaws, embedding.condition, self._usual)
+        return sorted(flaws.keys() & SURFACE_FLAWS) + (
+            [] if self.accepts_claim(embedding.features, {}) else ["other_design"]
+        )
 
     def accepts_claim(self, features: Features, nearest: dict[str, float]) -> bool:
         own = float((features[LAYOUT] @ self._design.references.T).max())

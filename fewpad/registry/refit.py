@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from safetensors.numpy import save
@@ -69,25 +70,19 @@ def left_out_margins(model: Model, shots: Shots) -> Iterator[tuple[StoredShot, f
 
 def store_refit(state: State, countries: Sequence[Shots], number: int | None = None) -> None:
     content = save(arrays_of(dict(_priors(state.model, countries))))
-    sources = [{str(shot.id): shot.subject for shot in shots} for shots in countries]
-    state.store.put_refit(priors_digest(content), sources, content, number)
+    state.store.put_refit(priors_digest(content), [[shot.id for shot in shots] for shots in countries], content, number)
 
 
 def shots_in_use(state: State) -> set[int]:
     latest = state.store.latest_refit()
-    return {int(shot) for own in state.store.refit_sources()[latest[0]] for shot in own} if latest else set()
+    return set(chain(*state.store.refit_sources()[latest[0]])) if latest else set()
 
 
-def refit_without(state: State, subject: str | None, deleted: Collection[int]) -> int:
-    """Fit again each refit that learned from the subject or the deleted shots, and count them."""
-    touched = {
-        number: sources
-        for number, sources in state.store.refit_sources().items()
-        if any(int(shot) in deleted or (owner and owner == subject) for own in sources for shot, owner in own.items())
-    }
+def refit_without(state: State, deleted: Collection[int]) -> int:
+    """Fit again each refit that learned from the deleted shots, and count them."""
+    touched = {n: sources for n, sources in state.store.refit_sources().items() if set(deleted) & set(chain(*sources))}
     for number, sources in touched.items():
-        left = (state.store.shots([int(shot) for shot in own]) for own in sources)
-        store_refit(state, [shots for own in left if (shots := _teaching(own))], number)
+        store_refit(state, [shots for ids in sources if (shots := _teaching(state.store.shots(ids)))], number)
     return len(touched)
 
 

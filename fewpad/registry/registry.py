@@ -15,7 +15,7 @@ from fewpad.files import drafted
 from fewpad.progress import tracked
 from fewpad.registry import editing, erasure, moving, refit
 from fewpad.registry.archive import opened_archive, write_archive
-from fewpad.registry.calibration import CalibrationRecord
+from fewpad.registry.calibrating import calibration_of
 from fewpad.registry.checker import Checker, preset_name
 from fewpad.registry.database import make_private
 from fewpad.registry.doctor import examine
@@ -68,7 +68,7 @@ class Registry(Checker):
             embedded = embedded_classes(model, classes, cropped=cropped)
             with self._state.reading():
                 shots, remarks = editing.vetted(self._state, chosen, embedded)
-            (on_remarks or partial(_warn, chosen))(remarks)
+            (on_remarks or partial(_warn, f"Registering {chosen}:"))(remarks)
             with self._store.writing():
                 self._state.require_current([own[0] for own in embedded.values()])
                 require_room()
@@ -92,7 +92,7 @@ class Registry(Checker):
             with self._state.reading():
                 held = self._store.current_shots(self._store.country(name).id)
                 shots, remarks = editing.vetted(self._state, name, embedded, held)
-            _warn(name, remarks)
+            _warn(f"Adding to {name}:", remarks)
             with self._store.writing():
                 self._state.require_current([own[0] for own in embedded.values()])
                 return editing.add_shots(self._state, name, shots)
@@ -125,18 +125,27 @@ class Registry(Checker):
             return editing.roll_back(self._state, normal_name(name), version)
 
     def remove(self, name: str) -> None:
-        """Remove a country for good, with its history."""
+        """Remove a country for good, with its history. A refit that learned from it is fitted again without it."""
         with self._store.writing():
-            self._store.delete_country(self._store.country(normal_name(name)).id)
+            country = self._store.country(normal_name(name)).id
+            shots = self._store.shot_ids(country)
+            self._store.delete_country(country)
+            if refit.refit_without(self._state, shots):
+                self._derive_all()
 
-    def erase(self, subject: str | None = None, *, country: str | None = None, shots: Iterable[int] = ()) -> Erasure:
-        """Erase a subject for good, from every country or from one. Shots with no subject go by `country` and id."""
+    def erase(
+        self, subject: str | None = None, *, country: str | None = None, shots: Iterable[int] = (), force: bool = False
+    ) -> Erasure:
+        """Erase a subject for good, from every country or from one. Shots with no subject go by `country` and id.
+
+        If that would leave a country no bona fide photo, it raises; with `force`, it removes that country.
+        """
         ids = list(shots)
         if (subject is None and not ids) or (ids and country is None):
             raise RegistryError("Name a subject, or a country and its shots.")
         with self._store.writing():
-            digest = None if subject is None else subject_digest(subject)
-            erased = erasure.erase(self._state, digest, None if country is None else normal_name(country), ids)
+            only = None if country is None else normal_name(country)
+            erased = erasure.erase(self._state, subject_digest(subject), only, ids, force)
         self._store.drop_free_space()
         return erased
 
@@ -161,18 +170,13 @@ class Registry(Checker):
             )
         name, classes = self.country(name).name, images_by_class(images)
         classes.pop(SPECIMEN, None)
+        promise = {"measure": "bpcer" if apcer is None else "apcer", "target": target, "confidence": confidence}
 
         def calibrate(model: Model) -> Country:
             embedded = embedded_classes(model, classes, cropped=cropped)
             with self._state.reading():
-                basis, photos = editing.scored_for_calibration(self._state, name, embedded)
-            record = CalibrationRecord(
-                measure="bpcer" if apcer is None else "apcer",
-                target=target,
-                confidence=confidence,
-                basis=basis,
-                photos=photos,
-            ).solved()
+                record, remarks = calibration_of(self._state, name, embedded, **promise)
+            _warn(f"Calibrating {name}:", remarks)
             with self._store.writing():
                 return editing.set_calibration(self._state, name, record)
 
@@ -208,8 +212,10 @@ class Registry(Checker):
 
     def export(self, path: Location, countries: Iterable[str] | None = None) -> list[str]:
         """Write countries, by default all, to one new file. Their history stays behind."""
-        with self._store.reading():
-            return write_archive(self._state, _names(countries), _new(path))
+        if os.path.exists(path := Path(path).expanduser()):
+            raise RegistryError(f"{path} exists already. Choose another name.")
+        with Checker(self.path, create=False) as apart, apart._store.reading():  # so that this one's checks go on
+            return write_archive(apart._state, _names(countries), path)
 
     def import_countries(
         self, path: Location, countries: Iterable[str] | None = None, *, replace: bool = False
@@ -235,32 +241,33 @@ class Registry(Checker):
         self._store.copy_to(target)  # last, so that a pack that opens is whole
 
     def switch_model(
-        self, model: Location, supports: moving.Supports, *, cropped: bool = False, allow_missing: bool = False
+        self, model: Location, supports: moving.Supports, *, cropped: bool = False, allow_changes: bool = False
     ) -> dict[str, dict[str, int]]:
         """Embed each country's photos with another model, and switch in one step. History and refits do not survive.
 
         `supports` is a folder of support folders, or a mapping from country to support set.
-        It gives the photos that were missing, by country and class; unless they are allowed, it raises instead.
+        It raises if photos are missing, or are more than the registry holds, since those may have been erased.
+        With `allow_changes` it takes them as they are, and gives the number missing by country and class.
         """
         new = Model.load(model)
         with self._store.reading():
             offered = moving.supports_by_country(self._state, supports)
-            moving.shortfall(self._state, offered, allow_missing)
+            moving.shortfall(self._state, moving.owners_in(offered), allow_changes)
         shots = {}
         for name, classes in tracked(offered.items(), "Embedding", "country"):
             usable, _ = usable_shots(embedded_classes(new, classes, cropped=cropped))
             shots[name] = [StoredShot.of(label, shot) for label, own in usable.items() for shot in own]
         with self._store.writing():
-            return moving.switch(self._state, preset_name(model), new, shots, allow_missing)
+            return moving.switch(self._state, preset_name(model), new, shots, allow_changes)
 
     def _derive_all(self) -> None:
         for row in tracked(self._store.countries(), "Setting thresholds", "country"):
             self._state.derive(row.id)
 
 
-def _warn(name: str, remarks: list[str]) -> None:
+def _warn(heading: str, remarks: list[str]) -> None:
     if remarks:
-        warnings.warn("\n  ".join([f"Registering {name}:", *remarks]), SupportWarning, stacklevel=CALLER)
+        warnings.warn("\n  ".join([heading, *remarks]), SupportWarning, stacklevel=CALLER)
 
 
 def _names(countries: Iterable[str] | None) -> list[str] | None:
@@ -269,7 +276,10 @@ def _names(countries: Iterable[str] | None) -> list[str] | None:
 
 
 def _new(location: Location) -> Path:
+    """A folder that is absent, empty, or holds only what a killed attempt left."""
     path = Path(location).expanduser()
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    for draft in path.glob(".draft-*"):
+        draft.unlink()
+    if path.exists() and (not path.is_dir() or any(entry.name != NETWORK_FOLDER for entry in path.iterdir())):
         raise RegistryError(f"{path} exists already. Choose another name.")
     return path

@@ -29,7 +29,7 @@ class StoredShot:
             for name, values in embedding.features.items()
             if name != TILE_BOXES
         }
-        return cls(label, embedding.subject and subject_digest(embedding.subject), save(arrays))
+        return cls(label, subject_digest(embedding.subject), save(arrays))
 
     @cached_property
     def digest(self) -> str:
@@ -40,10 +40,10 @@ class StoredShot:
         return {name: values.astype(np.float32) for name, values in load(self.content).items()}
 
 
-def subject_digest(subject: str) -> str:
-    """An id may be a name, so only this is stored."""
-    plain = unicodedata.normalize("NFC", str(subject)).strip().casefold()
-    return hashlib.sha256(f"fewpad subject {plain}".encode(errors="replace")).hexdigest()[:32]
+def subject_digest(subject: str | None) -> str | None:
+    """An id may be a name, so only this is stored. A blank id is none."""
+    plain = unicodedata.normalize("NFC", "" if subject is None else str(subject)).strip().casefold()
+    return hashlib.sha256(f"fewpad subject {plain}".encode(errors="replace")).hexdigest()[:32] if plain else None
 
 
 def by_class(shots: Iterable[StoredShot]) -> dict[str, list[StoredShot]]:

@@ -1,6 +1,7 @@
 """The queries on a registry's database. Call them within `reading()`, and the changes within `writing()`."""
 
 import json
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from fewpad.detector.model import Model
 from fewpad.errors import ModelError, UnknownCountryError
 from fewpad.registry.calibration import CalibrationRecord
-from fewpad.registry.database import Database
+from fewpad.registry.database import FILE_NAME, Database, create
 from fewpad.registry.shots import StoredShot
 from fewpad.results import Country, Version
 
@@ -40,12 +41,10 @@ class Contents:
 class Store(Database):
     def __init__(self, folder: Path, first_model: Callable[[], tuple[str | None, Model]]) -> None:
         """`first_model` gives the preset's name and the model, and is called only for a new registry."""
-
-        def fill() -> Callable[[sqlite3.Connection], None]:
+        if not os.path.exists(folder / FILE_NAME):
             preset, model = first_model()
-            return lambda sql: _put_model(sql, preset, model, revision=0)
-
-        super().__init__(folder, fill)
+            create(folder, lambda sql: _put_model(sql, preset, model, revision=0))
+        super().__init__(folder)
 
     def header(self) -> tuple[str | None, str, int]:
         """The preset's name, the model's fingerprint, and a counter of writes."""
@@ -159,11 +158,11 @@ class Store(Database):
     def refit_priors(self, digest: str) -> bytes:
         return self.sql.execute("SELECT priors FROM refits WHERE digest = ?", (digest,)).fetchone()[0]
 
-    def refit_sources(self) -> dict[int, list[dict[str, str | None]]]:
-        """For each refit, and each country in it: the ids of its shots, and their subjects."""
+    def refit_sources(self) -> dict[int, list[list[int]]]:
+        """For each refit, and each country in it: the ids of its shots."""
         return {number: json.loads(text) for number, text in self.sql.execute("SELECT id, sources FROM refits")}
 
-    def put_refit(self, digest: str, sources: list[dict[str, str | None]], priors: bytes, number: int | None) -> None:
+    def put_refit(self, digest: str, sources: list[list[int]], priors: bytes, number: int | None) -> None:
         self.sql.execute("REPLACE INTO refits VALUES (?, ?, ?, ?)", (number, digest, json.dumps(sources), priors))
 
     def delete_refit(self, number: int) -> None:

@@ -74,10 +74,20 @@ def images_by_class(support_images: SupportImages, subject: str | None = None) -
             mapping = support_images if isinstance(support_images, Mapping) else {BONA_FIDE: support_images}
             for key, images in mapping.items():
                 for owner, own in images.items() if isinstance(images, Mapping) else [(subject, images)]:
-                    classes[class_named(str(key))] += [(image, owner) for image in each_image(own)]
+                    classes[class_named(str(key))] += [
+                        (image, owner or _subfolder(image, own)) for image in each_image(own)
+                    ]
     except DataError as error:
         raise SupportError(str(error)) from error
     return {label: images for label, images in sorted(classes.items()) if images}
+
+
+def _subfolder(image: AnyImage, given: Images) -> str | None:
+    """The subject's folder, if a class was given as a folder that has them."""
+    if not (isinstance(image, Path) and isinstance(given, str | os.PathLike)):
+        return None
+    parts = image.relative_to(given).parts
+    return parts[0] if len(parts) > 1 else None
 
 
 def whole_support(support_images: SupportImages) -> Classes:

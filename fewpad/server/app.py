@@ -6,7 +6,7 @@ import io
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -83,7 +83,8 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
 
         def judge(photos: list[Photo]) -> CheckedPhoto:
             if not explain:
-                return CheckedPhoto(**asdict(registry.check(photos[0], **options)) | ({} if is_admin else {"cues": {}}))
+                verdict = registry.check(photos[0], **options)
+                return CheckedPhoto(**asdict(verdict if is_admin else replace(verdict, cues={})))
             verdict, picture = registry.explain(photos[0], **options)
             picture.save(png := io.BytesIO(), "PNG")
             return CheckedPhoto(**asdict(verdict), explanation=base64.b64encode(png.getvalue()).decode())

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fewpad.errors import FewpadError, ModelError
+from fewpad.learning.backbones.memory import require_room
 from fewpad.learning.config import BackboneConfig, Config
 from fewpad.learning.feature_cache import cached
 
@@ -46,7 +48,7 @@ class Encoder(nn.Module):
                 lora_dropout=self.config.lora_dropout,
                 target_modules=[name for name, module in network.named_modules() if lora_targets(name, module)],
             )
-            wrapper: Any = peft.get_peft_model(network, settings)  # type: ignore[arg-type]  # changes it in place
+            wrapper: Any = peft.get_peft_model(network, settings)  # changes it in place
             self._merge_adapters = wrapper.merge_and_unload
 
     def train(self, mode: bool = True) -> "Encoder":
@@ -77,16 +79,16 @@ def weights_digest(network: nn.Module) -> str:
     return hashlib.sha256(b"".join(sample.tobytes() for sample in samples)).hexdigest()
 
 
-def build_encoder(config: Config) -> Encoder:
+def build_encoder(config: Config, will_train: bool) -> Encoder:
     module = import_module(f"{__name__}.from_{config.backbone.library}")
-    with _loading(config.backbone.name):
-        encoder: Encoder = module.build(config.backbone, config.view.side)
+    room = partial(require_room, config.backbone.name, config.backbone.training if will_train else "frozen")
+    encoder: Encoder = module.build(config.backbone, config.view.side, room)
     encoder.is_augmented = not config.augmentation.is_off
     return encoder.eval()
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading(name: str) -> Iterator[None]:
     try:
         yield
     except FewpadError:

@@ -7,7 +7,7 @@ import open_clip
 import torch
 from torch import Tensor
 
-from fewpad.learning.backbones.memory import require_room
+from fewpad.learning.backbones.memory import RoomCheck
 from fewpad.learning.backbones.pooled import PooledEncoder
 from fewpad.learning.config import BackboneConfig
 
@@ -33,7 +33,7 @@ class ClipEncoder(PooledEncoder):
         return model.encode_text(open_clip.get_tokenizer(self.config.name)(prompts), True) * model.logit_scale.exp()
 
 
-def build(config: BackboneConfig, side: int) -> PooledEncoder:
+def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> PooledEncoder:
     def create(load_weights: bool, device: str) -> Any:
         return open_clip.create_model(
             config.name,
@@ -45,5 +45,5 @@ def build(config: BackboneConfig, side: int) -> PooledEncoder:
             pretrained_text=False,
         )
 
-    require_room(config, lambda: create(False, "meta"))
+    require_room(lambda: create(False, "meta"))
     return ClipEncoder(config, create(config.pretrained, "cpu").eval(), side)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from fewpad.learning.backbones import Encoder, weights_digest
-from fewpad.learning.backbones.memory import require_room
+from fewpad.learning.backbones.memory import RoomCheck
 from fewpad.learning.config import BackboneConfig
 
 PROMPT_FILE = Path(__file__).with_name("examiner_prompt.txt")
@@ -102,10 +102,10 @@ class SmolVlm(Encoder):
         ).last_hidden_state
 
 
-def build(config: BackboneConfig, side: int) -> Encoder:
+def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> Encoder:
     settings = AutoConfig.from_pretrained(config.name)
     create: Any = AutoModelForImageTextToText.from_config
-    require_room(config, lambda: create(settings))
+    require_room(lambda: create(settings))
     network = (
         AutoModelForImageTextToText.from_pretrained(config.name, use_safetensors=True, dtype="float32")
         if config.pretrained

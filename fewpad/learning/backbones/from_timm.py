@@ -6,7 +6,7 @@ import timm
 import torch
 from torch import Tensor
 
-from fewpad.learning.backbones.memory import require_room
+from fewpad.learning.backbones.memory import RoomCheck
 from fewpad.learning.backbones.pooled import PooledEncoder
 from fewpad.learning.config import BackboneConfig
 
@@ -25,10 +25,10 @@ class TimmEncoder(PooledEncoder):
         return maps.flatten(1, 2).transpose(1, 2) if is_channels_last else maps.flatten(2)
 
 
-def build(config: BackboneConfig, side: int) -> PooledEncoder:
+def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> PooledEncoder:
     with torch.device("meta"):
         outline: Any = timm.create_model(config.name, num_classes=0)
-    require_room(config, lambda: outline)
+    require_room(lambda: outline)
     settings = outline.pretrained_cfg
     options: dict[str, Any] = {"img_size": side} if settings.get("fixed_input_size") else {}
     network: Any = timm.create_model(config.name, config.pretrained, num_classes=0, exportable=True, **options)

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
-from fewpad.learning.backbones.memory import require_room
+from fewpad.learning.backbones.memory import RoomCheck
 from fewpad.learning.backbones.pooled import PooledEncoder
 from fewpad.learning.config import BackboneConfig
 
@@ -17,12 +17,12 @@ class TowerEncoder(PooledEncoder):
         return tokens[:, -((side // settings.patch_size) ** 2) :].transpose(1, 2)  # without any class token
 
 
-def build(config: BackboneConfig, side: int) -> PooledEncoder:
+def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> PooledEncoder:
     whole: Any = AutoConfig.from_pretrained(config.name)
     tower = getattr(whole, "vision_config", whole)
     tower.vision_use_head = False  # SigLIP's own pooling
     create: Any = AutoModel.from_config
-    require_room(config, lambda: create(tower))
+    require_room(lambda: create(tower))
     network = (
         AutoModel.from_pretrained(config.name, config=tower, use_safetensors=True, dtype="float32")
         if config.pretrained

@@ -1,4 +1,7 @@
-"""Relation networks (Sung et al., 2018): a small network compares each query with each prototype."""
+"""Relation networks (Sung et al., 2018): a small network compares each query with each prototype.
+
+It works on pooled embeddings and is trained by cross-entropy, as the other heads are; theirs used squared error.
+"""
 
 from collections.abc import Sequence
 

@@ -1,0 +1,63 @@
+"""Where a check's time goes, on one core: `python -m benchmarks.stages DATA`. DATA holds `dlc2021/`."""
+
+import argparse
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from fewpad.data.collection import read_collection
+from fewpad.detector.embedding import cards_in
+from fewpad.detector.model import PRESETS, Model
+from fewpad.imaging.decode import decode, format_and_size
+from fewpad.imaging.measures import colour_pattern
+from fewpad.imaging.quality import FLAT_SIZE, condition_of, flaws_of
+from fewpad.imaging.views import flat_view
+
+Result = TypeVar("Result")
+
+FRAMES, PIXELS = 12, 2160 * 3840
+
+
+def frames_of_4k(data: Path) -> list[Path]:
+    paths = (photo.path for photo in read_collection(data / "dlc2021") if photo.country == "alb_id")
+    return [path for path in paths if math.prod(format_and_size(path)[1]) == PIXELS][:FRAMES]
+
+
+def stage_microseconds(model: Model, path: Path) -> Counter[str]:
+    spent = Counter[str]()
+
+    def timed(stage: str, work: Callable[[], Result]) -> Result:
+        start = time.process_time()
+        result = work()
+        spent[stage] += round(1e6 * (time.process_time() - start))
+        return result
+
+    cues, finder = model.cues, model.finder
+    assert cues
+    assert finder
+    pixels = timed("Decode", lambda: decode(path))
+    card = timed("Find the card", lambda: cards_in(pixels, finder))[0]
+    timed("Tiles", lambda: cues.settings.tiles.extract(card))
+    timed("Context", lambda: cues.settings.context.extract(card))
+    flat = timed("Type", lambda: flat_view(card, FLAT_SIZE))
+    timed("Type", lambda: model.layout_projection(model.settings.layout.grids(flat)))
+    timed("Quality and colour", lambda: (colour_pattern(flat), flaws_of(card, flat, condition_of(card, flat))))
+    return spent
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    frames = frames_of_4k(parser.parse_args().data)
+    for name in PRESETS:
+        model = Model.load(name)
+        stage_microseconds(model, frames[0])
+        total = sum((stage_microseconds(model, path) for path in frames), Counter[str]())
+        print(name, ", ".join(f"{stage} {value / len(frames) / 1000:.0f} ms" for stage, value in total.items()))
+
+
+if __name__ == "__main__":
+    main()
