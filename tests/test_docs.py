@@ -1,12 +1,17 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from conftest import NORTH, SOUTH, STRANGER, photo, save
 from PIL import Image
+from small_data import write_collection
 
 import fewpad
 from fewpad.data.drawn_cards import draw_card
+from fewpad.learning.config import Config
+from fewpad.learning.config_files import load_config
 
 ROOT = Path(__file__).parent.parent
 
@@ -32,8 +37,9 @@ def _photos(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("empty")
-def test_the_readme():
-    assert run_examples("README.md")["verdict"].country == "estonia"
+@pytest.mark.parametrize("page", ["README.md", "docs/index.md"])
+def test_the_quickstart(page):
+    assert run_examples(page)["verdict"].country == "estonia"
 
 
 def test_registering_and_checking():
@@ -43,3 +49,31 @@ def test_registering_and_checking():
     names = run_examples("docs/checking.md")
     assert names["design"] == names["verdict"].country == "estonia"
     assert isinstance(names["picture"], Image.Image)
+
+
+def test_thresholds_maintenance_and_deployment(empty, capsys):
+    empty.register_country("support/estonia")
+    save(photo(NORTH, 7), Path("labelled/estonia/bona_fide/a.jpg"))
+    save(photo(NORTH, 7, "screen"), Path("new-attack.jpg"))
+    run_examples("docs/thresholds.md")
+    assert "58 more bona_fide photos" in capsys.readouterr().out
+    assert run_examples("docs/maintenance.md")["erased"].shots == {"estonia": 1}
+    assert run_examples("docs/deployment.md")["verdict"].country == "estonia"
+
+
+def test_training_and_benchmarks():
+    assert run_examples("docs/benchmarks.md")["rates"]["bpcer10"] == pytest.approx(1 / 3)
+    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    for text in re.findall(r"```toml\n(.*?)```", page, re.DOTALL):
+        Path("mine.toml").write_text(text)
+        assert load_config("mine.toml") != Config()
+    keys = {key for name, section in Config() if name != "out" for key, _ in section} - {"sets"}
+    assert {key for key in keys if f"`{key}`" not in page} == set()
+    pytest.importorskip("learn2learn")
+    write_collection(Path("labelled"))
+    assert run_examples("docs/training.md")["labels"].tolist()[:6] == [0, 0, 1, 1, 2, 2]
+
+
+def test_the_site_builds_with_every_link(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-s", "-q", "-d", tmp_path / "site"], cwd=ROOT, check=True)
+    assert "switch_model" in (tmp_path / "site/api/index.html").read_text(encoding="utf-8")

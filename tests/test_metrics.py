@@ -93,7 +93,7 @@ def simulated(rng, subject_spread, draw_spread=0.0, subjects=20, draws=1):
 
 def test_intervals_cover_the_truth_though_a_subjects_photos_are_alike():
     rng = np.random.default_rng(0)
-    intervals = np.array([summarise(simulated(rng, 0.8)).intervals["eer"] for _ in range(60)])
+    intervals = np.array([summarise(simulated(rng, 0.8)).intervals["eer"] for _ in range(300)])
     assert np.mean((intervals[:, 0] <= 0.159) & (intervals[:, 1] >= 0.159)) >= 0.87
     assert np.diff(intervals).mean() < 0.25
 

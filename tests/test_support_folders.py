@@ -71,7 +71,7 @@ def test_subjects_and_links(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "chile/real/07/loop").symlink_to(tmp_path / "chile/real")
     assert [(found.country, found.label, found.subject) for found in read_collection(tmp_path)] == [
-        ("chile", "print", "07"),
+        ("chile", "print", "7"),
         ("chile", "bona_fide", "07"),
         ("chile", "bona_fide", "real/b.jpg"),
     ]

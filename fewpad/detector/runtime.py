@@ -27,6 +27,9 @@ onnxruntime.disable_telemetry_events()
 # Raise it when the exported graphs change, so that stale files are not used.
 EXPORT_VERSION = 1
 NETWORK_FOLDER = "networks"
+MOST_THREADS = 8  # for one photo; these networks are too small to use more
+# TF32 would round differently from a CPU, and a registry may be used on both.
+CUDA = ("CUDAExecutionProvider", {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"})
 
 _packs: set[Path] = set()
 _loading = threading.Lock()  # or each thread would load its own copy
@@ -35,10 +38,11 @@ _loading = threading.Lock()  # or each thread would load its own copy
 class Network:
     def __init__(self, graph: Path | bytes) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = usable_cores()
+        options.intra_op_num_threads = min(usable_cores(), MOST_THREADS)
         # Several networks take turns, and an idle one that spins steals the core from the next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        providers = [*([CUDA] if CUDA[0] in onnxruntime.get_available_providers() else []), "CPUExecutionProvider"]
+        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         self._input_names = [node.name for node in self._session.get_inputs()]
 
     def __call__(self, *inputs: NDArray[np.generic]) -> list[Floats]:

@@ -1,0 +1,33 @@
+site_name: fewpad
+site_description: Few-shot presentation attack detection for ID cards
+theme:
+  name: mkdocs
+  highlightjs: false  # it would be fetched from another host
+nav:
+  - Quickstart: index.md
+  - Use:
+      - Support sets: registering.md
+      - Checking: checking.md
+      - Thresholds: thresholds.md
+      - Maintenance: maintenance.md
+      - Deployment: deployment.md
+  - Train and compare:
+      - Models: models.md
+      - Training: training.md
+      - Benchmarks: benchmarks.md
+  - Evidence:
+      - Accuracy: accuracy.md
+      - Speed and scale: performance.md
+      - Limits: limits.md
+  - Reference:
+      - API: api.md
+      - File formats: formats.md
+      - Architecture: architecture.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options: {inherited_members: true, show_root_heading: true, show_source: false, show_bases: false, heading_level: 3, members_order: source}
+validation:
+  anchors: warn
