@@ -20,12 +20,15 @@ MOST_LINES_ABOVE_HEADER = 30
 class Row:
     place: str  # the file and the line, for messages
     cells: dict[str, str]
+    delimiter: str
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
     def number(self, column: str) -> float:
-        """A lone comma is a decimal comma, since nothing that fewpad reads is grouped in thousands."""
+        """A lone comma is a decimal comma, unless it could as well mark thousands."""
+        if self.delimiter == "," and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", self[column]):
+            raise DataError(f"{self.place}: the {column} {self[column]!r} is ambiguous. Write it with no comma.")
         try:
             return float(self[column].replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
@@ -44,7 +47,7 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
             if any(values[len(header) :]):
                 raise DataError(f"{place}: there are more cells than columns. Quote any cell with a {delimiter!r}.")
             if any(values) and [_column(cell) for cell in cells] != header:
-                yield Row(place, dict(zip(header, values, strict=False)))
+                yield Row(place, dict(zip(header, values, strict=False)), delimiter)
     except UnicodeDecodeError:
         raise DataError(f"{path}: this is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     except csv.Error as error:

@@ -66,6 +66,7 @@ def test_a_threshold_from_development_data_and_photos_with_no_answer(cli, tmp_pa
     [
         (BOB.replace("0.62", "high"), "line 5: the score 'high' is not a number"),
         (BOB.replace("False", "True"), "both bona fide photos and attacks"),
+        (BOB.replace("0.62", '"1,250"'), "ambiguous"),
         (BOB.replace("False", "maybe"), "must be True or False"),
         (BOB[: BOB.rindex(",")], "cut off"),
         ("", "no line names the columns"),

@@ -74,7 +74,7 @@ class HeadConfig(Section):
     name: Annotated[str, AfterValidator(_known_head)] = "prototypical"
     hidden: PositiveInt = 256
     dropout: Share = 0
-    prior_shots: PositiveFloat = 4
+    prior_shots: PositiveFloat = 12
     inner_steps: PositiveInt = 5
     inner_rate: PositiveFloat = 0.01
     prompts: dict[str, str] = Field(default_factory=dict)  # by class
