@@ -94,21 +94,19 @@ def main() -> None:
     args = parser.parse_args()
     collections = {name: read_collection(args.data / name) for name in SETS}
     everything = [photo for photos in collections.values() for photo in photos]
-    samples = {
-        name: dict(zip(everything, samples_of(everything, recipe, None), strict=True))
-        for name, recipe in RECIPES.items()
-    }
+    samples = {name: dict(zip(everything, samples_of(everything, name, None), strict=True)) for name in RECIPES}
     for set_name, collection in collections.items():
         table: dict[str, list[NDArray[np.float64]]] = {}
         domains = sorted({photo.country for photo in collection})
         for domain in domains:
             photos = chosen_photos([photo for photo in collection if photo.country == domain])
             scorers = {"paper's embedding, untrained": paper_scorer(paper_embeddings([p.path for p in photos]))}
-            for name, recipe in RECIPES.items():
-                model = fit_model(recipe, [sample for sample in samples[name].values() if sample.domain != domain])
+            for name in RECIPES:
+                model = fit_model(name, [sample for sample in samples[name].values() if sample.domain != domain])
                 if args.save:
                     replace(model, finder=SHIPPED_FINDER.read_bytes()).save(args.save / f"{name}-without-{domain}")
-                features = [samples[name][photo].features for photo in photos]
+                assert model.cues
+                features = [model.cues.read_tiles(samples[name][photo].features) for photo in photos]
                 scorers[name] = our_scorer(model, features, bona_fide_only=False)
                 scorers[f"{name}, bona fide only"] = our_scorer(model, features, bona_fide_only=True)
             for method, scorer in scorers.items():

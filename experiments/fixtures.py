@@ -51,7 +51,9 @@ def main() -> None:
             for country in DESIGNS:
                 registry.register_country(scratch / "data" / country, cropped=True)
             registry.refit(force=True)
-            others = [drawn(scratch / f"{holder}.jpg", DESIGNS["north"], holder, "bona_fide") for holder in range(5, 10)]
+            others = [
+                drawn(scratch / f"{holder}.jpg", DESIGNS["north"], holder, "bona_fide") for holder in range(5, 10)
+            ]
             registry.calibrate("north", others, bpcer=0.5, cropped=True)
             registry.export(out / "countries.fewpad")
             expected = {"registry": [registry.check(photo, cropped=True) for photo in photos]}
