@@ -8,6 +8,9 @@ from scipy import stats
 
 from fewpad.imaging.geometry import Floats
 
+# A few subjects can happen to agree. However many photos one gives, they are worth three at the most.
+LEAST_CORRELATION = 1 / 3
+
 
 def photos_needed(target: float, confidence: float) -> int:
     """Of different subjects. With fewer, not even a faultless run would prove the target."""
@@ -31,7 +34,7 @@ def effective_size(scores: Sequence[float], subjects: Sequence[str], confidence:
         return groups
     ratio = max(1, between / within) / stats.f.ppf(1 - confidence, groups - 1, count - groups)
     typical = (count - sizes @ sizes / count) / (groups - 1)
-    correlation = max(0, (ratio - 1) / (ratio + typical - 1))
+    correlation = max(LEAST_CORRELATION, (ratio - 1) / (ratio + typical - 1))
     return float(count / (1 + (sizes @ sizes / count - 1) * correlation))
 
 
