@@ -15,6 +15,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import faiss
@@ -85,7 +86,7 @@ def state_of(folder: Path) -> list[object]:
     return state
 
 
-def in_a_child(work: Callable[[], object], kill_after: float | None = None) -> int:
+def in_a_child(work: Callable[[], object], kill_after: Callable[[], None] | None = None) -> int:
     """Its exit code."""
     if not (child := os.fork()):
         try:
@@ -97,9 +98,15 @@ def in_a_child(work: Callable[[], object], kill_after: float | None = None) -> i
             os._exit(1)
         os._exit(0)
     if kill_after is not None:
-        time.sleep(kill_after)
+        kill_after()
         os.kill(child, signal.SIGKILL)
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def is_mid_write(folder: Path) -> bool:
+    return any(
+        name.endswith("-journal") or name.startswith(".draft-") for *_, names in os.walk(folder) for name in names
+    )
 
 
 def trial(write: Write, start: Path, folder: Path, kills: int, fills: int, small_disk: bool) -> Counter[str]:
@@ -116,6 +123,13 @@ def trial(write: Write, start: Path, folder: Path, kills: int, fills: int, small
             resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
         write(folder)
 
+    def random_moment() -> None:
+        """Most of a call goes by before its first byte is written, so two kills in three wait for that."""
+        deadline, waits = time.monotonic() + 2 * seconds, rng.random() < 2 / 3
+        while waits and not is_mid_write(folder) and time.monotonic() < deadline:
+            time.sleep(0.0002)
+        time.sleep(seconds * rng.random() ** (3 if waits else 1))
+
     afresh()
     old, began = state_of(folder), time.monotonic()
     assert in_a_child(lambda: write(folder)) == 0
@@ -123,12 +137,11 @@ def trial(write: Write, start: Path, folder: Path, kills: int, fills: int, small
     while outcomes["kills"] < kills or outcomes["full disks"] < fills:
         afresh()
         if outcomes["kills"] < kills:
-            # Most of the time goes by before the first byte is written, so late moments are likelier.
-            code = in_a_child(lambda: write(folder), seconds * rng.random() ** 0.3)
+            code = in_a_child(lambda: write(folder), random_moment)
             outcomes["kills"] += code == -signal.SIGKILL
-            outcomes["left a journal or a draft"] += any(folder.rglob("*-journal")) or any(folder.rglob(".draft-*"))
+            outcomes["left a journal or a draft"] += is_mid_write(folder)
         else:
-            code = in_a_child(lambda: fill_and_write(int(10 ** rng.uniform(3, 6.5))))
+            code = in_a_child(partial(fill_and_write, int(10 ** rng.uniform(3, 6.5))))
             outcomes["full disks"] += code == CLEAR_ERROR
             (folder / "filler").unlink(missing_ok=True)
         state = state_of(folder)
