@@ -49,9 +49,9 @@ def test_a_class_is_as_near_as_its_nearest_shot():
 
 def test_the_default_head_follows_the_level_of_the_shots_but_keeps_the_order():
     head, support, labels, queries, logits = head_and_episode("default")
-    higher = head(support + head.prior[-1].weight, torch.eye(3)[labels], queries)
-    drop = (logits - higher)[:, 0]
-    assert drop.min() > 0.01
+    (uphill,) = torch.autograd.grad(head.prior(support.requires_grad_()).sum(), support)
+    drop = (logits - head(support + 5 * uphill, torch.eye(3)[labels], queries))[:, 0]
+    assert drop.min() > 0.001
     assert drop.max() - drop.min() < 1e-5
 
 

@@ -45,7 +45,7 @@ def same_weights(first, second, tolerance=0.0):
         ("relation", {"training__steps": 25}),
         ("nearest-neighbours", {"backbone__training": "lora", "backbone__name": "test_vit"}),
         ("softmax", {}),
-        ("default", {"view__kind": "tiles", "backbone__stage": 2, "backbone__pooling": "avg+std"}),
+        ("default", {"view__kind": "tiles", "backbone__stage": 2, "backbone__pooling": "texture"}),
     ],
 )
 def test_a_registry_uses_the_model_at_once_and_scores_as_torch_does(head, options, photos, tmp_path):

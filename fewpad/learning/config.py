@@ -51,7 +51,7 @@ class BackboneConfig(Section):
     name: str = "tf_efficientnetv2_b0.in1k"
     pretrained: bool = True
     stage: NonNegativeInt | None = None  # timm's feature level to stop at
-    pooling: Literal["avg+max", "avg+std", "avg", "native"] = "avg+max"
+    pooling: Literal["avg+max", "texture", "avg", "native"] = "avg+max"
     training: Literal["frozen", "lora", "full"] = "full"
     lora_rank: PositiveInt = 8
     lora_alpha: PositiveInt = 16

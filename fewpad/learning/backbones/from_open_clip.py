@@ -18,13 +18,13 @@ class ClipEncoder(PooledEncoder):
         super().__init__(config, model.visual, side, preprocessing["mean"], preprocessing["std"])
         self._whole = [model] if config.pooling == "native" else []  # in a list, so that it is not a part of this
 
-    def cells(self, batch: Tensor) -> Tensor:
+    def cells(self, batch: Tensor) -> list[Tensor]:
         if self.config.pooling == "native":
-            return self.network(batch)[..., None]
+            return [self.network(batch)[..., None]]
         outputs = self.network.forward_intermediates(
             batch, indices=1, normalize_intermediates=True, intermediates_only=True
         )
-        return outputs["image_intermediates"][0].flatten(2)
+        return [outputs["image_intermediates"][0].flatten(2)]
 
     @torch.no_grad()
     def embed_prompts(self, prompts: Sequence[str]) -> Tensor:

@@ -12,17 +12,18 @@ from fewpad.learning.config import BackboneConfig
 
 
 class TimmEncoder(PooledEncoder):
-    def cells(self, batch: Tensor) -> Tensor:
-        if self.config.stage is not None:
-            (maps,) = self.network.forward_intermediates(
-                batch, indices=[self.config.stage], stop_early=True, intermediates_only=True
+    def cells(self, batch: Tensor) -> list[Tensor]:
+        if (stage := self.config.stage) is not None:
+            indices = list(range(stage + 1)) if self.config.pooling == "texture" else [stage]
+            levels = self.network.forward_intermediates(
+                batch, indices=indices, stop_early=True, intermediates_only=True
             )
-            return maps.flatten(2)
+            return [maps.flatten(2) for maps in levels]
         maps = self.network.forward_features(batch)
         if maps.ndim == 3:
-            return maps[:, getattr(self.network, "num_prefix_tokens", 0) :].transpose(1, 2)
+            return [maps[:, getattr(self.network, "num_prefix_tokens", 0) :].transpose(1, 2)]
         is_channels_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
-        return maps.flatten(1, 2).transpose(1, 2) if is_channels_last else maps.flatten(2)
+        return [maps.flatten(1, 2).transpose(1, 2) if is_channels_last else maps.flatten(2)]
 
 
 def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> PooledEncoder:

@@ -11,10 +11,10 @@ from fewpad.learning.config import BackboneConfig
 
 
 class TowerEncoder(PooledEncoder):
-    def cells(self, batch: Tensor) -> Tensor:
+    def cells(self, batch: Tensor) -> list[Tensor]:
         settings, side = self.network.config, int(batch.shape[2])
         tokens = self.network(batch, interpolate_pos_encoding=side != settings.image_size).last_hidden_state
-        return tokens[:, -((side // settings.patch_size) ** 2) :].transpose(1, 2)  # without any class token
+        return [tokens[:, -((side // settings.patch_size) ** 2) :].transpose(1, 2)]  # without any class token
 
 
 def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> PooledEncoder:

@@ -23,17 +23,20 @@ class PooledEncoder(Encoder):
         self._identity = f"{config.name} {config.stage} {config.pooling} {weights_digest(network)}"
         self.set_trainable(network, _is_projection)
 
-    def cells(self, batch: Tensor) -> Tensor:
-        """From normalised images to (images, channels, cells)."""
+    def cells(self, batch: Tensor) -> list[Tensor]:
+        """From normalised images to (images, channels, cells), for each level that is pooled."""
         raise NotImplementedError
 
     def embed(self, pixels: Tensor) -> Tensor:
-        cells = self.cells(((pixels.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)).float()
+        levels = self.cells(((pixels.float() - self.mean) / self.deviation).permute(0, 3, 1, 2))
+        return torch.cat([values for cells in levels for values in self._pooled(cells.float())], dim=1)
+
+    def _pooled(self, cells: Tensor) -> list[Tensor]:
         if self.config.pooling == "avg+max":
-            return torch.cat([cells.mean(dim=2), cells.amax(dim=2)], dim=1)
-        if self.config.pooling == "avg+std":
-            return torch.cat([cells.mean(dim=2), (cells.var(dim=2, unbiased=False) + 1e-4).sqrt()], dim=1)
-        return cells.mean(dim=2)
+            return [cells.mean(dim=2), cells.amax(dim=2)]
+        if self.config.pooling == "texture":
+            return [cells.mean(dim=2), ((cells.var(dim=2, unbiased=False) + 1e-8).sqrt() + 1e-3).log()]
+        return [cells.mean(dim=2)]
 
     def forward(self, views: Sequence[Tensor]) -> Tensor:
         if self.config.training != "frozen":

@@ -21,7 +21,11 @@ class PriorAndShots(Head):
     def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
         super().__init__(config, encoder, classes)
         self.prior = nn.Sequential(
-            nn.BatchNorm1d(encoder.width), nn.Dropout(config.dropout), nn.Linear(encoder.width, 1)
+            nn.BatchNorm1d(encoder.width),
+            nn.Dropout(config.dropout),
+            nn.Linear(encoder.width, config.hidden),
+            nn.ReLU(),
+            nn.Linear(config.hidden, 1),
         )
         self.levels = nn.Buffer(torch.zeros(2))  # the usual readings of bona fide photos and of attacks
 
