@@ -12,6 +12,7 @@ from fewpad.detector.model import PRESET_FOLDER, SHIPPED_FINDER
 from fewpad.learning.fit import samples_of
 from fewpad.learning.fitting import fit_model
 from fewpad.learning.model_card import model_card
+from fewpad.learning.provenance import record_photos
 from fewpad.learning.recipes import RECIPES
 
 TERMS = """\
@@ -46,6 +47,7 @@ def main() -> None:
         model = fit_model(name, samples_of(photos, name, None))
         card = model_card(replace(model, finder=SHIPPED_FINDER.read_bytes()), TERMS)
         replace(model, card=card).save(args.out / name)
+        record_photos(args.out / name, photos)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import ENCODED, TILE_BOXES, TILE_ODDS
+from fewpad.detector.features import TILE_BOXES, TILE_ODDS
 from fewpad.imaging.geometry import Pixels
 from fewpad.results import Verdict
 
@@ -22,7 +22,7 @@ def explain(pixels: Pixels, embedding: Embedding, verdict: Verdict) -> Image.Ima
     photo = ImageOps.contain(Image.fromarray(pixels), (PHOTO_SIDE, PHOTO_SIDE))
     scale = photo.width / pixels.shape[1]
     colour = OUTCOME_COLOURS.get(verdict.outcome, UNDECIDED)
-    has_tiles = TILE_ODDS in embedding.features and ENCODED not in embedding.features
+    has_tiles = TILE_ODDS in embedding.features
     if embedding.quad is not None:
         pen = ImageDraw.Draw(photo, "RGBA")
         if has_tiles:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpad.detector.backbones import EFFICIENTNET
-from fewpad.detector.features import COLOUR, CONDITION, CONTEXT, ENCODED, FRAMED, LAYOUT, TEXTURE, Features
+from fewpad.detector.features import COLOUR, CONDITION, FRAMED, LAYOUT, Features
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import load_backbone, load_graph
 from fewpad.errors import ImageError, ModelError
@@ -87,17 +87,9 @@ def embed_pixels(
             **({} if card.is_crop else {FRAMED: np.ones(1, np.float32)}),
         }
 
-    scored, rest = together(lambda: _scored_features(model, card), design_and_condition)
+    scored, rest = together(lambda: model.detector.extract(card), design_and_condition)
     corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
     return Embedding(name, model.fingerprint, corners, flaws, scored | rest)
-
-
-def _scored_features(model: Model, card: Card) -> Features:
-    features = model.cues.extract(card) if model.cues else {}
-    if model.trained and CONTEXT not in features:
-        features |= model.trained.extract(card)
-        features.setdefault(TEXTURE, features[ENCODED].mean(axis=0))
-    return features
 
 
 def cards_in(pixels: Pixels, finder: bytes) -> list[Card]:

@@ -31,9 +31,7 @@ HEAD_FILE = "head.onnx"
 CARD_FILE = "README.md"
 RUN_FILE = "training.json"  # marks a folder as the work of `fewpad train`
 FILES = (WEIGHTS_FILE, FINDER_FILE, ENCODER_FILE, HEAD_FILE, CARD_FILE, SETTINGS_FILE)
-# The presets share these.
-SHIPPED_FINDER = PRESET_FOLDER / "finder" / FINDER_FILE
-SHIPPED_PATCH_NETWORK = PRESET_FOLDER / "patch"
+SHIPPED_FINDER = PRESET_FOLDER / "finder" / FINDER_FILE  # the presets share it
 
 Part = TypeVar("Part", TileNetwork, Prior, LayoutProjection, StandIn)
 
@@ -66,7 +64,8 @@ class Trained:
     def extract(self, card: Card) -> Features:
         views, network = self.settings.view.cut(card), load_graph(self.encoder)
         batches = np.split(views, range(TILE_BATCH, len(views), TILE_BATCH))
-        return {ENCODED: np.vstack([network(batch)[0] for batch in batches])}
+        rows = np.vstack([network(batch)[0] for batch in batches])
+        return {ENCODED: rows, TEXTURE: rows.mean(axis=0)}
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Model:
             raise ModelError(f"{source} is neither 'default', 'fast' nor a folder with a {SETTINGS_FILE}.")
         paths = [folder / name for name in FILES]
         if source in PRESETS:
-            paths += [SHIPPED_FINDER, SHIPPED_PATCH_NETWORK / ENCODER_FILE, SHIPPED_PATCH_NETWORK / HEAD_FILE]
+            paths.append(SHIPPED_FINDER)
         try:
             return cls.from_files({path.name: path.read_bytes() for path in paths if path.exists()}, str(folder))
         except OSError as error:
@@ -137,6 +136,12 @@ class Model:
             files |= {ENCODER_FILE: self.trained.encoder, HEAD_FILE: self.trained.head}
         settings = self.settings.model_dump_json(indent=1).encode() + b"\n"
         return files | {WEIGHTS_FILE: save(arrays_of(parts)), SETTINGS_FILE: settings}
+
+    @property
+    def detector(self) -> Cues | Trained:
+        detector = self.cues or self.trained
+        assert detector
+        return detector
 
     @property
     def backbones(self) -> set[Backbone]:

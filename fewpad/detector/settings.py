@@ -80,7 +80,7 @@ class TrainedSettings(Section):
 
 
 class Settings(Section):
-    """A model has fitted cues, a trained network, or both. With both, the network judges only patches."""
+    """A model has fitted cues or a trained network."""
 
     format_version: Literal[2] = 2
     name: str
@@ -92,6 +92,6 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _can_score(self) -> Self:
-        if not (self.cues or self.trained):
-            raise ValueError("it needs cues or a trained network")
+        if bool(self.cues) == bool(self.trained):
+            raise ValueError("it needs either cues or a trained network")
         return self

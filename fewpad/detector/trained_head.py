@@ -1,26 +1,38 @@
 """One country's scorer on a trained network: the exported head, given that country's shots."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 import numpy as np
 
-from fewpad.classes import BONA_FIDE, is_attack
+from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.features import ENCODED, Features, Support
 from fewpad.detector.model import Trained
 from fewpad.detector.parts import StandIn
 from fewpad.detector.runtime import load_graph
 from fewpad.imaging.geometry import Floats
 
+NETWORK = "network"
+
 
 class TrainedHead:
-    def __init__(self, model: Trained, support: Support) -> None:
-        self._network = load_graph(model.head)
-        shots = {label: [shot[ENCODED] for shot in own if ENCODED in shot] for label, own in support.items()}
-        self._support = support_table(_completed(shots, model.stand_in))
+    """Even odds lie at the threshold, which is `allowance` deviations below 0."""
 
-    def log_odds(self, features: Features) -> float:
-        """Of bona fide: the mean over the image's views."""
-        return float(self._network(*self._support, features[ENCODED])[0].mean())
+    threshold_source = "even odds under the model's trained head"
+
+    def __init__(self, model: Trained, support: Support, allowance: float) -> None:
+        self._network, self._deviation, self.allowance = load_graph(model.head), model.settings.deviation, allowance
+        shots = {label: [shot[ENCODED] for shot in own] for label, own in support.items()}
+        self._support = support_table(_completed(shots, model.stand_in))
+        self.expected = {
+            label: fmean(self.shares(shot)[NETWORK] for shot in own)
+            for label, own in support.items()
+            if label != SPECIMEN
+        }
+
+    def shares(self, features: Features) -> dict[str, float]:
+        log_odds = float(self._network(*self._support, features[ENCODED])[0].mean())  # over the image's views
+        return {NETWORK: log_odds / self._deviation - self.allowance}
 
 
 def _completed(shots: Mapping[str, Sequence[Floats]], stand_in: StandIn) -> dict[str, Sequence[Floats]]:

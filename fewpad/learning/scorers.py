@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto
-from fewpad.detector.features import CONTEXT, Features
+from fewpad.detector.features import Features
 from fewpad.detector.head import Head, score_of
-from fewpad.detector.model import Model
+from fewpad.detector.model import Cues, Model
 from fewpad.imaging.geometry import Floats
 from fewpad.learning.photo_reader import PhotoReader
 from fewpad.learning.provenance import has_seen
@@ -24,11 +24,14 @@ class ModelScorer:
         return has_seen(self._folder, self._model.settings.fitted_on, photos)
 
     def embed(self, photo: LabelledPhoto) -> Features | None:
-        reader, cues, trained = PhotoReader(photo, self._finder), self._model.cues, self._model.trained
+        reader, part = PhotoReader(photo, self._finder), self._model.detector
         if reader.shows_no_card:
             return None
-        features = cues.read_tiles(reader.cue_features(cues.settings)) if cues else {}
-        return features | (reader.trained_features(trained) if trained and CONTEXT not in features else {})
+        return (
+            part.read_tiles(reader.cue_features(part.settings))
+            if isinstance(part, Cues)
+            else reader.trained_features(part)
+        )
 
     def score(self, shots: Mapping[str, list[Features]], queries: list[Features]) -> tuple[list[float], float]:
         if BONA_FIDE not in shots:
