@@ -1,3 +1,4 @@
+import os
 import sys
 from functools import cache
 
@@ -12,6 +13,8 @@ from fewpad.data.simulation import photograph
 from fewpad.detector.embedding import embed
 from fewpad.detector.model import Model
 from fewpad.imaging.geometry import rectified
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side, and torch's threads collapse on a busy core
 
 NORTH, SOUTH, STRANGER = 1, 3, 2  # designs
 PRESENTATIONS = ("bona_fide", "print", "screen")

@@ -116,6 +116,7 @@ print(network(batch.permute(0, 3, 1, 2))[-1].flatten().tolist())
 
 
 def test_a_failed_download_says_so_and_leaves_no_network_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewpad.detector.runtime._packs", set())
     for variable, value in {"FEWPAD_CACHE": tmp_path, "HF_HUB_CACHE": tmp_path / "hub", "HF_HUB_OFFLINE": 1}.items():
         monkeypatch.setenv(variable, str(value))
     with pytest.raises(fewpad.ModelError, match=r"tf_efficientnetv2_b0\.in1k: the download .* failed"):

@@ -72,7 +72,7 @@ def test_subjects_and_links(tmp_path):
     (tmp_path / "chile/real/07/loop").symlink_to(tmp_path / "chile/real")
     assert [(found.country, found.label, found.subject) for found in read_collection(tmp_path)] == [
         ("chile", "print", "7"),
-        ("chile", "bona_fide", "07"),
+        ("chile", "bona_fide", "7"),
         ("chile", "bona_fide", "real/b.jpg"),
     ]
     assert len(list(files_under(tmp_path))) == 3
