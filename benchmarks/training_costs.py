@@ -8,12 +8,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 from easyfsl.datasets import FeaturesDataset
 from easyfsl.methods import PrototypicalNetworks
 from easyfsl.samplers import TaskSampler
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Sampler
 
 from fewpad.data.collection import read_collection
 from fewpad.data.episodes import EpisodeSampler
@@ -38,7 +39,8 @@ def episode_times(photos: list[LabelledPhoto]) -> dict[str, float]:
     @torch.no_grad()
     def theirs() -> None:
         dataset = FeaturesDataset([classes.index(photo.label) for photo in photos], embeddings, list(classes))
-        sampler, method = TaskSampler(dataset, len(classes), SHOTS, QUERIES, EPISODES), PrototypicalNetworks()
+        with patch.object(Sampler, "__init__", return_value=None):  # easyfsl passes an argument that torch has dropped
+            sampler, method = TaskSampler(dataset, len(classes), SHOTS, QUERIES, EPISODES), PrototypicalNetworks()
         for support, labels, queries, *_ in DataLoader(
             dataset, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn
         ):
