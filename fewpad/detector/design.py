@@ -9,8 +9,8 @@ from fewpad.detector.features import COLOUR, CONDITION, LAYOUT, Features
 from fewpad.detector.parts import unit
 from fewpad.imaging.geometry import Floats
 from fewpad.imaging.quality import Condition
+from fewpad.imaging.views import LEAST_WHOLE_SIDE
 
-LEAST_WHOLE_SIDE = 192  # anything smaller is a patch
 LEAST_COLOUR_STRENGTH = 0.012  # grey prints reach 0.006 under coloured light, and pale cards start at 0.02
 LEAST_COLOUR_KEPT = 0.3  # a genuine card keeps about all of the design's colour pattern, and a grey copy none
 

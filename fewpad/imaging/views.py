@@ -25,6 +25,7 @@ from fewpad.imaging.geometry import (
 Point = tuple[float, float]
 
 CROP_COVER = 0.93
+LEAST_WHOLE_SIDE = 192  # anything smaller is a patch
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,9 @@ from fewpad.detector.settings import Recipe
 from fewpad.files import photo_digest
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import Pixels
-from fewpad.imaging.views import Card
+from fewpad.imaging.views import LEAST_WHOLE_SIDE, Card
 from fewpad.learning.feature_cache import Arrays, cached
 from fewpad.progress import tracked
-
-LEAST_SIDE_WITH_CARD = 192  # anything smaller is a patch
 
 
 class PhotoReader:
@@ -58,7 +56,7 @@ class PhotoReader:
     def _found(self) -> np.ndarray:
         def find() -> Arrays:
             pixels = self._pixels()
-            can_hold_a_card = min(pixels.shape[:2]) >= LEAST_SIDE_WITH_CARD
+            can_hold_a_card = min(pixels.shape[:2]) >= LEAST_WHOLE_SIDE
             cards = cards_in(pixels, self._finder) if self._finder and can_hold_a_card else [Card.whole(pixels)]
             return {"quads": np.array([card.quad for card in cards], np.float32)}
 

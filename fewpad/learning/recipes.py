@@ -3,7 +3,7 @@
 from fewpad.detector.backbones import EFFICIENTNET, EFFICIENTNET_TRUNK, SIGLIP
 from fewpad.detector.features import ContextView, LayoutView, TileView
 from fewpad.detector.settings import Cue, Recipe, ThresholdRule, Thresholds
-from fewpad.imaging.views import Point, TileSet
+from fewpad.imaging.views import LEAST_WHOLE_SIDE, Point, TileSet
 
 
 def _tile_set(card_length: int | None, shift: float) -> TileSet:
@@ -38,10 +38,10 @@ TILE_VIEW = TileView(
     sets=(_tile_set(None, -0.25), _tile_set(1600, 0.25), _tile_set(1024, 0)),
 )
 SIGLIP_VIEW = ContextView(
-    backbone=SIGLIP, side=224, margin=0.2, least_side=192, outputs={"context": (12,), "surface": (3, 7)}
+    backbone=SIGLIP, side=224, margin=0.2, least_side=LEAST_WHOLE_SIDE, outputs={"context": (12,), "surface": (3, 7)}
 )
 EFFICIENTNET_VIEW = ContextView(
-    backbone=EFFICIENTNET, side=224, margin=0.2, least_side=192, outputs={"context": (0, 1, 2, 3, 4, 5)}
+    backbone=EFFICIENTNET, side=224, margin=0.2, least_side=LEAST_WHOLE_SIDE, outputs={"context": (0, 1, 2, 3, 4, 5)}
 )
 LAYOUT_VIEW = LayoutView(backbone=EFFICIENTNET_TRUNK, size=(224, 144), output=3, dimensions=32, least_similarity=0.34)
 
