@@ -19,7 +19,7 @@ from fewpad.detector.model import Model
 from fewpad.errors import CalibrationError
 from fewpad.learning.scorers import ModelScorer
 from fewpad.progress import tracked
-from fewpad.registry.calibration import CalibrationRecord, Scored
+from fewpad.registry.calibration_record import CalibrationRecord, Scored
 
 SUPPORTS, SPLITS, CONFIDENCE, TARGETS = 10, 40, 0.95, (0.1, 0.2, 0.3)
 

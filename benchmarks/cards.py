@@ -69,8 +69,10 @@ def measure(registry: fewpad.Registry, data: Path, held_out: list[str]) -> None:
     outcomes = [registry.check(query).outcome for query, _ in shown]
     report("Real cards that pass, from a specimen", [outcome == "bona_fide" for outcome in outcomes])
     report("Real cards called an attack, from a specimen", [outcome == "attack" for outcome in outcomes])
-    others = [query for country in SAME_DESIGN.values() for query in embeddings(dlc, country)]
-    report("Type right, from another holder's specimen", [bool(registry.identify(query)) for query in others])
+    others = [(query, country) for country in SAME_DESIGN.values() for query in embeddings(dlc, country)]
+    report(
+        "Type right, from another holder's specimen", [registry.identify(query).country == own for query, own in others]
+    )
 
     passed: list[bool] = []
     caught: list[bool] = []

@@ -17,11 +17,11 @@ from pathlib import Path
 from fewpad.data.collection import read_collection
 from fewpad.data.photos import thinned
 from fewpad.detector.model import RUN_FILE
-from fewpad.evaluation.benchmark import Design, model_folder, run_benchmark
+from fewpad.evaluation.benchmark import Design, Method, model_folder, run_benchmark
 from fewpad.evaluation.protocols import Fold, train_on
 from fewpad.evaluation.report import write_report
 from fewpad.evaluation.results import in_percent
-from fewpad.learning.methods import REFITTED, NamedMethod, config_method, method_named
+from fewpad.learning.methods import REFITTED, config_method, method_named
 from fewpad.learning.runs import MERGED_FOLDER, Run
 from fewpad.locations import cache_folder
 
@@ -48,7 +48,7 @@ SYSTEMS: dict[str, dict[str, object]] = {
 }
 
 
-def method_of(name: str, fold: Fold, out: Path) -> NamedMethod:
+def method_of(name: str, fold: Fold, out: Path) -> Method:
     if name in REFITTED:
         return method_named(name, cropped=True)
     if name != TUNED_STATE:

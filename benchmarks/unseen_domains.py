@@ -20,8 +20,8 @@ from fewpad.detector.features import Features
 from fewpad.detector.head import Head
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
+from fewpad.learning.estimators import fit_model
 from fewpad.learning.fit import samples_of
-from fewpad.learning.fitting import fit_model
 from fewpad.learning.recipes import RECIPES
 
 SETS = ("recapture", "dlc2021-edges")

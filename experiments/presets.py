@@ -9,8 +9,8 @@ from pathlib import Path
 
 from fewpad.data.collection import read_collection
 from fewpad.detector.model import PRESET_FOLDER, SHIPPED_FINDER
+from fewpad.learning.estimators import fit_model
 from fewpad.learning.fit import samples_of
-from fewpad.learning.fitting import fit_model
 from fewpad.learning.model_card import model_card
 from fewpad.learning.provenance import record_photos
 from fewpad.learning.recipes import RECIPES

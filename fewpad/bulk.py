@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import fewpad
 from fewpad.extras import require
 from fewpad.parallel import in_order
+from fewpad.registry.database import FILE_NAME
 
 BATCH = 16  # files in a task
 CONNECT_SECONDS = 20
@@ -36,12 +37,14 @@ def on_cluster(
         yield from chain.from_iterable(in_order(lambda batch: client.submit(task, batch, pure=False), batches, ahead))
 
 
-@cache
-def _opened(path: Path) -> "fewpad.Registry":
+@lru_cache(maxsize=4)
+def _opened(path: Path, inode: int) -> "fewpad.Registry":
+    """Workers outlive runs, and the inode tells them that a backup has been put in the registry's place."""
     return fewpad.Registry(path, create=False)
 
 
 def _check_batch(registry: Path, options: dict[str, Any], files: list[Path]) -> list["fewpad.Verdict"]:
     if not any(file.parent.is_dir() for file in files):
         raise fewpad.DataError(f"A worker cannot see {files[0].parent}. Workers need the files at the same paths.")
-    return list(_opened(registry).check_many(iter(files), **options))  # one by one: Dask has a thread for each core
+    opened = _opened(registry, (registry / FILE_NAME).stat().st_ino if fewpad.Registry.exists(registry) else 0)
+    return list(opened.check_many(iter(files), **options))  # one by one: Dask has a thread for each core

@@ -41,6 +41,10 @@ class DataError(FewpadError):
     """A labelled collection cannot be used."""
 
 
+class MissingFinderError(ModelError):
+    """A whole frame was given to a model that can only judge crops."""
+
+
 class ConfigError(FewpadError):
     """Settings are not valid, or do not match the run that they would continue."""
 

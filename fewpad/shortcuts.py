@@ -1,10 +1,12 @@
 """The main job on the default registry: `FEWPAD_REGISTRY`, or else a folder in the user's data directory."""
 
 import os
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from fewpad.detector.model import Model
+from fewpad.registry.archive import opened_archive
 from fewpad.registry.registry import Registry
 from fewpad.registry.support import (
     AnyImage,
@@ -12,6 +14,7 @@ from fewpad.registry.support import (
     SupportImages,
     country_name,
     embedded_classes,
+    normal_name,
     usable_shots,
     whole_support,
 )
@@ -36,6 +39,18 @@ def register_country(
         usable_shots(support_images)
     with Registry(registry, model) as opened:
         return opened.register_country(support_images, name, cropped=cropped, replace=replace)
+
+
+def import_countries(
+    file: Path, countries: list[str] | None, *, replace: bool, model: str | None, registry: Path | None
+) -> list[Country]:
+    """Like `Registry.import_countries`, but a missing registry is created, by default with the export's preset."""
+    if not Registry.exists(registry):  # a file that is refused must not leave a registry behind
+        with opened_archive(file.expanduser()) as archive:
+            model = model or archive.manifest.preset or "default"
+            archive.checked(Model.load(model), countries and [normal_name(name) for name in countries])
+    with Registry(registry, model) as opened:
+        return opened.import_countries(file, countries, replace=replace)
 
 
 def check(

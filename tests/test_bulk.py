@@ -53,6 +53,22 @@ def test_a_killed_run_gives_each_file_one_row(cli, uploads, tmp_path):
     assert [row["reasons"] for row in rows if row["file"].endswith("99.jpg")] == ["unreadable"]
 
 
+def test_a_locked_subfolder_gets_a_row_and_the_run_goes_on(cli, uploads, monkeypatch):
+    (uploads / "00-locked").mkdir()
+    monkeypatch.setattr("os.access", lambda path, mode: "locked" not in str(path))  # root may read anything
+    code, output, errors = cli("check", uploads, "--cropped", "--format", "jsonl")
+    assert (code, output.count("\n")) == (2, 14)
+    assert "00-locked: this is a folder, and may not be read" in errors
+
+
+@pytest.mark.parametrize("form", ["csv", "table"])
+def test_a_closed_pipe_is_not_an_attack(uploads, form):
+    command = [sys.executable, "-m", "fewpad", "check", str(uploads / "01.jpg"), "--cropped", "--format", form]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        child.stdout.close()
+    assert child.returncode not in (0, 1, 3)
+
+
 def test_a_file_of_the_users_is_never_written_to(cli, uploads, tmp_path):
     (tmp_path / "mine.csv").write_text("precious")
     assert cli("check", uploads, "--out", tmp_path / "mine.csv")[0] == 2

@@ -5,7 +5,7 @@ from scipy import stats
 import fewpad
 from benchmarks.made_up import made_up, support
 from fewpad.evaluation.bounds import effective_size
-from fewpad.registry.calibration import CalibrationRecord, Scored
+from fewpad.registry.calibration_record import CalibrationRecord, Scored
 
 
 def photos(label, count, first=100):

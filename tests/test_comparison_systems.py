@@ -16,7 +16,8 @@ from fewpad.learning.config_files import load_config
 from fewpad.learning.loop import rate_factor
 from fewpad.learning.network import Batch, FewShotNetwork
 from fewpad.learning.runs import Run
-from fewpad.learning.train import load_network, train, train_weights
+from fewpad.learning.saved_network import load_network
+from fewpad.learning.train import train, train_weights
 
 CLASSES = ("bona_fide", "print", "screen")
 LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}

@@ -29,7 +29,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr("fewpad.learning.fitting.TILE_STEPS", 60)
+    monkeypatch.setattr("fewpad.learning.estimators.TILE_STEPS", 60)
 
 
 def test_a_standalone_model_uses_nothing_shipped_and_works_on_a_new_design(cli, data, tmp_path, monkeypatch):

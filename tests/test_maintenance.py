@@ -240,6 +240,26 @@ def test_a_move_to_a_new_model_reports_what_is_missing_and_is_seen_by_others(reg
         registry.check(embedded(NORTH, 5))
 
 
+def test_a_move_from_the_wrong_folder_drops_nothing(registry, tmp_path):
+    save(photo(NORTH, 0), tmp_path / "supports/north/bona_fide/0.jpg")
+    with pytest.raises(fewpad.SupportError, match="no support set has the name"):
+        registry.switch_model("fast", tmp_path / "supports/north", allow_changes=True)
+    assert len(registry.countries()) == 2
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_move_takes_the_support_set_as_it_was_registered(empty):
+    support = {"bona_fide": [photo(NORTH, 0), photo(NORTH, 0)]}
+    empty.register_country(support, "north")
+    assert empty.switch_model("fast", {"north": support}) == {}
+
+
+def test_subjects_may_be_numbers_and_their_folders_come_first(registry, tmp_path):
+    save(photo(SOUTH, 6, "print"), tmp_path / "more/bob/a.jpg")
+    registry.add_shots("south", {"screen": {0: embedded(SOUTH, 5, "screen")}, "print": tmp_path / "more"}, subject="al")
+    assert [registry.erase(subject).shots for subject in ("al", "0", "bob")] == [{}, {"south": 1}, {"south": 1}]
+
+
 def test_a_photo_that_a_new_model_overtakes_is_embedded_again(registry, tmp_path, monkeypatch):
     replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "new"})).save(tmp_path / "model")
     used, embed = [], fewpad.registry.checker.embed

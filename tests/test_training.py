@@ -20,7 +20,8 @@ from fewpad.detector.head import TYPICAL_EVIDENCE, score_of
 from fewpad.learning.config_files import BUILT_IN, load_config
 from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.runs import Run
-from fewpad.learning.train import load_network, train, train_weights
+from fewpad.learning.saved_network import load_network
+from fewpad.learning.train import train, train_weights
 from fewpad.learning.tune import tune
 from fewpad.learning.validation import Split
 

@@ -19,6 +19,7 @@ from fewpad.cli.options import Cropped, OutputFormat, Photos, RegistryPath
 from fewpad.cli.output import Format, Row, print_rows, printable
 from fewpad.cli.result_file import own_files, result_file
 from fewpad.data.folders import files_under
+from fewpad.files import drafted
 from fewpad.parallel import mapped
 from fewpad.progress import tracked
 
@@ -117,7 +118,8 @@ def _explained(registry: "fewpad.Registry", file: Path, out: Path, options: dict
     verdict, picture = registry.explain(file, **options)
     notes = PngInfo()
     notes.add_text("Software", EXPLANATION_MARK)
-    picture.save(out, pnginfo=notes)
+    with drafted(out) as draft:  # it shows the ID, so only its owner may read it
+        picture.save(draft, "PNG", pnginfo=notes)
     return verdict
 
 
@@ -127,7 +129,7 @@ def _is_explanation(path: Path) -> bool:
 
 
 def _files(photos: list[Path], skipped: Iterable[Path] = ()) -> Iterator[Path]:
-    files = (file for path in photos for file in (files_under(path) if path.is_dir() else [path]))
+    files = (file for path in photos for file in (files_under(path, goes_on=True) if path.is_dir() else [path]))
     return (file for file in files if file.absolute() not in skipped)
 
 

@@ -49,8 +49,10 @@ def show(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath =
 def remove(name: Name, registry: RegistryPath = None) -> None:
     """Remove a country for good, with its shots and its history."""
     with fewpad.Registry(registry, create=False) as opened:
-        opened.remove(name)
+        refits = opened.remove(name)
     print(printable(f"Removed {name}."))
+    if refits:
+        print(f"Fitted {refits} priors again without it, so calibrations are stale.")
 
 
 def add_shots(

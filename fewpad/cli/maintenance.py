@@ -54,15 +54,9 @@ def import_countries(
     registry: RegistryPath = None,
 ) -> None:
     """Read countries from an export of the same model."""
-    from fewpad.detector.model import Model
-    from fewpad.registry.archive import opened_archive
+    from fewpad import shortcuts
 
-    if not fewpad.Registry.exists(registry):  # a file that is refused must not leave a registry behind
-        with opened_archive(file) as archive:
-            model = model or archive.manifest.preset or "default"
-            archive.checked(Model.load(model), country)
-    with fewpad.Registry(registry, model) as opened:
-        countries = opened.import_countries(file, country, replace=replace)
+    countries = shortcuts.import_countries(file, country, replace=replace, model=model, registry=registry)
     stale = sum(bool(each.calibration and each.calibration.is_stale) for each in countries)
     print(f"Imported {len(countries)} countries." + (f" Calibrations that are stale here: {stale}." if stale else ""))
 

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from fewpad.errors import FewpadError
 from fewpad.locations import cache_folder
 from fewpad.tables import inert
 
@@ -44,6 +45,13 @@ def print_cache_notice() -> None:
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:
     """JSON Lines gives every field. The other forms give the columns. None holds all the rows at once."""
+    try:
+        _print_rows(rows, columns, form)
+    except (BrokenPipeError, SystemExit) as error:  # Typer and Rich would exit with 1, which means an attack
+        raise FewpadError("The output was closed before the last row.") from error
+
+
+def _print_rows(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:
     if form is not Format.TABLE:
         print(header_line(columns, form), end="")
         for row in rows:

@@ -25,6 +25,11 @@ def read_collection(*sources: Path) -> list[LabelledPhoto]:
     return [replace(photo, subject=_plain(photo.subject)) for photo in photos]
 
 
+def without(photos: Sequence[LabelledPhoto], countries: Sequence[str]) -> list[LabelledPhoto]:
+    require_countries(countries, photos)
+    return [photo for photo in photos if photo.country not in countries]
+
+
 def require_countries(names: Iterable[str], photos: Sequence[LabelledPhoto]) -> None:
     known = {photo.country for photo in photos}
     if unknown := set(names) - known:

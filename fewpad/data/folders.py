@@ -1,5 +1,6 @@
 """Read photos from folders as people make them."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,13 +34,16 @@ def _entries(folder: Path) -> list[Path]:
     return [path for path in paths if path.suffix.casefold() != ".mov" or path.stem not in stills]
 
 
-def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every file but clutter, in a fixed order. A name says nothing about whether a file is an image."""
-    if folder.resolve() in _above:  # a link back up the tree
+def files_under(folder: Path, *, goes_on: bool = False, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every file but clutter, in a fixed order. A name says nothing about whether a file is an image.
+
+    With `goes_on`, a subfolder that cannot be read is given like a file, to be reported like an unreadable one.
+    """
+    if (real := folder.resolve()) in _above:  # a link back up the tree
         return
     for path in _entries(folder):
-        if path.is_dir():
-            yield from files_under(path, (*_above, folder.resolve()))
+        if os.path.isdir(path) and (not goes_on or os.access(path, os.R_OK | os.X_OK)):
+            yield from files_under(path, goes_on=goes_on, _above=(*_above, real))
         else:
             yield path
 

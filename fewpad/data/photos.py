@@ -48,7 +48,7 @@ def counts_of(photos: Iterable[LabelledPhoto]) -> dict[str, dict[str, int]]:
 
 
 def listing_digest(photos: Sequence[LabelledPhoto]) -> str:
-    """Changes when a photo is added, replaced or labelled anew, but not when the folder moves."""
+    """Knows a photo by its name, size and labels, so it does not change when the folder moves."""
     digest = hashlib.sha256()
     for photo in photos:
         size = photo.path.stat().st_size if photo.path.exists() else 0

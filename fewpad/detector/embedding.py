@@ -10,7 +10,7 @@ from fewpad.detector.backbones import EFFICIENTNET
 from fewpad.detector.features import COLOUR, CONDITION, FRAMED, LAYOUT, Features
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import load_backbone, load_graph
-from fewpad.errors import ImageError, ModelError
+from fewpad.errors import ImageError, MissingFinderError, ModelError
 from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.imaging.finder import find_cards
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
@@ -68,7 +68,7 @@ def embed_pixels(
     elif cropped or (is_specimen and model.finder is None):
         cards = [Card.whole(pixels)]
     elif model.finder is None:
-        raise ModelError(f"{name}: this model has no card finder. Pass a crop (cropped=True) or the card's corners.")
+        raise MissingFinderError(f"{name}: this model has no card finder. Pass a crop (cropped=True) or its corners.")
     else:
         cards = cards_in(pixels, model.finder) or ([Card.whole(pixels)] if is_specimen else [])
     if not cards:

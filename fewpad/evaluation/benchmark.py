@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -38,12 +38,11 @@ class Scorer(Protocol):
         """The queries' scores, higher for bona fide or NaN for no answer, and the threshold."""
 
 
-class Method(Protocol):
+@dataclass(frozen=True)
+class Method:
     name: str
     identity: str  # changes with anything that changes its scores
-
-    def prepare(self, training: Sequence[LabelledPhoto], folder: Path) -> Scorer:
-        """Learn from the photos, if it learns, or go on from what is in the folder."""
+    prepare: Callable[[Sequence[LabelledPhoto], Path], Scorer]  # learns from the photos, or goes on from the folder
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,8 @@ def run_benchmark(folds: Sequence[Fold], methods: Sequence[Method], design: Desi
     listings = [(fold.name, listing_digest(fold.training), listing_digest(fold.test)) for fold in folds]
     _require_same(out / RECORD_FILE, asdict(design) | {"shots": None, "sweep": None, "folds": listings})
     for method in methods:
-        _require_same(out / "scores" / _file_name(method.name) / "method.json", method.identity)
+        for kind in ("scores", "models"):
+            _require_same(out / kind / _file_name(method.name) / "method.json", method.identity)
     everything = dict.fromkeys(photo for fold in folds for photo in (*fold.test, *fold.training))
     results = Results(design.shots, _protocol(folds, design), [], list(confounds(list(everything))))
     for caution in results.cautions:
@@ -154,9 +154,7 @@ def _protocol(folds: Sequence[Fold], design: Design) -> str:
 def _require_same(path: Path, record: object) -> None:
     content = json.dumps(record).encode()
     if path.exists() and path.read_bytes() != content:
-        raise ConfigError(
-            f"{path.parent} holds scores from other data or settings. Choose another folder, or delete it."
-        )
+        raise ConfigError(f"{path.parent} holds work from other data or settings. Choose another folder, or delete it.")
     write_whole(path, content)
 
 

@@ -83,7 +83,8 @@ def _read(source: object) -> bytes:
             path = Path(source)
             _check_length(path.stat().st_size)
             if not path.is_file():
-                raise ImageError("this is a folder" if path.is_dir() else "this is not a regular file")
+                kind = "a folder" if path.is_dir() else "not a regular file"
+                raise ImageError(f"this is {kind}" + ("" if os.access(path, os.R_OK) else ", and may not be read"))
             return path.read_bytes()
         if not hasattr(source, "read"):
             raise ImageError("give a path, bytes, a file object, a Pillow image or an RGB array")

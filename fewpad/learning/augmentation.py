@@ -16,8 +16,10 @@ def augmented(view: Pixels, config: AugmentationConfig, rng: np.random.Generator
         view = np.asarray(cv2.warpAffine(view, turn, (width, height), borderMode=cv2.BORDER_REFLECT), np.uint8)
     if config.crop < 1:
         size = np.ceil(np.array(view.shape[:2]) * config.crop).astype(int)
-        top, left = rng.integers(0, view.shape[:2] - size + 1)
-        view = view[top : top + size[0], left : left + size[1]]
+        cut = view.shape[:2] - size
+        top, left = rng.integers(0, cut + 1)
+        kept = view[top : top + size[0], left : left + size[1]]
+        view = np.pad(kept, [(0, cut[0]), (0, cut[1]), (0, 0)], "symmetric")  # a transformer needs its own size
     if config.colour:
         saturation, gain, offset, *tint = rng.uniform(-config.colour, config.colour, 6)
         mixing = (1 + 2 * saturation) * np.eye(3) - 2 * saturation / 3

@@ -19,9 +19,7 @@ Table = dict[str, Any]
 
 def load_config(source: str | os.PathLike[str], overrides: Mapping[str, object] | None = None) -> Config:
     """`overrides` has keys such as `"training.rounds"`."""
-    table = _overridden(_table(_located(str(source), Path()), ()), overrides or {})
-    if isinstance(backbone := table.get("backbone"), dict) and "prompt_file" in backbone:
-        backbone["prompt"] = _text_of(Path(str(backbone.pop("prompt_file"))))  # a run must not depend on the file
+    table = _with_prompt(_overridden(_table(_located(str(source), Path()), ()), overrides or {}))
     config = _validated(table, str(source))
     for key, choices in config.search.space.items():
         for value in (choices.low, choices.high) if isinstance(choices, Range) else choices:
@@ -70,6 +68,7 @@ def _table(path: Path, extended_by: tuple[Path, ...]) -> Table:
         raise ConfigError(f"{path}: cannot be read as TOML: {error}") from error
     base = _table(_located(str(table.pop("extends")), path.parent), (*extended_by, path)) if "extends" in table else {}
     _anchor_paths(table, path.parent)
+    table = _with_prompt(table)
     return base | {
         name: base[name] | section if isinstance(section, dict) and isinstance(base.get(name), dict) else section
         for name, section in table.items()
@@ -87,6 +86,16 @@ def _anchor_paths(table: Table, folder: Path) -> None:
     for section, key in ((table, "out"), (table.get("data"), "paths"), (table.get("backbone"), "prompt_file")):
         if isinstance(section, dict) and key in section:
             section[key] = anchored(section[key])
+    backbone = table.get("backbone")
+    if isinstance(backbone, dict) and isinstance(name := backbone.get("name"), str) and anchored(name).is_dir():
+        backbone["name"] = str(anchored(name))
+
+
+def _with_prompt(table: Table) -> Table:
+    """The prompt's file is read at once, so that a later `prompt` overrides it and a run does not depend on it."""
+    if isinstance(backbone := table.get("backbone"), dict) and "prompt_file" in backbone:
+        backbone["prompt"] = _text_of(Path(str(backbone.pop("prompt_file"))))
+    return table
 
 
 def _overridden(table: Table, overrides: Mapping[str, object]) -> Table:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fewpad.data.collection import read_collection, require_countries
+from fewpad.data.collection import read_collection, without
 from fewpad.data.photos import LabelledPhoto
 from fewpad.detector.features import TEXTURE
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.errors import DataError
-from fewpad.learning.fitting import Sample, fit_model
+from fewpad.learning.estimators import Sample, fit_model
 from fewpad.learning.model_card import OWN_TERMS, model_card
 from fewpad.learning.photo_reader import readers
 from fewpad.learning.provenance import record_photos
@@ -34,9 +34,7 @@ def fit(
         raise DataError(f"There is no recipe {recipe!r}. Choose from: {', '.join(RECIPES)}.")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise DataError(f"{out} exists and is not an empty folder. Choose another, or delete it.")
-    photos = read_collection(*collections)
-    require_countries(leave_out, photos)
-    kept = [photo for photo in photos if photo.country not in leave_out]
+    kept = without(read_collection(*collections), leave_out)
     return fit_photos(kept, out, recipe=recipe, cropped=cropped, standalone=standalone)
 
 

@@ -61,9 +61,8 @@ class Loop:
         self._optimiser = _optimiser(network.to(accelerator.device), settings)
         self._best, self._progress = resume(folder, network, self._optimiser)
         steps = accelerator.gather(torch.tensor([self._progress.step], device=accelerator.device))
-        if (self._progress.step and self._progress.processes != accelerator.num_processes) or len(
-            set(steps.tolist())
-        ) > 1:
+        has_other_count = self._progress.step and self._progress.processes != accelerator.num_processes
+        if has_other_count or steps.min() != steps.max():
             raise ConfigError(f"To go on with {folder}, start as many processes as before, which all see that folder.")
         self._progress.processes = accelerator.num_processes
         self._prepared, self._stepper = accelerator.prepare(network, self._optimiser)

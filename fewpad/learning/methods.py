@@ -2,15 +2,14 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from fewpad.data.photos import LabelledPhoto, thinned
 from fewpad.detector.model import PRESETS, RUN_FILE, SETTINGS_FILE, Model, folder_of
 from fewpad.errors import ConfigError
-from fewpad.evaluation.benchmark import Scorer
+from fewpad.evaluation.benchmark import Method, Scorer
 from fewpad.learning.config_files import BUILT_IN, load_config
 from fewpad.learning.fit import fit_photos
 from fewpad.learning.photo_reader import finder_for
@@ -20,40 +19,30 @@ from fewpad.learning.scorers import ModelScorer, NetworkScorer
 REFITTED = {f"{name}-refit": name for name in PRESETS}
 
 
-@dataclass
-class NamedMethod:
-    name: str
-    identity: str
-    learn: Callable[[Sequence[LabelledPhoto], Path], Scorer]
-
-    def prepare(self, training: Sequence[LabelledPhoto], folder: Path) -> Scorer:
-        return self.learn(training, folder)
-
-
 def method_named(
     name: str, *, cropped: bool = False, overrides: Mapping[str, object] | None = None, tunes: bool = False
-) -> NamedMethod:
+) -> Method:
     """A preset, a preset's recipe fitted anew, a config or a model folder. `overrides` and `tunes` are for configs."""
     folder, finder = folder_of(name), finder_for(cropped)
     if name in REFITTED:
-        return NamedMethod(name, f"{name} {cropped}", partial(_refitted, REFITTED[name], finder))
+        return Method(name, f"{name} {cropped}", partial(_refitted, REFITTED[name], finder))
     if name in BUILT_IN or folder.is_file():
         return config_method(name, overrides, cropped=cropped, tunes=tunes)
     if (folder / SETTINGS_FILE).is_file():
         model = Model.load(name)
-        scorer = ModelScorer(model, folder, finder)
-        return NamedMethod(folder.resolve().name, f"{model.fingerprint} {cropped}", lambda *_: scorer)
+        scorer = ModelScorer(model, folder, None if cropped else model.finder or finder)
+        return Method(folder.resolve().name, f"{model.fingerprint} {cropped}", lambda *_: scorer)
     if (folder / RUN_FILE).is_file():
         Run.load(folder).config.require_installed()
         identity = f"{hashlib.sha256((folder / RUN_FILE).read_bytes()).hexdigest()} {cropped}"
-        return NamedMethod(folder.resolve().name, identity, lambda *_: NetworkScorer(folder, finder))
+        return Method(folder.resolve().name, identity, lambda *_: NetworkScorer(folder, finder))
     known = ", ".join((*PRESETS, *REFITTED, *BUILT_IN))
     raise ConfigError(f"There is no method {name!r}. Name a config file, a model folder, or one of: {known}.")
 
 
 def config_method(
     source: str, overrides: Mapping[str, object] | None = None, *, cropped: bool, tunes: bool = False
-) -> NamedMethod:
+) -> Method:
     """The benchmark's data takes the place of the config's. A zero-shot method stays one, whatever the overrides."""
     untrained = {} if load_config(source).training.rounds else {"training.rounds": 0}
     config = load_config(source, {**(overrides or {}), **untrained, "data.cropped": cropped, "data.leave_out": ()})
@@ -73,7 +62,7 @@ def config_method(
             train_weights(config, folder, photos)
         return NetworkScorer(folder, finder_for(cropped))
 
-    return NamedMethod(Path(source).stem, f"{portable(config).model_dump_json()} {searches and config.search}", learn)
+    return Method(Path(source).stem, f"{portable(config).model_dump_json()} {searches and config.search}", learn)
 
 
 def _refitted(recipe: str, finder: bytes | None, training: Sequence[LabelledPhoto], folder: Path) -> Scorer:

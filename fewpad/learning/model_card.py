@@ -11,10 +11,7 @@ OWN_TERMS = "The photos belong to whoever fitted this model, who sets its terms.
 def model_card(model: Model, terms: str, training: str = "") -> str:
     """`training` says how the trained network, if there is one, was made."""
     settings, cues = model.settings, model.settings.cues
-    backbones = dict.fromkeys(
-        f"- `{view.backbone.repository}` at revision `{view.backbone.revision}`"
-        for view in (*((cues.tiles, cues.context) if cues else ()), settings.layout)
-    )
+    backbones = sorted({f"- `{each.repository}` at revision `{each.revision}`" for each in model.backbones})
     domains = (
         f"| {_plain(domain)} | {', '.join(f'{count} {_plain(label)}' for label, count in counts.items())} |"
         for domain, counts in settings.fitted_on.items()

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,26 +19,25 @@ from fewpad.detector.parts import StandIn
 from fewpad.detector.settings import Settings, TrainedSettings
 from fewpad.files import drafted
 from fewpad.learning.backbones.pooled import PooledEncoder
+from fewpad.learning.estimators import Sample, fit_layout_projection, fit_prior
 from fewpad.learning.export import write_onnx
-from fewpad.learning.fitting import Sample, fit_layout_projection, fit_prior
 from fewpad.learning.heads import Head, log_odds
 from fewpad.learning.model_card import OWN_TERMS, model_card
 from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.provenance import record_photos
 from fewpad.learning.recipes import LAYOUT_VIEW
 from fewpad.learning.runs import MERGED_FOLDER, NETWORK_FILE, Run
+from fewpad.learning.saved_network import load_network
 from fewpad.learning.validation import Split, embedded, validation_odds
 
 MOST_WEIGHTS = 240_000_000  # a registry keeps its model in one SQLite value, of at most 1 GB
 PRIOR_PHOTOS_PER_CLASS = 50  # of each country
 
 
-def publish(
-    load: Callable[[], FewShotNetwork], run: Run, out: Path, photos: Sequence[LabelledPhoto], finder: bytes | None
-) -> None:
+def publish(run: Run, out: Path, photos: Sequence[LabelledPhoto], finder: bytes | None) -> None:
     if (out / SETTINGS_FILE).exists() or (out / MERGED_FOLDER).exists():
         return
-    network = load()
+    network = load_network(out)
     if not isinstance(network.encoder, PooledEncoder):
         _merge(network, out)
     elif not network.head.needs_gradient and sum(w.numel() for w in network.parameters()) <= MOST_WEIGHTS:

@@ -12,6 +12,7 @@ from fewpad.detector.model import Cues, Model
 from fewpad.imaging.geometry import Floats
 from fewpad.learning.photo_reader import PhotoReader
 from fewpad.learning.provenance import has_seen
+from fewpad.learning.runs import Run
 
 
 class ModelScorer:
@@ -44,8 +45,7 @@ class NetworkScorer:
     """Scores are log-odds, and even odds are accepted."""
 
     def __init__(self, folder: Path, finder: bytes | None) -> None:
-        from fewpad.learning.runs import Run
-        from fewpad.learning.train import load_network
+        from fewpad.learning.saved_network import load_network
 
         self._folder, self._finder = folder, finder
         self._domains, self._network = Run.load(folder).fitted_on, load_network(folder)

@@ -6,21 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-import torch
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from tqdm import tqdm
 
-from fewpad.data.collection import read_collection, require_countries
+from fewpad.data.collection import read_collection, without
 from fewpad.data.photos import LabelledPhoto, counts_of, in_class_order, listing_digest, thinned
 from fewpad.detector.model import RUN_FILE
-from fewpad.errors import ConfigError, ModelError
+from fewpad.errors import ConfigError
 from fewpad.files import drafted
 from fewpad.learning import checkpoints
 from fewpad.learning.batches import batches_for
 from fewpad.learning.config import Config
-from fewpad.learning.config_files import changed
 from fewpad.learning.loop import Loop, accelerator_for
 from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.photo_reader import finder_for, readers
@@ -38,16 +35,14 @@ def train(config: Config, out: Path, photos: Sequence[LabelledPhoto] | None = No
     run = train_weights(config, out, photos)
     if accelerator_for(config).is_main_process:
         with _alone_in(out):
-            publish(lambda: load_network(out), run, out, photos, finder_for(config.data.cropped))
+            publish(run, out, photos, finder_for(config.data.cropped))
     return run
 
 
 def training_photos(config: Config) -> list[LabelledPhoto]:
     if not config.data.paths:
         raise ConfigError("There is no data: give --data, or data.paths in the config.")
-    photos = read_collection(*config.data.paths)
-    require_countries(config.data.leave_out, photos)
-    return thinned([p for p in photos if p.country not in config.data.leave_out], config.data.most_per_class)
+    return thinned(without(read_collection(*config.data.paths), config.data.leave_out), config.data.most_per_class)
 
 
 def report(result: Validation) -> None:
@@ -90,24 +85,6 @@ def train_weights(
             (out / checkpoints.FILE_NAME).unlink(missing_ok=True)
     accelerator.wait_for_everyone()
     return run
-
-
-def load_network(folder: Path) -> FewShotNetwork:
-    """A finished run's network, ready to score."""
-    run = Run.load(folder)
-    if run.progress is None:
-        raise ModelError(f"The training in {folder} has not finished. Run it again, and it will go on.")
-    config, is_merged = run.config, (folder / MERGED_FOLDER).is_dir()
-    if is_merged:
-        merged = {"backbone.name": str(folder / MERGED_FOLDER), "backbone.training": "frozen"}
-        config = changed(config, merged | {"backbone.pretrained": True})
-    network = FewShotNetwork(config, run.classes, will_train=False)
-    try:
-        weights = load_file(folder / NETWORK_FILE)
-        network.load_state_dict({name: weights[name] for name in network.learned()}, strict=False)
-    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-        raise ModelError(f"{folder / NETWORK_FILE} is damaged, or does not fit its backbone: {error!r}") from error
-    return network.to("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def _earlier_run(run: Run, out: Path) -> Run | None:

@@ -19,11 +19,11 @@ from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted
 from fewpad.imaging.measures import COLOUR_GRID
 from fewpad.imaging.quality import Condition
-from fewpad.registry.calibration import CalibrationRecord
+from fewpad.registry.calibration_record import CalibrationRecord
 from fewpad.registry.editing import put_country, require_free
 from fewpad.registry.shots import StoredShot
 from fewpad.registry.state import State
-from fewpad.registry.support import MOST_SHOTS, country_name
+from fewpad.registry.support import MOST_SHOTS, valid_name
 from fewpad.results import Country
 
 FORMAT_VERSION = 1
@@ -81,7 +81,7 @@ class Archive:
                 raise RegistryError(f"{path} was exported by a newer fewpad. Upgrade fewpad to import it.")
             self.manifest = Manifest.model_validate_json(text)
             listed = [entry.name for entry in self.manifest.countries]
-            if len(set(listed)) < len(listed) or any(country_name(name, ()) != name for name in listed):
+            if len(set(listed)) < len(listed) or any(valid_name(name) != name for name in listed):
                 raise ValueError("its countries' names are not valid")
             if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
                 raise ValueError("its members overlap")

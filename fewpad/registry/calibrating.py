@@ -6,7 +6,7 @@ from fewpad.classes import BONA_FIDE, is_attack
 from fewpad.detector.features import TEXTURE
 from fewpad.detector.head import Head, score_of
 from fewpad.errors import CalibrationError
-from fewpad.registry.calibration import CalibrationRecord, Scored
+from fewpad.registry.calibration_record import CalibrationRecord, Scored
 from fewpad.registry.editing import Embedded
 from fewpad.registry.shots import subject_digest, support_of
 from fewpad.registry.state import State
@@ -14,7 +14,6 @@ from fewpad.registry.state import State
 
 def calibration_of(state: State, name: str, embedded: Embedded, **promise: Any) -> tuple[CalibrationRecord, list[str]]:
     """With remarks on what deserves a look. A repeated photo counts once."""
-    state.require_current([own[0] for own in embedded.values()])
     judge, shots = state.judge(name), state.store.current_shots(state.store.country(name).id)
     taken = {key for shot in shots for key in (shot.features[TEXTURE].tobytes(), shot.subject) if key}
     photos: dict[bytes, Scored] = {}

@@ -60,7 +60,7 @@ class Checker:
         use_networks_in(self.path / NETWORK_FOLDER)
         try:
             with self._store.reading():
-                own_preset, own_model = self._store.header()[0], self.model
+                own_preset, own_model = self._store.header().preset, self.model
             # A preset goes by its name, so that a registry still opens once a release has improved that preset.
             is_same = model is None or (preset is not None and preset == own_preset)
             if not is_same and named_model().fingerprint != own_model.fingerprint:
@@ -102,7 +102,7 @@ class Checker:
         """Judge one photo. `country` is the customer's claim, and `quad` the card's corners if you have them."""
         self._require_registered(country)
         return self._on_one_model(
-            lambda model: self._verdict([embed(model, image, cropped=cropped, quad=quad)], country, verify_type)
+            lambda model: self._verdict(model, [embed(model, image, cropped=cropped, quad=quad)], country, verify_type)
         )
 
     def check_many(
@@ -126,7 +126,9 @@ class Checker:
         self._require_registered(country)
         if not (frames := list(each_image(images))):
             raise ImageError("There are no frames to check.")
-        return self._on_one_model(lambda _: self._verdict(self.embed(frames, cropped=cropped), country, verify_type))
+        return self._on_one_model(
+            lambda model: self._verdict(model, self.embed(frames, cropped=cropped), country, verify_type)
+        )
 
     def explain(
         self,
@@ -138,14 +140,21 @@ class Checker:
         quad: ArrayLike | None = None,
     ) -> tuple[Verdict, Image.Image]:
         """Like `check`, with a picture of the evidence. It shows the ID and the score: keep it from the customer."""
+        self._require_registered(country)
         pixels = decode(image)
-        embedding = embed_pixels(self.model, pixels, name_of(image), cropped=cropped, quad=quad)
-        verdict = self.check(embedding, country=country, verify_type=verify_type)
-        return verdict, explain(pixels, embedding, verdict)
+
+        def explained(model: Model) -> tuple[Verdict, Image.Image]:
+            embedding = embed_pixels(model, pixels, name_of(image), cropped=cropped, quad=quad)
+            verdict = self._verdict(model, [embedding], country, verify_type)
+            return verdict, explain(pixels, embedding, verdict)
+
+        return self._on_one_model(explained)
 
     def identify(self, image: AnyImage, *, cropped: bool = False, quad: ArrayLike | None = None) -> Identification:
         """Name the card's design, without judging whether it is an attack."""
-        return self._on_one_model(lambda model: self._identified(embed(model, image, cropped=cropped, quad=quad)))
+        return self._on_one_model(
+            lambda model: self._identified(model, embed(model, image, cropped=cropped, quad=quad))
+        )
 
     def embed(
         self, images: Images, *, cropped: bool = False, quads: Iterable[ArrayLike | None] | None = None
@@ -177,11 +186,11 @@ class Checker:
         if claim is not None:
             self.country(claim)
 
-    def _identified(self, embedding: Embedding) -> Identification:
+    def _identified(self, model: Model, embedding: Embedding) -> Identification:
         if embedding.quad is None:
             return Identification(None, reasons=dict(embedding.flaws))
         with self._state.reading():
-            self._state.require_current([embedding])
+            self._state.require_model(model)
             nearest = self._state.nearest(embedding.features[LAYOUT])
             match = self._match(nearest)
         reasons = embedding.flaws | ({} if match else UNREGISTERED)
@@ -190,10 +199,10 @@ class Checker:
     def _match(self, nearest: dict[str, float]) -> str | None:
         return next((name for name, likeness in nearest.items() if likeness >= self._state.least_similarity), None)
 
-    def _verdict(self, embeddings: list[Embedding], claim: str | None, verify_type: bool) -> Verdict:
+    def _verdict(self, model: Model, embeddings: list[Embedding], claim: str | None, verify_type: bool) -> Verdict:
         # One transaction, so that the index and the support sets are of the same moment.
         with self._state.reading():
-            self._state.require_current(embeddings)
+            self._state.require_model(model)
             claim = None if claim is None else normal_name(claim)
             frames = [self._typed_frame(embedding, claim, verify_type) for embedding in embeddings]
         return decide(frames)

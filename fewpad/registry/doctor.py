@@ -21,7 +21,7 @@ NEAR_DUPLICATE = 0.15  # of the usual distance between two photos of a class
 
 
 def examine(state: State) -> list[Finding]:
-    """Nothing is written unless the whole store is sound. Each country is a transaction, so checks go on."""
+    """Nothing is written unless the whole store is sound. Checks wait for SQLite's own test, then go on."""
     store, findings = state.store, []
     with store.reading():
         store.require_sound()

@@ -8,7 +8,7 @@ from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.head import Head
 from fewpad.errors import CountryExistsError, RegistryError, SupportError
-from fewpad.registry.calibration import CalibrationRecord
+from fewpad.registry.calibration_record import CalibrationRecord
 from fewpad.registry.shots import StoredShot, by_class
 from fewpad.registry.state import State
 from fewpad.registry.store import Contents
@@ -27,7 +27,6 @@ def vetted(
     state: State, name: str, embedded: Embedded, held: Iterable[StoredShot] = ()
 ) -> tuple[list[StoredShot], list[str]]:
     """The new shots that are worth storing beside those held, and remarks on what deserves a look."""
-    state.require_current([embedding for own in embedded.values() for embedding in own])
     known = {
         label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features) for shot in own]
         for label, own in by_class(held).items()

@@ -13,7 +13,7 @@ from fewpad.detector.runtime import NETWORK_FOLDER, exported
 from fewpad.errors import CalibrationError, RegistryError, SupportError, SupportWarning
 from fewpad.files import drafted
 from fewpad.progress import tracked
-from fewpad.registry import editing, erasure, moving, refit
+from fewpad.registry import editing, erasure, refit, switching
 from fewpad.registry.archive import opened_archive, write_archive
 from fewpad.registry.calibrating import calibration_of
 from fewpad.registry.checker import Checker, preset_name
@@ -28,6 +28,7 @@ from fewpad.registry.support import (
     normal_name,
     require_few,
     usable_shots,
+    valid_name,
     whole_support,
 )
 from fewpad.results import Country, Erasure, Finding, Refit, Shot, Version
@@ -67,10 +68,11 @@ class Registry(Checker):
         def register(model: Model) -> Country:
             embedded = embedded_classes(model, classes, cropped=cropped)
             with self._state.reading():
+                self._state.require_model(model)
                 shots, remarks = editing.vetted(self._state, chosen, embedded)
             (on_remarks or partial(_warn, f"Registering {chosen}:"))(remarks)
             with self._store.writing():
-                self._state.require_current([own[0] for own in embedded.values()])
+                self._state.require_model(model)
                 require_room()
                 return editing.put_country(self._state, chosen, shots, "registered")
 
@@ -90,11 +92,12 @@ class Registry(Checker):
         def add(model: Model) -> Country:
             embedded = embedded_classes(model, classes, cropped=cropped)
             with self._state.reading():
+                self._state.require_model(model)
                 held = self._store.current_shots(self._store.country(name).id)
                 shots, remarks = editing.vetted(self._state, name, embedded, held)
             _warn(f"Adding to {name}:", remarks)
             with self._store.writing():
-                self._state.require_current([own[0] for own in embedded.values()])
+                self._state.require_model(model)
                 return editing.add_shots(self._state, name, shots)
 
         return self._on_one_model(add)
@@ -112,7 +115,7 @@ class Registry(Checker):
 
     def rename(self, name: str, new_name: str) -> Country:
         with self._store.writing():
-            return editing.rename(self._state, normal_name(name), country_name(new_name, ()))
+            return editing.rename(self._state, normal_name(name), valid_name(new_name))
 
     def history(self, name: str) -> list[Version]:
         """Oldest first."""
@@ -124,14 +127,18 @@ class Registry(Checker):
         with self._store.writing():
             return editing.roll_back(self._state, normal_name(name), version)
 
-    def remove(self, name: str) -> None:
-        """Remove a country for good, with its history. A refit that learned from it is fitted again without it."""
+    def remove(self, name: str) -> int:
+        """Remove a country for good, with its history.
+
+        Refits that learned from it are fitted again without it, which changes every score. Gives their number.
+        """
         with self._store.writing():
             country = self._store.country(normal_name(name)).id
             shots = self._store.shot_ids(country)
             self._store.delete_country(country)
-            if refit.refit_without(self._state, shots):
+            if refits := refit.refit_without(self._state, shots):
                 self._derive_all()
+        return refits
 
     def erase(
         self, subject: str | None = None, *, country: str | None = None, shots: Iterable[int] = (), force: bool = False
@@ -175,6 +182,7 @@ class Registry(Checker):
         def calibrate(model: Model) -> Country:
             embedded = embedded_classes(model, classes, cropped=cropped)
             with self._state.reading():
+                self._state.require_model(model)
                 record, remarks = calibration_of(self._state, name, embedded, **promise)
             _warn(f"Calibrating {name}:", remarks)
             with self._store.writing():
@@ -220,7 +228,7 @@ class Registry(Checker):
     def import_countries(
         self, path: Location, countries: Iterable[str] | None = None, *, replace: bool = False
     ) -> list[Country]:
-        """Read an export of the same model. All of it is checked before anything is written."""
+        """Read an export of the same model. What is taken from it is checked before anything is written."""
         with opened_archive(Path(path).expanduser()) as archive:
             places = archive.checked(self.model, _names(countries))
             with self._store.writing():
@@ -241,7 +249,7 @@ class Registry(Checker):
         self._store.copy_to(target)  # last, so that a pack that opens is whole
 
     def switch_model(
-        self, model: Location, supports: moving.Supports, *, cropped: bool = False, allow_changes: bool = False
+        self, model: Location, supports: switching.Supports, *, cropped: bool = False, allow_changes: bool = False
     ) -> dict[str, dict[str, int]]:
         """Embed each country's photos with another model, and switch in one step. History and refits do not survive.
 
@@ -251,14 +259,13 @@ class Registry(Checker):
         """
         new = Model.load(model)
         with self._store.reading():
-            offered = moving.supports_by_country(self._state, supports)
-            moving.shortfall(self._state, moving.owners_in(offered), allow_changes)
+            offered = switching.supports_by_country(self._state, supports)
         shots = {}
         for name, classes in tracked(offered.items(), "Embedding", "country"):
             usable, _ = usable_shots(embedded_classes(new, classes, cropped=cropped))
             shots[name] = [StoredShot.of(label, shot) for label, own in usable.items() for shot in own]
         with self._store.writing():
-            return moving.switch(self._state, preset_name(model), new, shots, allow_changes)
+            return switching.switch(self._state, preset_name(model), new, shots, allow_changes)
 
     def _derive_all(self) -> None:
         for row in tracked(self._store.countries(), "Setting thresholds", "country"):
@@ -278,8 +285,9 @@ def _names(countries: Iterable[str] | None) -> list[str] | None:
 def _new(location: Location) -> Path:
     """A folder that is absent, empty, or holds only what a killed attempt left."""
     path = Path(location).expanduser()
-    for draft in path.glob(".draft-*"):
-        draft.unlink()
-    if path.exists() and (not path.is_dir() or any(entry.name != NETWORK_FOLDER for entry in path.iterdir())):
+    drafts = set(path.glob(".draft-*"))
+    if path.exists() and (not path.is_dir() or set(path.iterdir()) - drafts - {path / NETWORK_FOLDER}):
         raise RegistryError(f"{path} exists already. Choose another name.")
+    for draft in drafts:
+        draft.unlink()
     return path

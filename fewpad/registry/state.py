@@ -10,7 +10,6 @@ from safetensors.numpy import load
 
 from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.design import Design
-from fewpad.detector.embedding import Embedding
 from fewpad.detector.head import Head, score_of
 from fewpad.detector.model import Model, part
 from fewpad.detector.parts import Prior
@@ -53,12 +52,12 @@ class State:
     @property
     def model(self) -> Model:
         """The one that embeds."""
-        return self._model(self.store.header()[1])
+        return self._model(self.store.header().fingerprint)
 
     @property
     def scorer(self) -> Model:
         """The model, with the priors of the latest refit."""
-        return self._scorer(self.store.header()[1], self._refit_digest)
+        return self._scorer(self.store.header().fingerprint, self._refit_digest)
 
     @property
     def least_similarity(self) -> float:
@@ -68,13 +67,12 @@ class State:
     def index(self) -> TypeIndex:
         return self._index(self.model.layout_projection.width)
 
-    def require_current(self, embeddings: Sequence[Embedding]) -> None:
-        if {embedding.model for embedding in embeddings} - {self.store.header()[1]}:
+    def require_model(self, model: Model) -> None:
+        if model.fingerprint != self.store.header().fingerprint:
             raise ModelChangedError
 
     def judge(self, name: str) -> Judge:
-        row = self.store.country(name)
-        return self._judges(row.id, row.revision, row.summary.name, row.summary.threshold)
+        return self._judges(name, self.store.country(name).revision)
 
     def nearest(self, layouts: Floats) -> dict[str, float]:
         nearest = self.index.nearest(layouts)
@@ -84,7 +82,7 @@ class State:
 
     def basis(self, shots: Sequence[StoredShot]) -> str:
         """Changes with anything that changes a country's scores."""
-        parts = (self.store.header()[1], self._refit_digest, *sorted(shot.digest for shot in shots))
+        parts = (self.store.header().fingerprint, self._refit_digest, *sorted(shot.digest for shot in shots))
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
     def commit(self, country: int, change: str, contents: Contents) -> Country:
@@ -113,8 +111,9 @@ class State:
     def _references(self, country: int) -> Floats:
         return Design(support_of(self.store.current_shots(country)), self.least_similarity).references
 
-    def _load_judge(self, country: int, revision: int, name: str, threshold: float) -> Judge:
-        return Judge(self.scorer, support_of(self.store.current_shots(country)), name, threshold)
+    def _load_judge(self, name: str, revision: int) -> Judge:
+        row = self.store.country(name)
+        return Judge(self.scorer, support_of(self.store.current_shots(row.id)), name, row.summary.threshold)
 
     def _load_scorer(self, fingerprint: str, refit: str) -> Model:
         if not refit or not self.model.cues:

@@ -8,18 +8,25 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
 from fewpad.detector.model import Model
 from fewpad.errors import ModelError, UnknownCountryError
-from fewpad.registry.calibration import CalibrationRecord
+from fewpad.registry.calibration_record import CalibrationRecord
 from fewpad.registry.database import FILE_NAME, Database, create
 from fewpad.registry.shots import StoredShot
 from fewpad.results import Country, Version
 
 SUMMARY = TypeAdapter(Country)
 AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Header(NamedTuple):
+    preset: str | None
+    fingerprint: str  # the model's
+    revision: int  # a counter of writes
 
 
 @dataclass(frozen=True)
@@ -46,24 +53,23 @@ class Store(Database):
             create(folder, lambda sql: _put_model(sql, preset, model, revision=0))
         super().__init__(folder)
 
-    def header(self) -> tuple[str | None, str, int]:
-        """The preset's name, the model's fingerprint, and a counter of writes."""
+    def header(self) -> Header:
         if not (row := self.sql.execute("SELECT preset, model, revision FROM registry").fetchone()):
             raise self.damage("its first table is empty")
-        return row
+        return Header(*row)
 
     def model(self) -> Model:
         try:
             model = Model.from_files(dict(self.sql.execute("SELECT * FROM model_files")), str(self.path))
         except ModelError as error:
             raise ModelError(f"{error} The registry has been left as it is.") from error
-        if model.fingerprint != self.header()[1]:
+        if model.fingerprint != self.header().fingerprint:
             raise self.damage("its copy of the model has changed")
         return model
 
     def replace_model(self, preset: str | None, model: Model) -> None:
         """Everything that the old model embedded goes with it."""
-        revision = self.header()[2]
+        revision = self.header().revision
         for table in ("registry", "model_files", "shots", "versions", "refits"):
             self.sql.execute(f"DELETE FROM {table}")
         _put_model(self.sql, preset, model, revision)
@@ -83,7 +89,7 @@ class Store(Database):
         return self._inserted("INSERT INTO countries (name, revision, summary) VALUES (?, 0, '')", name)
 
     def describe(self, country: int, summary: Country) -> None:
-        values = (summary.name, self.header()[2], SUMMARY.dump_json(summary).decode(), country)
+        values = (summary.name, self.header().revision, SUMMARY.dump_json(summary).decode(), country)
         self.sql.execute("UPDATE countries SET name = ?, revision = ?, summary = ? WHERE id = ?", values)
 
     def delete_country(self, country: int) -> None:

@@ -33,7 +33,7 @@ MOST_SHOTS = 1000
 def each_image(images: Images) -> Iterator[AnyImage]:
     """One image, the files of one folder, or the items of a collection."""
     if isinstance(images, str | os.PathLike):
-        yield from files_under(Path(images)) if os.path.isdir(images) else [images]
+        yield from files_under(Path(images), goes_on=True) if os.path.isdir(images) else [images]
     elif (
         isinstance(images, bytes | bytearray | memoryview | Image.Image | Embedding)
         or (isinstance(images, np.ndarray) and images.dtype.kind in "uif" and images.ndim < 4)
@@ -55,6 +55,10 @@ def country_name(name: str | None, support_images: SupportImages) -> str:
         if not isinstance(support_images, str | os.PathLike):
             raise SupportError("Give the country a name: only a support folder brings its own.")
         name = Path(os.path.abspath(support_images)).name
+    return valid_name(name)
+
+
+def valid_name(name: str) -> str:
     name = normal_name(name)
     if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(letter) == "Cc" for letter in name):
         raise SupportError(f"A country's name needs 1 to {LONGEST_NAME} printable characters, unlike {name[:80]!r}.")
@@ -73,9 +77,10 @@ def images_by_class(support_images: SupportImages, subject: str | None = None) -
         else:
             mapping = support_images if isinstance(support_images, Mapping) else {BONA_FIDE: support_images}
             for key, images in mapping.items():
-                for owner, own in images.items() if isinstance(images, Mapping) else [(subject, images)]:
+                for owner, own in images.items() if isinstance(images, Mapping) else [("", images)]:
+                    named = "" if owner is None else str(owner)
                     classes[class_named(str(key))] += [
-                        (image, owner or _subfolder(image, own)) for image in each_image(own)
+                        (image, named or _subfolder(image, own) or subject) for image in each_image(own)
                     ]
     except DataError as error:
         raise SupportError(str(error)) from error

@@ -55,7 +55,7 @@ class TypeIndex:
         return nearest
 
     def _catch_up(self) -> None:
-        sql, revision = self._store.sql, self._store.header()[2]
+        sql, revision = self._store.sql, self._store.header().revision
         if revision == self._revision:
             return
         # Until this has finished, the index counts as empty, so an error cannot leave it half done.

@@ -160,7 +160,9 @@ def _refusal(_: Request, error: Exception) -> Response:
         detail = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
     elif isinstance(error, errors.UnknownCountryError):
         status, detail = 404, "No country of that name is registered."
-    elif isinstance(error, errors.RegistryError | errors.ModelError):
+    elif isinstance(error, errors.RegistryError | errors.ModelError) and not isinstance(
+        error, errors.MissingFinderError
+    ):
         logging.getLogger("uvicorn.error").error("%s", error)
         status, detail = 503, "The registry or its model cannot be used. The service's log says why."
     elif isinstance(error, errors.ImageTooLargeError | errors.CountryExistsError):

@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label holds anything that a caller chose."""
+"""What every answer passes through: safety headers, and metrics. No label holds anything that a caller chose."""
 
 import time
 from collections.abc import Callable

@@ -8,7 +8,7 @@ from pathlib import Path
 from fewpad.data.folders import subfolders
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
-from fewpad.registry.shots import StoredShot, subject_digest
+from fewpad.registry.shots import StoredShot
 from fewpad.registry.state import State
 from fewpad.registry.store import Contents, counted
 from fewpad.registry.support import Classes, SupportImages, normal_name, whole_support
@@ -22,21 +22,12 @@ def supports_by_country(state: State, supports: Supports) -> dict[str, Classes]:
     if not isinstance(supports, Mapping):
         supports = {folder.name: folder for folder in subfolders(Path(supports).expanduser(), "country")}
     named = {normal_name(name): images for name, images in supports.items()}
+    if state.store.countries() and not any(map(state.store.find, named)):  # a wrong folder must not empty the registry
+        raise SupportError("Nothing has changed, since no support set has the name of a registered country.")
     return {name: whole_support(images) for name, images in named.items() if state.store.find(name)}
 
 
-def owners_in(offered: Mapping[str, Classes]) -> dict[str, Owners]:
-    return {
-        name: Counter(
-            (label, subject_digest(subject or getattr(image, "subject", None)))
-            for label, images in classes.items()
-            for image, subject in images
-        )
-        for name, classes in offered.items()
-    }
-
-
-def shortfall(state: State, offered: Mapping[str, Owners], is_allowed: bool) -> dict[str, dict[str, int]]:
+def _shortfall(state: State, offered: Mapping[str, Owners], is_allowed: bool) -> dict[str, dict[str, int]]:
     """The shots that the registry has and the offer lacks, by country and class."""
     missing: dict[str, dict[str, int]] = {}
     lines = []
@@ -67,7 +58,7 @@ def switch(
 ) -> dict[str, dict[str, int]]:
     """Within a writing transaction. Calibrations stay, as stale ones."""
     store = state.store
-    missing = shortfall(state, {name: _owners(own) for name, own in shots.items()}, allow_changes)
+    missing = _shortfall(state, {name: _owners(own) for name, own in shots.items()}, allow_changes)
     earlier = {row.id: store.contents(row.id) for row in store.countries()}
     store.replace_model(preset, model)
     for country, contents in earlier.items():
