@@ -5,7 +5,7 @@ a class, and measured on its other subjects. Every method gets the same episodes
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,14 +15,16 @@ from numpy.typing import NDArray
 from benchmarks.paper_embedding import paper_embeddings
 from fewpad.classes import BONA_FIDE
 from fewpad.data.collection import read_collection
-from fewpad.data.photos import LabelledPhoto
+from fewpad.data.episodes import EpisodeSampler
+from fewpad.data.photos import LabelledPhoto, by_country, thinned
+from fewpad.detector.backbones import SIGLIP
 from fewpad.detector.features import Features
 from fewpad.detector.head import Head
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
 from fewpad.learning.estimators import fit_model
 from fewpad.learning.fit import samples_of
-from fewpad.learning.recipes import RECIPES
+from fewpad.learning.recipes import RECIPES, SIGLIP_VIEW
 
 SETS = ("recapture", "dlc2021-edges")
 SHOTS, EPISODES, MOST_PER_CLASS = 4, 20, 150
@@ -31,35 +33,13 @@ Shots = dict[str, list[int]]  # places in a domain's list of photos
 Scorer = Callable[[Shots, list[int]], tuple[list[float], float]]  # gives the queries' scores, and the threshold
 
 
-def chosen_photos(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
-    shuffled = [photos[index] for index in np.random.default_rng(0).permutation(len(photos))]
-    labels = sorted({photo.label for photo in photos})
-    return [photo for label in labels for photo in [p for p in shuffled if p.label == label][:MOST_PER_CLASS]]
-
-
-def episodes(photos: Sequence[LabelledPhoto]) -> Iterator[tuple[Shots, list[int]]]:
-    """One shot a subject, from the same subjects in every class where they have several. Queries are of the others."""
-    rng = np.random.default_rng(0)
-    subjects = sorted({photo.subject for photo in photos})
-    for _ in range(EPISODES):
-        rank = dict(zip(subjects, rng.permutation(len(subjects)).tolist(), strict=True))
-        shots: Shots = {}
-        for index in sorted(rng.permutation(len(photos)).tolist(), key=lambda index: rank[photos[index].subject]):
-            taken = shots.setdefault(photos[index].label, [])
-            if len(taken) < SHOTS and all(photos[other].subject != photos[index].subject for other in taken):
-                taken.append(index)
-        used = {photos[index].subject for taken in shots.values() for index in taken}
-        yield shots, [index for index, photo in enumerate(photos) if photo.subject not in used]
-
-
 def error_rates(photos: Sequence[LabelledPhoto], scorer: Scorer) -> NDArray[np.float64]:
     rates = []
-    for shots, queries in episodes(photos):
-        scores, threshold = scorer(shots, queries)
-        by_class = {
-            label: [score for index, score in zip(queries, scores, strict=True) if photos[index].label == label]
-            for label in shots
-        }
+    for episode in EpisodeSampler(photos, shots=SHOTS, queries=None, length=EPISODES):
+        queries = [place for own in episode.queries.values() for place in own]
+        values, threshold = scorer(episode.support, queries)
+        scores = dict(zip(queries, values, strict=True))
+        by_class = {label: [scores[place] for place in own] for label, own in episode.queries.items()}
         real = by_class.pop(BONA_FIDE)
         rates.append([eer(real, by_class), worst_apcer(by_class, threshold), bpcer(real, threshold)])
     return np.asarray(100 * np.mean(rates, axis=0))
@@ -91,15 +71,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--save", type=Path, help="keep each model in SAVE/<recipe>-without-<domain>")
+    parser.add_argument("--float32", action="store_true", help="also measure `default` without int8")
     args = parser.parse_args()
+    if args.float32:
+        view = SIGLIP_VIEW.model_copy(update={"backbone": SIGLIP.model_copy(update={"is_int8": False})})
+        RECIPES["float32"] = RECIPES["default"].model_copy(update={"context": view})
     collections = {name: read_collection(args.data / name) for name in SETS}
     everything = [photo for photos in collections.values() for photo in photos]
     samples = {name: dict(zip(everything, samples_of(everything, name, None), strict=True)) for name in RECIPES}
     for set_name, collection in collections.items():
         table: dict[str, list[NDArray[np.float64]]] = {}
-        domains = sorted({photo.country for photo in collection})
-        for domain in domains:
-            photos = chosen_photos([photo for photo in collection if photo.country == domain])
+        domains = by_country(thinned(collection, MOST_PER_CLASS))
+        for domain, photos in domains.items():
             scorers = {"paper's embedding, untrained": paper_scorer(paper_embeddings([p.path for p in photos]))}
             for name in RECIPES:
                 model = fit_model(name, [sample for sample in samples[name].values() if sample.domain != domain])

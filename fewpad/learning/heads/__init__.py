@@ -35,6 +35,14 @@ class Head(nn.Module):
         """For a head whose weights belong in a saved copy of its backbone."""
 
 
+class BinaryClassifier(Head):
+    """Bona fide against attack, whatever the shots."""
+
+    is_episodic = False
+    reads_support = False
+    is_binary = True
+
+
 def build_head(config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> Head:
     module = import_module(f"{__name__}.{config.name.replace('-', '_')}")
     kinds = (kind for kind in vars(module).values() if isinstance(kind, type) and issubclass(kind, Head))

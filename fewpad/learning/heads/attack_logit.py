@@ -7,14 +7,10 @@ from torch import Tensor, nn
 
 from fewpad.learning.backbones import Encoder
 from fewpad.learning.config import HeadConfig
-from fewpad.learning.heads import Head
+from fewpad.learning.heads import BinaryClassifier
 
 
-class AttackLogit(Head):
-    is_episodic = False
-    reads_support = False
-    is_binary = True
-
+class AttackLogit(BinaryClassifier):
     def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
         super().__init__(config, encoder, classes)
         self.layers = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(encoder.width, 1))

@@ -7,16 +7,12 @@ from torch import Tensor
 from fewpad.learning.backbones import Encoder
 from fewpad.learning.backbones.from_smolvlm import SmolVlm
 from fewpad.learning.config import HeadConfig
-from fewpad.learning.heads import Head
+from fewpad.learning.heads import BinaryClassifier
 
 ANSWERS = (" bona fide", " attack")  # the chat template ends in a colon
 
 
-class LabelLikelihood(Head):
-    is_episodic = False
-    reads_support = False
-    is_binary = True
-
+class LabelLikelihood(BinaryClassifier):
     def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
         super().__init__(config, encoder, classes)
         assert isinstance(encoder, SmolVlm)

@@ -8,14 +8,10 @@ from torch import Tensor, nn
 from fewpad.learning.backbones import Encoder
 from fewpad.learning.backbones.from_smolvlm import SmolVlm
 from fewpad.learning.config import HeadConfig
-from fewpad.learning.heads import Head
+from fewpad.learning.heads import BinaryClassifier
 
 
-class LabelTokens(Head):
-    is_episodic = False
-    reads_support = False
-    is_binary = True
-
+class LabelTokens(BinaryClassifier):
     def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
         super().__init__(config, encoder, classes)
         assert isinstance(encoder, SmolVlm)

@@ -6,14 +6,10 @@ from torch import Tensor, nn
 
 from fewpad.learning.backbones import Encoder
 from fewpad.learning.config import HeadConfig
-from fewpad.learning.heads import Head
+from fewpad.learning.heads import BinaryClassifier
 
 
-class TwoUnits(Head):
-    is_episodic = False
-    reads_support = False
-    is_binary = True
-
+class TwoUnits(BinaryClassifier):
     def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
         super().__init__(config, encoder, classes)
         self.layers = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(encoder.width, 2))
