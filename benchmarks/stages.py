@@ -39,7 +39,7 @@ def stage_microseconds(model: Model, path: Path) -> Counter[str]:
     assert cues
     assert finder
     pixels = timed("Decode", lambda: decode(path))
-    card = timed("Find the card", lambda: cards_in(pixels, finder))[0]
+    card = timed("Find the card", lambda: cards_in(pixels, model.settings.finder_backbone, finder))[0]
     timed("Tiles", lambda: cues.settings.tiles.extract(card))
     timed("Context", lambda: cues.settings.context.extract(card))
     flat = timed("Type", lambda: flat_view(card, FLAT_SIZE))

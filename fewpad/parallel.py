@@ -6,9 +6,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,8 +65,47 @@ def mapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
         yield from in_order(lambda item: pool.submit(work, item), items, 4 * usable_cores())
 
 
-def together(*jobs: Callable[[], Result]) -> list[Result]:
-    """The parts of one photo's work, longest first. They run side by side unless this thread is one of many."""
-    if is_worker() or usable_cores() == 1 or len(jobs) == 1:
-        return [job() for job in jobs]
-    return list(mapped(lambda job: job(), jobs))
+class Job(NamedTuple, Generic[Result]):
+    """A part of one photo's work."""
+
+    run: Callable[[], Result]
+    fills_cores: bool = False  # it runs a network that is large enough to keep them all busy
+
+
+def together(*jobs: Job[Result]) -> list[Result]:
+    """Small jobs side by side, so give the longest first; then the large ones. A worker does them all itself."""
+    small = [] if is_worker() or usable_cores() == 1 else [job for job in jobs if not job.fills_cores]
+    results = [*_helpers(os.getpid()).map(lambda job: job.run(), small)]
+    return results + [job.run() for job in jobs if job not in small]
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """For each process, since a fork has none of its parent's threads."""
+    return worker_pool()
+
+
+class _SerialBlas(ContextDecorator):
+    """NumPy's threads spin on after each small product, and take the cores from the networks: a check is 60% slower.
+
+    The limit is the whole process's, so it is lifted as soon as no thread needs it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._libraries = cache(ThreadpoolController)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()

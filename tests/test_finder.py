@@ -9,12 +9,13 @@ import fewpad
 from fewpad.data.annotated_frames import dlc2021_frames
 from fewpad.data.drawn_cards import draw_card
 from fewpad.detector.embedding import cards_in
-from fewpad.imaging.geometry import iou, ordered, rectangle
+from fewpad.imaging.finder import find_cards
+from fewpad.imaging.geometry import iou, ordered, rectangle, rectified
 from fewpad.imaging.views import Card, cut_tiles
 
 
 def found(pixels):
-    return cards_in(np.ascontiguousarray(pixels), fast_model().finder)
+    return cards_in(np.ascontiguousarray(pixels), fast_model().settings.finder_backbone, fast_model().finder)
 
 
 @pytest.mark.parametrize(("design", "degrees"), [(10, 0), (11, 33), (12, 90), (13, 200), (14, 315)])
@@ -54,6 +55,31 @@ def test_a_crop_is_its_own_card(design):
 def test_no_card(registry, pixels):
     verdict = registry.check(pixels, country="north")
     assert (verdict.outcome, list(verdict.reasons), verdict.quad, verdict.score) == ("retry", ["no_card"], None, None)
+
+
+def test_a_doubtful_mask_is_outvoted_by_the_mirrored_views():
+    pixels, calls = np.zeros((600, 800, 3), np.uint8), []
+    pixels[100:400, 100:580] = 255
+
+    def segment(view):
+        calls.append(view)
+        log_odds = np.where(view[2::4, 2::4, 0] > 200, 8, -8).astype(np.float32)
+        if len(calls) % 4 == 1:  # each first look is unsure of the lower half of the view
+            log_odds[len(log_odds) // 2 :] = -1.5
+        return log_odds
+
+    (quad,) = find_cards(pixels, segment)
+    assert iou(quad, rectangle((480, 300)) + np.float32(100)) > 0.93
+
+
+@pytest.mark.parametrize("length", [301, 1203, 2707])
+def test_shrinking_by_halves_neither_shifts_a_card_nor_aliases(length):
+    pixels = np.zeros((3001, 3001, 3), np.uint8)
+    pixels[::2] = 200
+    pixels[:, 77 + length // 2 :] += 50
+    flat = rectified(pixels, rectangle((length, length)) + np.float32(77), (100, 100))[..., 0].astype(int)
+    assert np.abs(flat[:, :49] - 100).max() <= 1
+    assert np.abs(flat[:, 51:] - 150).max() <= 1
 
 
 def test_two_cards(registry):

@@ -1,4 +1,4 @@
-"""The finder's trained part: a small decoder from frozen EfficientNetV2-B0 maps to a mask of the cards."""
+"""The finder's trained part: a small decoder from frozen MobileNetV3 maps to a mask of the cards."""
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,10 +23,10 @@ class Residuals(nn.Module):
 class MaskDecoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.coarse = nn.Sequential(_layer(192, 96, 1), Residuals(96, (1, 2)), nn.Conv2d(96, 64, 1))
-        self.middle_inputs = nn.ModuleList([_layer(96, 64, 1), _layer(112, 64, 1)])
+        self.coarse = nn.Sequential(_layer(160, 96, 1), Residuals(96, (1, 2)), nn.Conv2d(96, 64, 1))
+        self.middle_inputs = nn.ModuleList([_layer(80, 64, 1), _layer(112, 64, 1)])
         self.middle = nn.Sequential(Residuals(64, (1, 2, 4, 1)), nn.Conv2d(64, 32, 1))
-        self.fine_input = _layer(48, 32, 1)
+        self.fine_input = _layer(40, 32, 1)
         self.fine = nn.Sequential(Residuals(32, (1, 2, 1)), nn.Conv2d(32, 4, 1), nn.PixelShuffle(2))
 
     def forward(self, stage2: Tensor, stage3: Tensor, stage4: Tensor, stage5: Tensor) -> Tensor:

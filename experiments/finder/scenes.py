@@ -41,7 +41,7 @@ class Material:
 
 def scene(material: Material, rng: Generator) -> tuple[Pixels, Pixels]:
     """A view, and the mask of the cards in it, hidden parts included."""
-    kind = rng.choice(["real", "swapped", "laid", "empty", "crop"], p=[0.33, 0.17, 0.37, 0.1, 0.03])
+    kind = rng.choice(["real", "swapped", "laid", "empty", "crop"], p=[0.3, 0.17, 0.36, 0.09, 0.08])
     if kind in ("real", "swapped"):
         photo, quad = material.frames[rng.integers(len(material.frames))]
         photo, quads = photo.copy(), [quad]
@@ -81,12 +81,12 @@ def _angle(rng: Generator) -> float:
 def _window(photo: Pixels, quads: list[Floats], rng: Generator) -> Floats:
     """Either the close-up that follows a rough guess, or a wide view."""
     if quads and rng.random() < 0.5:
-        error = rng.choice([0.015, 0.04, 0.08]) * card_size(quads[0])[0]
+        error = rng.choice([0.015, 0.04, 0.08, 0.14], p=[0.3, 0.3, 0.25, 0.15]) * card_size(quads[0])[0]
         guess = (quads[0] + rng.normal(0, error, (4, 2))).astype(np.float32)
         return np.roll(grown(guess, CLOSE_UP_MARGIN + rng.normal(0, 0.05)), rng.choice([0, 0, 2]), axis=0)
     if quads:
         long_side = card_size(quads[0])[0]
-        side = long_side / rng.uniform(0.25, 1.0)
+        side = long_side / rng.uniform(0.25, 1.4 if rng.random() < 0.4 else 0.7)  # in an overview, a crop spans 320 px
         centre = quads[0].mean(axis=0) + rng.uniform(-0.45, 0.45, 2) * (side - long_side)
     else:
         side, centre = CANVAS * rng.uniform(0.6, 1.2), np.array(size_of(photo)) / 2

@@ -20,21 +20,23 @@ from experiments.finder.network import MaskDecoder
 from experiments.finder.scenes import Material, scene
 from fewpad.data.annotated_frames import dlc2021_frames, midv500_frames
 from fewpad.data.drawn_cards import draw_card
-from fewpad.detector.backbones import EFFICIENTNET
 from fewpad.detector.runtime import load_backbone
+from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import card_size, rectified, resized
 from fewpad.learning.export import write_onnx
+from fewpad.learning.recipes import FINDER_BACKBONE
 from fewpad.progress import tracked
 
 HELD_OUT = ("est_id", "grc_passport", "lva_passport", "04", "22", "43", "camera_b", "camera_d")
 DRAWN_DESIGNS = range(100_000, 100_400)  # apart from those of the tests and benchmarks
+CARD_SIZE = (256, 168)
 BATCH = 16
 SAMPLE = np.dtype(
     [
-        ("stage2", np.float16, (28, 28, 48)),
-        ("stage3", np.float16, (14, 14, 96)),
+        ("stage2", np.float16, (28, 28, 40)),
+        ("stage3", np.float16, (14, 14, 80)),
         ("stage4", np.float16, (14, 14, 112)),
-        ("stage5", np.float16, (7, 7, 192)),
+        ("stage5", np.float16, (7, 7, 160)),
         ("mask", np.uint8, (56, 56)),
     ]
 )
@@ -53,8 +55,9 @@ class Round:
 
 ROUNDS = (
     Round("first", HELD_OUT, hard=False, scenes=12_000, steps=7000, rate=4e-3),
-    Round("held-out", HELD_OUT, hard=True, scenes=8000, steps=4500, rate=2.5e-3),
-    Round("finder", (), hard=True, scenes=5000, steps=2500, rate=1.2e-3),
+    Round("hard", HELD_OUT, hard=True, scenes=8000, steps=4500, rate=2.5e-3),
+    Round("held-out", HELD_OUT, hard=True, scenes=18_000, steps=9000, rate=2.5e-3),
+    Round("finder", (), hard=True, scenes=8000, steps=3500, rate=1.2e-3),
 )
 
 
@@ -68,9 +71,11 @@ def gather(data: Path, without: tuple[str, ...], hard: bool) -> Material:
         small = resized(np.asarray(photo), (round(photo.width * scale), round(photo.height * scale)))
         frames.append((small, frame.quad * np.float32(scale)))
     others = [path for path in sorted(data.glob("recapture/*/bona_fide/*.jpg")) if path.parts[-3] not in without]
+    specimens = [path for path in sorted(data.glob("midv500/*/specimen.jpg")) if path.parent.name not in without]
+    artwork = [resized(decode(path), CARD_SIZE) for path in specimens]
     return Material(
         frames=frames,
-        real_cards=[rectified(photo, quad, (256, 168), repeat_border=True) for photo, quad in frames],
+        real_cards=[rectified(photo, quad, CARD_SIZE, repeat_border=True) for photo, quad in frames] + 6 * artwork,
         drawn_cards=[np.asarray(draw_card(design).reduce(3)) for design in tracked(DRAWN_DESIGNS, "Drawing cards")],
         photos_without_cards=[np.asarray(ImageOps.contain(Image.open(path), (600, 600))) for path in others],
         hard=hard,
@@ -81,7 +86,7 @@ def cached_scenes(path: Path, data: Path, plan: Round, seed: int) -> NDArray[np.
     """Scenes as the frozen backbone sees them, so that an epoch costs only the decoder."""
     if not path.exists():
         material = gather(data, plan.without, plan.hard)
-        rng, backbone = np.random.default_rng(seed), load_backbone(EFFICIENTNET)
+        rng, backbone = np.random.default_rng(seed), load_backbone(FINDER_BACKBONE)
         samples = np.lib.format.open_memmap(path.with_suffix(".draft"), "w+", SAMPLE, (plan.scenes,))
         for index in tracked(range(plan.scenes), "Making scenes"):
             view, mask = scene(material, rng)
@@ -103,7 +108,8 @@ def train(decoder: MaskDecoder, pools: list[NDArray[np.void]], steps: int, rate:
         optimizer = torch.optim.AdamW(decoder.train().parameters(), rate, weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps, pct_start=0.1)
         for _ in tracked(range(steps), f"Training {path.stem}", "step"):
-            batch = np.concatenate([pool[rng.integers(len(pool), size=BATCH // len(pools))] for pool in pools])
+            earlier = [pools[rng.integers(len(pools))] for _ in range(BATCH // 2)]  # the newest scenes fill the rest
+            batch = np.stack([pool[rng.integers(len(pool))] for pool in earlier + pools[-1:] * (BATCH // 2)])
             mask = torch.from_numpy(batch["mask"] / np.float32(255))
             edge = functional.max_pool2d(mask, 5, 1, 2) + functional.max_pool2d(-mask, 5, 1, 2)
             loss = functional.binary_cross_entropy_with_logits(decoder(**stage_maps(batch)), mask, 1 + 2 * edge)
@@ -119,7 +125,7 @@ def train(decoder: MaskDecoder, pools: list[NDArray[np.void]], steps: int, rate:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds dlc2021/, midv500/ and recapture/")
-    parser.add_argument("--work", type=Path, required=True, help="takes 5 GB")
+    parser.add_argument("--work", type=Path, required=True, help="takes 7 GB")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)

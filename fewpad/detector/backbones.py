@@ -15,6 +15,14 @@ class Backbone(BaseModel):
     file: str = Field(pattern=r"\.safetensors$")
     sha256: str
     prefix: str = ""  # of the network's weights within the file
+    is_int8: bool = False  # its matrix products, which are nearly all of a transformer's work
+
+    def first(self, stages: int) -> "Backbone":
+        return self.model_copy(update={"stages": stages})
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.architecture.startswith("vit")
 
     @property
     def fingerprint(self) -> str:
@@ -29,7 +37,14 @@ EFFICIENTNET = Backbone(
     file="model.safetensors",
     sha256="e134f5fc07f28cff44a0601a13d79d2eff6304fa7ed7d64332984e227c2785b3",
 )
-EFFICIENTNET_TRUNK = EFFICIENTNET.model_copy(update={"stages": 5})
+MOBILENET = Backbone(
+    architecture="mobilenetv3_large_100",
+    stages=6,
+    repository="timm/mobilenetv3_large_100.ra_in1k",
+    revision="96f46a1c52932f27492dff66c72378eb99b443a7",
+    file="model.safetensors",
+    sha256="f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
+)
 SIGLIP = Backbone(
     architecture="vit_base_patch16_siglip_224",
     stages=12,
@@ -38,4 +53,5 @@ SIGLIP = Backbone(
     file="open_clip_model.safetensors",
     sha256="81942ea8c09b9e41963357cca5d2682118bf7eb7491c2ae51a28bc4f4f95b194",
     prefix="visual.trunk.",
+    is_int8=True,
 )

@@ -1,12 +1,13 @@
 """From an image to everything that a registry needs to know about it."""
 
+from collections import ChainMap
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewpad.detector.backbones import EFFICIENTNET
+from fewpad.detector.backbones import Backbone
 from fewpad.detector.features import COLOUR, CONDITION, FRAMED, LAYOUT, Features
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import load_backbone, load_graph
@@ -17,7 +18,7 @@ from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, sh
 from fewpad.imaging.measures import colour_pattern
 from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Condition, Flaws, condition_of, flaws_of
 from fewpad.imaging.views import Card, flat_view
-from fewpad.parallel import together
+from fewpad.parallel import Job, serial_blas, together
 from fewpad.results import Corners
 
 
@@ -52,6 +53,7 @@ def embed(
     return embed_pixels(model, decode(image), name_of(image), cropped=cropped, quad=quad, is_specimen=is_specimen)
 
 
+@serial_blas
 def embed_pixels(
     model: Model,
     pixels: Pixels,
@@ -70,32 +72,34 @@ def embed_pixels(
     elif model.finder is None:
         raise MissingFinderError(f"{name}: this model has no card finder. Pass a crop (cropped=True) or its corners.")
     else:
-        cards = cards_in(pixels, model.finder) or ([Card.whole(pixels)] if is_specimen else [])
+        cards = cards_in(pixels, model.settings.finder_backbone, model.finder) or (
+            [Card.whole(pixels)] if is_specimen else []
+        )
     if not cards:
         return Embedding(name, model.fingerprint, None, dict(NO_CARD), {})
 
     card, flaws = cards[0], dict(SEVERAL_CARDS) if len(cards) > 1 else {}
 
-    def design_and_condition() -> Features:
-        flat = flat_view(card, FLAT_SIZE)
-        colour, condition = colour_pattern(flat), condition_of(card, flat)
-        flaws.update(flaws_of(card, flat, condition))
-        return {
-            LAYOUT: model.layout_projection(model.settings.layout.grids(flat)),
-            COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()]),
-            CONDITION: np.array(condition, np.float32),
-            **({} if card.is_crop else {FRAMED: np.ones(1, np.float32)}),
-        }
+    flat = flat_view(card, FLAT_SIZE)
 
-    scored, rest = together(lambda: model.detector.extract(card), design_and_condition)
+    def condition() -> Features:
+        measured = condition_of(card, flat)
+        flaws.update(flaws_of(card, flat, measured))
+        return {CONDITION: np.array(measured, np.float32)} | ({} if card.is_crop else {FRAMED: np.ones(1, np.float32)})
+
+    def design() -> Features:
+        layout, colour = model.layout_projection(model.settings.layout.grids(flat)), colour_pattern(flat)
+        return {LAYOUT: layout, COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()])}
+
+    parts = together(*model.detector.jobs(card), Job(condition), Job(design))
     corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
-    return Embedding(name, model.fingerprint, corners, flaws, scored | rest)
+    return Embedding(name, model.fingerprint, corners, flaws, dict(ChainMap(*parts)))
 
 
-def cards_in(pixels: Pixels, finder: bytes) -> list[Card]:
+def cards_in(pixels: Pixels, backbone: Backbone, finder: bytes) -> list[Card]:
     """Largest first."""
-    backbone, decoder = load_backbone(EFFICIENTNET), load_graph(finder)
-    quads = find_cards(pixels, lambda view: decoder(*backbone(view[None])[2:])[0][0])
+    encoder, decoder = load_backbone(backbone), load_graph(finder)
+    quads = find_cards(pixels, lambda view: decoder(*encoder(view[None])[2:])[0][0])
     return [Card.at(pixels, quad) for quad in quads]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -35,7 +36,10 @@ def map_statistics(maps: Floats, mask: Pixels | None = None) -> Floats:
     if mask is not None:
         cover = resized(mask, (maps.shape[3], maps.shape[2])).ravel()
         cells = cells[..., cover >= 0.8 * cover.max()]
-    return np.concatenate([cells.mean(axis=2), np.log(cells.std(axis=2) + 1e-3)], axis=1)
+    means = cells @ np.full(cells.shape[2], 1 / cells.shape[2], np.float32)
+    centred = cells - means[..., None]
+    deviations = np.sqrt(np.vecdot(centred, centred) / cells.shape[2])  # a third of the time of `std`
+    return np.concatenate([means, np.log(deviations + 1e-3)], axis=1)
 
 
 class View(BaseModel):
@@ -67,7 +71,7 @@ class ContextView(View):
         if round(card_size(card.quad)[1]) < self.least_side:
             return {}
         view, mask = context_view(card, self.margin, self.side)
-        outputs = load_backbone(self.backbone)(np.ascontiguousarray(view[None]))
+        outputs = load_backbone(self.backbone)(view[None])
         # Earlier outputs describe surfaces, and the table's is no evidence. The last reads the whole scene.
         masks = [*[mask] * (len(outputs) - 1), None]
         return {
@@ -106,7 +110,7 @@ class LayoutView(View):
     def grids(self, flat: Pixels) -> Floats:
         """Channels last: the card as it lies, then upside down."""
         view = evenly_lit(resized(flat, self.size))
-        maps = load_backbone(self.backbone)(np.stack([view, view[::-1, ::-1]]))[self.output].transpose(0, 2, 3, 1)
+        maps = load_backbone(self.backbone)(np.stack([view, cv2.flip(view, -1)]))[self.output].transpose(0, 2, 3, 1)
         # What a whole row or column shares is the card's rim or the photo's quality, not the design.
         maps = maps - maps.mean(axis=1, keepdims=True)
         return np.asarray(maps - maps.mean(axis=2, keepdims=True), np.float32)

@@ -12,14 +12,15 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from fewpad.detector.backbones import EFFICIENTNET, Backbone
+from fewpad.detector.backbones import Backbone
 from fewpad.detector.features import ENCODED, TEXTURE, TILE_BATCH, TILE_ODDS, TILES, Features
 from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
 from fewpad.detector.runtime import load_graph
-from fewpad.detector.settings import FORMAT_VERSION, CueSettings, Settings, TrainedSettings
+from fewpad.detector.settings import FORMAT_VERSION, OLDEST_FORMAT, CueSettings, Settings, TrainedSettings
 from fewpad.errors import ModelError
 from fewpad.imaging.geometry import Floats
 from fewpad.imaging.views import Card
+from fewpad.parallel import Job
 
 PRESETS = ("default", "fast")
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
@@ -44,8 +45,12 @@ class Cues:
     tile_network: TileNetwork
     priors: dict[str, Prior]
 
-    def extract(self, card: Card) -> Features:
-        return self.read_tiles(self.settings.tiles.extract(card) | self.settings.context.extract(card))
+    def jobs(self, card: Card) -> list[Job[Features]]:
+        tiles, context = self.settings.tiles, self.settings.context
+        return [
+            Job(lambda: self.read_tiles(tiles.extract(card))),
+            Job(lambda: context.extract(card), fills_cores=context.backbone.is_transformer),
+        ]
 
     def read_tiles(self, features: Features) -> Features:
         others = {name: values for name, values in features.items() if name != TILES}
@@ -60,6 +65,9 @@ class Trained:
     encoder: bytes
     head: bytes
     stand_in: StandIn
+
+    def jobs(self, card: Card) -> list[Job[Features]]:
+        return [Job(lambda: self.extract(card), fills_cores=True)]
 
     def extract(self, card: Card) -> Features:
         views, network = self.settings.view.cut(card), load_graph(self.encoder)
@@ -102,7 +110,7 @@ class Model:
             stated = json.loads(files[SETTINGS_FILE])
             if stated["format_version"] > FORMAT_VERSION:
                 raise ModelError(f"The model in {origin} was saved by a newer fewpad. Upgrade fewpad to use it.")
-            if stated["format_version"] < FORMAT_VERSION:
+            if stated["format_version"] < OLDEST_FORMAT:
                 raise ModelError(f"The model in {origin} is from before the first release. Fit it again.")
             settings, arrays = Settings.model_validate(stated), load(files[WEIGHTS_FILE])
             if not all(np.isfinite(array).all() for array in arrays.values()):
@@ -147,7 +155,8 @@ class Model:
     def backbones(self) -> set[Backbone]:
         """The pretrained networks that it runs."""
         views = (self.cues.settings.tiles, self.cues.settings.context) if self.cues else ()
-        return {view.backbone for view in (*views, self.settings.layout)} | ({EFFICIENTNET} if self.finder else set())
+        for_finder = {self.settings.finder_backbone} if self.finder else set()
+        return {view.backbone for view in (*views, self.settings.layout)} | for_finder
 
     def save(self, folder: Path) -> None:
         """The settings come last, so a folder that has them is whole."""

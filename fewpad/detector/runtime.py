@@ -15,7 +15,7 @@ from fewpad.detector.backbones import Backbone
 from fewpad.errors import ModelError
 from fewpad.imaging.geometry import Floats
 from fewpad.locations import cache_folder
-from fewpad.parallel import usable_cores
+from fewpad.parallel import is_worker, usable_cores
 
 # Read when the library loads. Without it ONNX Runtime reports its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,7 +25,7 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()
 
 # Raise it when the exported graphs change, so that stale files are not used.
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 NETWORK_FOLDER = "networks"
 MOST_THREADS = 8  # for one photo; these networks are too small to use more
 # TF32 would round differently from a CPU, and a registry may be used on both.
@@ -36,11 +36,11 @@ _loading = threading.Lock()  # or each thread would load its own copy
 
 
 class Network:
-    def __init__(self, graph: Path | bytes) -> None:
+    def __init__(self, graph: Path | bytes, threads: int) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(usable_cores(), MOST_THREADS)
-        # Several networks take turns, and an idle one that spins steals the core from the next.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.intra_op_num_threads = threads
+        # Several networks take turns, and one that spins on after its run steals the core from the next.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         providers = [*([CUDA] if CUDA[0] in onnxruntime.get_available_providers() else []), "CPUExecutionProvider"]
         self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         self._input_names = [node.name for node in self._session.get_inputs()]
@@ -52,13 +52,13 @@ class Network:
 def load_graph(graph: bytes) -> Network:
     """A network that a model brings with it."""
     with _loading:
-        return _network(graph)
+        return _network(graph, _threads())
 
 
 def load_backbone(backbone: Backbone) -> Network:
     """A network from a batch of RGB bytes, channels last, to the output of each stage."""
     with _loading:
-        return _backbone(backbone)
+        return _backbone(backbone, _threads())
 
 
 def use_networks_in(folder: Path) -> None:
@@ -67,15 +67,19 @@ def use_networks_in(folder: Path) -> None:
         _packs.add(folder)
 
 
+def _threads() -> int:
+    return 1 if is_worker() else min(usable_cores(), MOST_THREADS)
+
+
 @cache
-def _backbone(backbone: Backbone) -> Network:
-    return _network(exported(backbone))
+def _backbone(backbone: Backbone, threads: int) -> Network:
+    return _network(exported(backbone), threads)
 
 
 @lru_cache(maxsize=12)
-def _network(graph: Path | bytes) -> Network:
+def _network(graph: Path | bytes, threads: int) -> Network:
     try:
-        return Network(graph)
+        return Network(graph, threads)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         advice = f"{graph} is damaged. Delete it, and fewpad will export it again." if isinstance(graph, Path) else ""
         raise ModelError(f"{advice or 'A network of this model is damaged.'} ({error})") from error

@@ -1,12 +1,13 @@
 """The contents of `model.json`."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from fewpad.detector.backbones import EFFICIENTNET, Backbone
 from fewpad.detector.features import ContextView, EncoderView, LayoutView, TileView
 
-FORMAT_VERSION = 2
+FORMAT_VERSION, OLDEST_FORMAT = 3, 2
 
 
 class Section(BaseModel):
@@ -82,11 +83,12 @@ class TrainedSettings(Section):
 class Settings(Section):
     """A model has fitted cues or a trained network."""
 
-    format_version: Literal[2] = 2
+    format_version: int = FORMAT_VERSION
     name: str
     fitted_on: dict[str, dict[str, int]]  # photos by domain and class
     species: tuple[str, ...] = Field(min_length=1)
     layout: LayoutView
+    finder_backbone: Backbone = EFFICIENTNET  # whose maps `finder.onnx` reads. Format 2 does not name it
     cues: CueSettings | None = None
     trained: TrainedSettings | None = None
 

@@ -11,6 +11,7 @@ from typing import IO, Any
 import cv2
 import numpy as np
 import pi_heif
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageSequence
 
@@ -150,10 +151,10 @@ def _pixels(image: Image.Image, content: bytes | None = None) -> Pixels:
         raise ImageError("the image has no pixels")
     profile = image.info.get("icc_profile")
     is_plain_jpeg = image.format == "JPEG" and image.mode == "RGB" and not (profile and _to_srgb(bytes(profile), "RGB"))
-    # The same decoder as Pillow's, but straight into the array, which spares two copies of the photo.
-    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    if content and is_plain_jpeg and (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is not None:
-        return _upright(np.asarray(pixels, np.uint8), image)
+    if content and is_plain_jpeg:
+        # The same decoder as Pillow's, but straight into the array. Pillow has the last word on an odd file.
+        with suppress(ValueError):
+            return _upright(simplejpeg.decode_jpeg(content), image)
     image.load()
     return _upright(np.asarray(_in_srgb(image)), image)
 

@@ -12,27 +12,32 @@ from fewpad.imaging.geometry import (
     area,
     card_size,
     grown,
+    halved,
+    halvings,
     iou,
     ordered,
     rectangle,
     rectified,
-    resized,
     shared_area,
     size_of,
     to_photo,
 )
+from fewpad.imaging.measures import quantile
 
 # From a view to the log-odds that each cell shows a card, hidden parts included.
 Segmenter = Callable[[Pixels], Floats]
 
 MASK_STRIDE = 4
+OUTLINE_STEP = 2  # its pixels are interpolated, so neighbours add little
 CLOSE_UP_SIZE = (224, 224)
 CLOSE_UP_MARGIN = 0.22
 OVERVIEW_AREA = 256 * 256
-WORKING_SIDE = 1280
+LEAST_WORKING_SIDE = 800
 MOST_CANDIDATES = 3
 MOST_CLOSE_UPS = 4
 SETTLED_IOU = 0.9
+SURE_LOG_ODDS = 2
+MOST_DOUBT = 0.2  # cells that are not sure, for each cell of a card
 LEAST_CONFIDENCE = 0.8
 MOST_DOUBT_BESIDE = 0.04  # a further card must be nearly as certain as the surest
 LEAST_INK_BESIDE = 0.3  # and not a blank or unfocused thing of the same shape
@@ -48,9 +53,8 @@ class _Guess:
 
 def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     """The corners of each card in the photo, largest first."""
-    size = np.array(size_of(pixels))
-    working_size = np.maximum(1, np.round(size / np.ceil(size.max() / WORKING_SIDE))).astype(int)
-    photo = _brightened(resized(pixels, (working_size[0], working_size[1])))
+    times = halvings(max(size_of(pixels)) / LEAST_WORKING_SIDE, pixels)
+    photo = _brightened(halved(pixels, times))
     frame = rectangle(size_of(photo))
 
     cards: list[_Guess] = []
@@ -65,7 +69,7 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     most_ink = max((ink for _, ink in printed), default=0)
     quads = sorted((quad for quad, ink in printed if ink >= LEAST_INK_BESIDE * most_ink), key=area, reverse=True)
     return [
-        ordered(quad * size / working_size)
+        ordered(quad * 2**times)
         for rank, quad in enumerate(quads)
         if area(quad) >= LEAST_SECOND_CARD * area(quads[0])
         and all(shared_area(quad, larger) < 0.3 * area(quad) for larger in quads[:rank])
@@ -73,7 +77,7 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
 
 
 def _brightened(photo: Pixels) -> Pixels:
-    gain = min(6.0, 200 / max(1.0, float(np.percentile(photo[::8, ::8], 99))))
+    gain = min(6.0, 200 / max(1.0, quantile(photo[::8, ::8], 0.99)))
     return np.asarray(cv2.convertScaleAbs(photo, alpha=gain), np.uint8) if gain > 1 else photo
 
 
@@ -103,7 +107,7 @@ def _overview(photo: Pixels, segment: Segmenter) -> list[Floats]:
     window = rectangle((width, height)) / scale
     window = (window - (window[2] - size) / 2).astype(np.float32)
     # A lenient cut, since the close-up has the last word.
-    guesses = _guesses(segment(rectified(photo, window, (width, height))) + 1, window)
+    guesses = _guesses(_mask(rectified(photo, window, (width, height)), segment) + 1, window)
     return [guess.quad for guess in guesses if area(guess.quad) > 0.15 * area(guesses[0].quad)]
 
 
@@ -111,7 +115,7 @@ def _settle(photo: Pixels, quad: Floats, segment: Segmenter) -> _Guess | None:
     """Take close-ups until the corners stop moving."""
     for _ in range(MOST_CLOSE_UPS):
         window = grown(quad, CLOSE_UP_MARGIN)
-        guesses = _guesses(segment(rectified(photo, window, CLOSE_UP_SIZE)), window)
+        guesses = _guesses(_mask(rectified(photo, window, CLOSE_UP_SIZE), segment), window)
         if not guesses:
             return None
         overlaps = [iou(guess.quad, quad) for guess in guesses]
@@ -120,6 +124,15 @@ def _settle(photo: Pixels, quad: Floats, segment: Segmenter) -> _Guess | None:
             break
         quad = best.quad
     return best
+
+
+def _mask(view: Pixels, segment: Segmenter) -> Floats:
+    """A mask with much doubt in it is averaged with those of the view's mirror images."""
+    log_odds = segment(view)
+    if np.count_nonzero(np.abs(log_odds) < SURE_LOG_ODDS) <= MOST_DOUBT * np.count_nonzero(log_odds > 0):
+        return log_odds
+    mirrored = [cv2.flip(segment(np.asarray(cv2.flip(view, axis), np.uint8)), axis) for axis in (-1, 0, 1)]
+    return np.asarray(np.mean([log_odds, *mirrored], axis=0), np.float32)
 
 
 def _guesses(log_odds: Floats, window: Floats) -> list[_Guess]:
@@ -131,7 +144,7 @@ def _guesses(log_odds: Floats, window: Floats) -> list[_Guess]:
     for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:MOST_CANDIDATES]:
         if cv2.contourArea(outline) < 200:
             break
-        quad = _fit_quad(outline[:, 0].astype(np.float32) + 0.5)
+        quad = _fit_quad(outline[::OUTLINE_STEP, 0].astype(np.float32) + 0.5)
         inside = cv2.fillConvexPoly(np.zeros_like(mask), quad.astype(np.int32), 1) > 0
         confidence = float(np.mean(1 / (1 + np.exp(-fine[inside].clip(-20, 20)))))
         in_photo = ordered(to_photo(quad / fine.shape[::-1], window))
@@ -145,22 +158,24 @@ def _fit_quad(outline: Floats) -> Floats:
     box = cv2.boxPoints(cv2.minAreaRect(outline)).astype(np.float32)
     quad = box
     for _ in range(3):
-        starts, sides = quad, np.roll(quad, -1, axis=0) - quad
-        offsets = outline[:, None] - starts
-        along = (offsets * sides).sum(axis=2) / (sides**2).sum(axis=1)
-        nearest = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * sides, axis=2).argmin(axis=1)
-        lines = []
-        for side in range(4):
-            points = outline[(nearest == side) & (np.abs(along[:, side] - 0.5) < 0.4)]
-            if len(points) < 5:
-                return quad
-            dx, dy, x, y = cv2.fitLine(points, cv2.DIST_HUBER, 0, 0.01, 0.01).ravel()
-            lines.append(np.cross([x, y, 1], [x + dx, y + dy, 1]))
-        crossings = np.cross(np.roll(lines, 1, axis=0), lines)
+        sides = quad[[1, 2, 3, 0]] - quad
+        x, y = outline.T[:, None] - quad.T[..., None]  # by side and point
+        dx, dy = sides.T[..., None]
+        along = (x * dx + y * dy) / (dx**2 + dy**2)
+        reach = along.clip(0, 1)
+        nearest = ((x - reach * dx) ** 2 + (y - reach * dy) ** 2).argmin(axis=0)
+        middles = [outline[(nearest == side) & (np.abs(along[side] - 0.5) < 0.4)] for side in range(4)]
+        if min(map(len, middles)) < 3:
+            return quad
+        dx, dy, x, y = np.hstack([cv2.fitLine(points, cv2.DIST_HUBER, 0, 0.01, 0.01) for points in middles])
+        lines = np.stack([-dy, dx, x * dy - y * dx], axis=1)
+        crossings = np.cross(lines[[3, 0, 1, 2]], lines)
         if np.abs(crossings[:, 2]).min() < 0.2:  # neighbouring sides are nearly parallel
             return quad
         fitted = (crossings[:, :2] / crossings[:, 2:]).astype(np.float32)
         if not cv2.isContourConvex(fitted) or iou(fitted, box) < 0.5:
             return quad
-        quad = fitted
+        quad, moved = fitted, np.abs(fitted - quad).max()
+        if moved < 1:
+            break
     return quad

@@ -1,5 +1,6 @@
 """A card's four corners, and the maps between the photo and the flat card."""
 
+import math
 from typing import Any
 
 import cv2
@@ -23,13 +24,13 @@ def rectangle(size: Size) -> Floats:
 
 
 def side_lengths(quad: Floats) -> Floats:
-    return np.linalg.norm(np.roll(quad, -1, axis=0) - quad, axis=1).astype(np.float32)
+    return np.hypot(*(quad[[1, 2, 3, 0]] - quad).T)
 
 
 def card_size(quad: Floats) -> tuple[float, float]:
     """The mean length of the first pair of opposite sides, and of the second."""
-    sides = side_lengths(quad)
-    return float(sides[::2].mean()), float(sides[1::2].mean())
+    top, right, bottom, left = side_lengths(quad).tolist()
+    return (top + bottom) / 2, (right + left) / 2
 
 
 def ordered(corners: ArrayLike) -> Floats:
@@ -72,24 +73,39 @@ def grown(quad: Floats, margin: float) -> Floats:
     return (centre + (quad - centre) * (1 + 2 * margin)).astype(np.float32)
 
 
+def halved(pixels: Pixels, times: int) -> Pixels:
+    """Several times faster than any other way to shrink without aliasing. An odd last row or column is dropped."""
+    for _ in range(times):
+        width, height = pixels.shape[1] // 2, pixels.shape[0] // 2
+        even = pixels[: 2 * height, : 2 * width]
+        pixels = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+    return pixels
+
+
+def halvings(factor: float, pixels: Pixels) -> int:
+    """How often the pixels can be halved without shrinking by more than the factor, or to nothing."""
+    return int(math.log2(max(1, min(factor, *size_of(pixels)))))
+
+
 def resized(pixels: Pixels, size: Size) -> Pixels:
+    pixels = halved(pixels, halvings(min(np.divide(size_of(pixels), size)) / 1.5, pixels))
     shrinks = size[0] < pixels.shape[1] or size[1] < pixels.shape[0]
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC), np.uint8)
 
 
 def rectified(pixels: Pixels, quad: Floats, size: Size, *, repeat_border: bool = False) -> Pixels:
-    """The quad's content as a rectangle, without aliasing. What lies outside the photo is grey, or its border."""
-    photo_size = np.array(size_of(pixels))
-    low = np.clip(np.floor(quad.min(axis=0)) - 1, 0, photo_size - 1).astype(int)
-    high = np.clip(np.ceil(quad.max(axis=0)) + 1, low + 1, photo_size).astype(int)
+    """The quad's content as a rectangle. What lies outside the photo is grey, or its border."""
+    factor = min(np.divide(card_size(quad), size)) / 0.9
+    photo_size, margin = np.array(size_of(pixels)), 2 * max(1, factor)
+    low = np.clip(np.floor(quad.min(axis=0) - margin), 0, photo_size - 1).astype(int)
+    high = np.clip(np.ceil(quad.max(axis=0) + margin), low + 1, photo_size).astype(int)
     region = pixels[low[1] : high[1], low[0] : high[0]]
-    scale = min(1.0, 1.3 * max(np.array(size) / card_size(quad)))
-    width, height = np.maximum(1, np.round((high - low) * scale)).astype(int)
-    corners = (quad - low) * (width, height) / (high - low)
+    times = halvings(factor, region)
+    corners = (quad - low) / 2**times
     # OpenCV counts from pixel centres, and our corners from pixel edges.
     matrix = cv2.getPerspectiveTransform((corners - 0.5).astype(np.float32), rectangle(size) - np.float32(0.5))
     flat = cv2.warpPerspective(
-        resized(region, (width, height)),
+        halved(region, times),
         matrix,
         size,
         borderMode=cv2.BORDER_REPLICATE if repeat_border else cv2.BORDER_CONSTANT,

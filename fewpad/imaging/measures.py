@@ -3,16 +3,25 @@
 import cv2
 import numpy as np
 
-from fewpad.imaging.geometry import Floats, Pixels
+from fewpad.imaging.geometry import Floats, Pixels, resized
 
 REBLUR = 3.0
 COLOUR_GRID = (24, 15)
 JPEG_BLOCK = 8
+GRID_SAMPLE = 48  # blocks each way, in which the grid is sought
+LEVEL = np.full(JPEG_BLOCK, JPEG_BLOCK**-0.5, np.float32)  # JPEG's first two cosines
+SLOPE = np.cos((np.arange(JPEG_BLOCK, dtype=np.float32) + 0.5) * np.pi / JPEG_BLOCK) / 2
 QUANTISER_STEPS = np.arange(12, 200, dtype=np.float32)
 
 
-def _grey(pixels: Pixels) -> Floats:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+def quantile(values: Pixels | Floats, share: float) -> float:
+    """Several times faster than `np.quantile`, which interpolates."""
+    place = round(share * (values.size - 1))
+    return float(np.partition(values.astype(np.float32).ravel(), place)[place])
+
+
+def grey_of(pixels: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 def _inner(flat: Pixels) -> Pixels:
@@ -26,28 +35,29 @@ def blur_radius(flat: Pixels) -> float:
 
     Blurring once more flattens a sharp edge much and a soft one little, whatever its contrast.
     """
-    grey = cv2.GaussianBlur(_grey(_inner(flat)), (0, 0), 0.7)  # so that noise does not pass for detail
+    grey = cv2.GaussianBlur(
+        grey_of(_inner(flat)).astype(np.float32), (0, 0), 0.7
+    )  # so that noise does not pass for detail
     softer = cv2.GaussianBlur(grey, (0, 0), REBLUR)
     radii = []
-    for axis in (0, 1):
-        steep, flattened = (
-            np.percentile(np.abs(np.diff(image, axis=axis))[::2, ::2], 99.7) for image in (grey, softer)
-        )
+    for images in ((grey, softer), (grey.T, softer.T)):
+        steep, flattened = (quantile(np.abs(image[1::2, ::2] - image[:-1:2, ::2]), 0.997) for image in images)
         ratio = steep / (flattened + 1e-3)
         radii.append(REBLUR / np.sqrt(max(ratio**2 - 1, 0.01)))
     return float(max(radii))
 
 
-def fine_detail(region: Pixels) -> float:
+def fine_detail(grey: Pixels) -> float:
     """The power of the finest detail against that of coarser detail, in decibels. Enlarging a photo leaves none."""
-    grey, side = _grey(region), 64
+    side = 64
     rows, columns = grey.shape[0] // side, grey.shape[1] // side
     if not rows * columns:
         return 0.0
-    blocks = grey[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
-    window = np.outer(np.hanning(side), np.hanning(side))
-    spectra = np.fft.rfft2((blocks - blocks.mean(axis=(2, 3), keepdims=True)) * window)
-    power = (np.abs(spectra) ** 2).mean(axis=(0, 1)) / (window**2).sum()
+    blocks = grey[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2).astype(np.float32)
+    window = np.outer(np.hanning(side), np.hanning(side)).astype(np.float32)
+    windowed = ((blocks - blocks.mean(axis=(2, 3), keepdims=True)) * window).reshape(-1, side, side)
+    squares = sum(cv2.dft(block, flags=cv2.DFT_COMPLEX_OUTPUT) ** 2 for block in windowed)
+    power = np.sum(squares, axis=2)[:, : side // 2 + 1] / (len(windowed) * (window**2).sum())
     frequency = np.maximum(np.abs(np.fft.fftfreq(side))[:, None], np.fft.rfftfreq(side))
     fine, coarse = (power[(low <= frequency) & (frequency < high)].mean() for low, high in ((0.31, 0.42), (0.08, 0.16)))
     rounding_noise = 1 / 12
@@ -56,22 +66,24 @@ def fine_detail(region: Pixels) -> float:
 
 def brightness(flat: Pixels) -> float:
     """The level of the card's light areas in their brightest channel, from 0 to 255."""
-    return float(np.percentile(_inner(flat)[::4, ::4].max(axis=2), 90))
+    return quantile(np.maximum.reduce(cv2.split(_inner(flat)[::4, ::4])), 0.9)
 
 
 def glare_share(flat: Pixels) -> float:
     """The share of the card that is burnt out."""
-    darkest = np.minimum.reduce(cv2.split(_inner(flat)))
+    is_white = cv2.inRange(_inner(flat), np.full(3, 250), np.full(3, 255))
     reach = flat.shape[1] // 16
-    burnt = cv2.morphologyEx((darkest >= 250).astype(np.uint8), cv2.MORPH_OPEN, np.ones((reach, reach), np.uint8))
-    return float(np.mean(burnt))
+    if cv2.countNonZero(is_white) < reach**2 / 4:
+        return 0.0
+    burnt = cv2.morphologyEx(is_white, cv2.MORPH_OPEN, np.ones((reach, reach), np.uint8))
+    return float(np.count_nonzero(burnt) / burnt.size)
 
 
 def flat_share(pixels: Pixels) -> float:
     """The share that is perfectly even. Compression makes such patches, and they outlast resizing, unlike its grid."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    grey = grey_of(pixels)
     spread = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((4, 4), np.uint8))
-    return float(np.mean((spread == 0) & (grey > 8) & (grey < 247)))
+    return float(np.count_nonzero((spread == 0) & (grey > 8) & (grey < 247)) / grey.size)
 
 
 def colour_pattern(flat: Pixels) -> Floats:
@@ -79,7 +91,7 @@ def colour_pattern(flat: Pixels) -> Floats:
     height, width = flat.shape[:2]
     printed = flat[height // 25 : height - height // 25, width // 25 : width - width // 25]
     columns, rows = COLOUR_GRID
-    red, green, blue = cv2.resize(printed, COLOUR_GRID, interpolation=cv2.INTER_AREA).reshape(-1, 3).T.astype(float)
+    red, green, blue = resized(printed, COLOUR_GRID).reshape(-1, 3).T.astype(float)
     level = (red + green + blue) / 3
     scale = level.mean() + 10
     chroma, tone = np.stack([red - green, (red + green) / 2 - blue], axis=1) / scale, level / scale
@@ -98,30 +110,33 @@ def jpeg_steps(pixels: Pixels) -> tuple[float, float]:
     """
     if min(pixels.shape[:2]) < 4 * JPEG_BLOCK:
         return 0.0, 0.0
-    grey = _grey(pixels)
-    level = np.full(JPEG_BLOCK, JPEG_BLOCK**-0.5)
-    slope = np.cos((np.arange(JPEG_BLOCK) + 0.5) * np.pi / JPEG_BLOCK) / 2
+    grey = grey_of(pixels).astype(np.float32)
+    top, left = _block_grid(grey)
+    rows, columns = ((length - JPEG_BLOCK) // JPEG_BLOCK for length in grey.shape)
+    blocks = grey[top : top + rows * JPEG_BLOCK, left : left + columns * JPEG_BLOCK].reshape(rows, JPEG_BLOCK, -1)
+    levels, slopes = ((down @ blocks).reshape(rows, columns, JPEG_BLOCK) for down in (LEVEL, SLOPE))
+    return _common_step(np.diff(levels @ LEVEL)), min(_common_step(levels @ SLOPE), _common_step(slopes @ LEVEL))
 
-    def coefficients(across: Floats, down: Floats) -> Floats:
-        """Of a block at every place, indexed by block row, row offset, block column and column offset."""
-        everywhere = cv2.sepFilter2D(grey, -1, across, down, anchor=(0, 0))
-        rows, columns = (length // JPEG_BLOCK - 1 for length in grey.shape)
-        whole = everywhere[: rows * JPEG_BLOCK, : columns * JPEG_BLOCK]
-        return np.asarray(whole, np.float32).reshape(rows, JPEG_BLOCK, columns, JPEG_BLOCK)
 
-    slopes = coefficients(slope, level), coefficients(level, slope)
-    # Only on the true grid were many of them rounded to zero.
-    zeros = sum((np.abs(values) < 1).sum(axis=(0, 2)) for values in (*slopes, coefficients(slope, slope)))
-    top, left = divmod(int(np.argmax(zeros)), JPEG_BLOCK)
-    level_step = _common_step(np.diff(coefficients(level, level)[:, top, :, left]))
-    return level_step, min(_common_step(values[:, top, :, left]) for values in slopes)
+def _block_grid(grey: Floats) -> tuple[int, int]:
+    """The first block's row and column. Only on the true grid were many of the blocks' slopes rounded to zero."""
+    whole = np.array(grey.shape) // JPEG_BLOCK
+    rows, columns = kept = np.minimum(GRID_SAMPLE, whole - 1)
+    top, left = (whole - kept) // 2 * JPEG_BLOCK
+    middle = grey[top : top + (rows + 1) * JPEG_BLOCK, left : left + (columns + 1) * JPEG_BLOCK]
+    zeros = np.zeros((rows * JPEG_BLOCK, columns * JPEG_BLOCK), np.uint8)
+    for across, down in ((SLOPE, LEVEL), (LEVEL, SLOPE), (SLOPE, SLOPE)):
+        at_every_place = cv2.sepFilter2D(middle, -1, across, down, anchor=(0, 0))
+        zeros += np.abs(at_every_place[: zeros.shape[0], : zeros.shape[1]]) < 1
+    by_offset = zeros.reshape(rows, JPEG_BLOCK, columns, JPEG_BLOCK).sum(axis=0, dtype=np.uint16).sum(axis=1)
+    return divmod(int(np.argmax(by_offset)), JPEG_BLOCK)
 
 
 def _common_step(coefficients: Floats) -> float:
     values = np.abs(coefficients[np.abs(coefficients) > 6])
     if len(values) < 100:
         return 0.0
-    multiples = values[:: 1 + len(values) // 1000, None] / QUANTISER_STEPS
+    multiples = values[:: 1 + len(values) // 500, None] / QUANTISER_STEPS
     # Only nonzero multiples count, or any step far larger than the values would fit.
     fit = np.where(multiples > 0.5, np.cos(2 * np.pi * multiples), -1).mean(axis=0)
     return float(QUANTISER_STEPS[fit > max(0.6, fit.max() - 0.05)].max(initial=0))

@@ -139,7 +139,7 @@ def _detail(card: Card) -> float:
     (left, top), (right, bottom) = inside.min(axis=0).astype(int), inside.max(axis=0).astype(int) + 1
     scale = min(1, DETAIL_LENGTH / card_size(card.quad)[0])
     size = math.ceil((right - left) * scale), math.ceil((bottom - top) * scale)
-    return measures.fine_detail(resized(card.pixels[top:bottom, left:right], size))
+    return measures.fine_detail(resized(measures.grey_of(card.pixels[top:bottom, left:right]), size))
 
 
 def _middle(card: Card) -> Pixels:

@@ -26,6 +26,7 @@ Point = tuple[float, float]
 
 CROP_COVER = 0.93
 LEAST_WHOLE_SIDE = 192  # anything smaller is a patch
+QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,12 @@ def cut_tiles(card: Card, sets: tuple[TileSet, ...], side: int) -> Tiles:
             corners = np.clip(to_photo(points, card.quad) - span / 2, 0, room)
         for point, (left, top) in zip(points, np.round(corners).astype(int).tolist(), strict=True):
             patch = card.pixels[top : top + span, left : left + span]
-            patch = np.pad(patch, [(0, span - patch.shape[0]), (0, span - patch.shape[1]), (0, 0)], "symmetric")
+            if patch.shape[:2] != (span, span):
+                patch = np.pad(patch, [(0, span - patch.shape[0]), (0, span - patch.shape[1]), (0, 0)], "symmetric")
             # The ID patches that the texture cues are fitted on all have the card below its edge.
             turns = 0 if card.is_crop else _turns_to_point_up(_outward(point, card.quad))
             on_card = card.is_crop or bool(((point > 0) & (point < 1)).all())
-            tiles[left, top, left + span, top + span] = np.rot90(resized(patch, (side, side)), turns), on_card
+            tiles[left, top, left + span, top + span] = _turned(resized(patch, (side, side)), turns), on_card
     pixels, inside = zip(*tiles.values(), strict=True)
     return Tiles(np.stack(pixels), np.array(list(tiles), np.float32), np.array(inside))
 
@@ -101,6 +103,11 @@ def _turns_to_point_up(direction: Floats) -> int:
     return round(float(np.arctan2(direction[0], -direction[1])) / (np.pi / 2)) % 4
 
 
+def _turned(pixels: Pixels, turns: int) -> Pixels:
+    """As `np.rot90`, whose result is slow to copy."""
+    return np.asarray(cv2.rotate(pixels, QUARTER_TURNS[turns]), np.uint8) if turns else pixels
+
+
 def context_view(card: Card, margin: float, side: int) -> tuple[Pixels, Pixels | None]:
     """The card with its surroundings, where bezels and paper edges lie, and the card's mask if there are any."""
     if card.is_crop:
@@ -111,7 +118,7 @@ def context_view(card: Card, margin: float, side: int) -> tuple[Pixels, Pixels |
     mask = np.zeros((side, side), np.uint8)
     cv2.fillConvexPoly(mask, ((grown(card.quad, -0.04) - low) / (high - low) * side).astype(np.int32), 255)
     turns = _turns_to_point_up(_outward(np.array([0.5, 0], np.float32), card.quad))
-    return np.rot90(view, turns), np.ascontiguousarray(np.rot90(mask, turns))
+    return _turned(view, turns), _turned(mask, turns)
 
 
 def card_box(card: Card) -> Pixels:

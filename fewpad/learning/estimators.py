@@ -18,7 +18,7 @@ from fewpad.detector.parts import LayoutProjection, Prior, TileNetwork
 from fewpad.detector.settings import CueSettings, Scale, Settings
 from fewpad.errors import DataError
 from fewpad.imaging.geometry import Floats, resized
-from fewpad.learning.recipes import LAYOUT_VIEW, RECIPES
+from fewpad.learning.recipes import FINDER_BACKBONE, LAYOUT_VIEW, RECIPES
 from fewpad.progress import tracked
 
 HIDDEN_UNITS = 128
@@ -55,7 +55,14 @@ def fit_model(name: str, samples: Sequence[Sample]) -> Model:
         patch_scale=_scale(patches if _has_contrast(patches) else photos, network),
     )
     fitted_on = {domain: {c: n for (d, c), n in sorted(counts.items()) if d == domain} for domain, _ in sorted(counts)}
-    settings = Settings(name=name, fitted_on=fitted_on, species=species, layout=LAYOUT_VIEW, cues=cue_settings)
+    settings = Settings(
+        name=name,
+        fitted_on=fitted_on,
+        species=species,
+        layout=LAYOUT_VIEW,
+        finder_backbone=FINDER_BACKBONE,
+        cues=cue_settings,
+    )
     priors = {cue: fit_prior(photos or patches, cue, species) for cue in {TEXTURE, *photo_cues} - {TILES}}
     return Model(settings, fit_layout_projection(LAYOUT_VIEW), priors[TEXTURE], Cues(cue_settings, network, priors))
 

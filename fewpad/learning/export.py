@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any, cast
@@ -10,9 +11,12 @@ from typing import Any, cast
 import timm
 import torch
 from huggingface_hub import hf_hub_download
+from onnxruntime.quantization import quantize_dynamic
 from safetensors import safe_open
+from timm.layers import Conv2dSame, Mlp
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fewpad.detector.backbones import Backbone
 from fewpad.errors import ModelError
@@ -25,11 +29,12 @@ class StageMaps(nn.Module):
         super().__init__()
         self.network, self.stages = network, stages
         settings = network.pretrained_cfg
-        self.mean = nn.Buffer(255 * torch.tensor(settings["mean"]))
-        self.deviation = nn.Buffer(255 * torch.tensor(settings["std"]))
+        self.mean = nn.Buffer(255 * torch.tensor(settings["mean"])[:, None, None])
+        self.deviation = nn.Buffer(255 * torch.tensor(settings["std"])[:, None, None])
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        batch = ((pixels.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        # Channels first, since ONNX Runtime is slow to broadcast over an axis of three.
+        batch = (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
         if isinstance(self.network, VisionTransformer):
             tokens, blocks = self.network.forward_intermediates(batch, indices=list(range(self.stages)))
             return (*blocks, self.network.forward_head(cast(Tensor, tokens)))
@@ -41,6 +46,18 @@ class StageMaps(nn.Module):
         return tuple(outputs)
 
 
+class TokenScaled(nn.Module):
+    """The same linear layer, fed tokens of equal range. In int8 a few huge tokens would round the rest away."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.linear = linear
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        scale = tokens.amax(dim=-1, keepdim=True) + 0.2  # a GELU gives no less than -0.17
+        return functional.linear(tokens * (1 / scale), self.linear.weight) * scale + self.linear.bias
+
+
 def pretrained(backbone: Backbone) -> StageMaps:
     try:
         path = hf_hub_download(backbone.repository, backbone.file, revision=backbone.revision)
@@ -49,7 +66,7 @@ def pretrained(backbone: Backbone) -> StageMaps:
     with open(path, "rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != backbone.sha256:
             raise ModelError(f"{path} does not hold the pinned weights. Delete it and try again.")
-    network = timm.create_model(backbone.architecture, num_classes=0, exportable=True)
+    network = timm.create_model(backbone.architecture, num_classes=0)
     with safe_open(path, "pt") as weights:
         network.load_state_dict({name: weights.get_tensor(backbone.prefix + name) for name in network.state_dict()})
     return StageMaps(network, backbone.stages).eval()
@@ -74,13 +91,40 @@ def write_onnx(module: nn.Module, inputs: dict[str, Tensor], free_axes: list[int
     draft.replace(path)
 
 
+def write_backbone(backbone: Backbone, path: Path) -> None:
+    network, example = pretrained(backbone), {"pixels": torch.zeros(1, 224, 224, 3, dtype=torch.uint8)}
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, Conv2dSame):
+            network.set_submodule(name, _evenly_padded(layer))
+        elif isinstance(layer, Mlp) and backbone.is_int8:
+            layer.add_module("fc2", TokenScaled(layer.fc2))
+    if not backbone.is_int8:
+        write_onnx(network, example, [0, 1, 2], path)
+        return
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        floats, integers = Path(scratch, "floats.onnx"), Path(scratch, "integers.onnx")
+        write_onnx(network, example, [], floats)
+        logging.disable(logging.WARNING)
+        # Weights of seven bits cannot overflow a processor without VNNI, so every processor gives the same sums.
+        quantize_dynamic(floats, integers, ["MatMul"], per_channel=True, reduce_range=True)
+        integers.replace(path)
+
+
+def _evenly_padded(convolution: Conv2dSame) -> nn.Module:
+    """TensorFlow's padding for maps of even size. ONNX Runtime folds a fixed padding into the convolution."""
+    plain = nn.Conv2d(
+        convolution.in_channels, convolution.out_channels, 3, stride=2, groups=convolution.groups, bias=False
+    )
+    plain.load_state_dict(convolution.state_dict())
+    return nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), plain)
+
+
 def main(description: str, path: str) -> int:
     try:
-        network = pretrained(Backbone.model_validate_json(description))
+        write_backbone(Backbone.model_validate_json(description), Path(path))
     except ModelError as error:
         print(error)
         return 1
-    write_onnx(network, {"pixels": torch.zeros(1, 224, 224, 3, dtype=torch.uint8)}, [0, 1, 2], Path(path))
     return 0
 
 

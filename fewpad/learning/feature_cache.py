@@ -14,7 +14,7 @@ from fewpad.locations import cache_folder
 Arrays = dict[str, NDArray[Any]]
 
 # Raise it when the same key comes to mean other arrays.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 
 
 def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:

@@ -30,7 +30,7 @@ def method_named(
         return config_method(name, overrides, cropped=cropped, tunes=tunes)
     if (folder / SETTINGS_FILE).is_file():
         model = Model.load(name)
-        scorer = ModelScorer(model, folder, None if cropped else model.finder or finder)
+        scorer = ModelScorer(model, folder, finder)
         return Method(folder.resolve().name, f"{model.fingerprint} {cropped}", lambda *_: scorer)
     if (folder / RUN_FILE).is_file():
         Run.load(folder).config.require_installed()

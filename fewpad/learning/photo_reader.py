@@ -17,6 +17,7 @@ from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import Pixels
 from fewpad.imaging.views import LEAST_WHOLE_SIDE, Card
 from fewpad.learning.feature_cache import Arrays, cached
+from fewpad.learning.recipes import FINDER_BACKBONE
 from fewpad.progress import tracked
 
 
@@ -57,7 +58,11 @@ class PhotoReader:
         def find() -> Arrays:
             pixels = self._pixels()
             can_hold_a_card = min(pixels.shape[:2]) >= LEAST_WHOLE_SIDE
-            cards = cards_in(pixels, self._finder) if self._finder and can_hold_a_card else [Card.whole(pixels)]
+            cards = (
+                cards_in(pixels, FINDER_BACKBONE, self._finder)
+                if self._finder and can_hold_a_card
+                else [Card.whole(pixels)]
+            )
             return {"quads": np.array([card.quad for card in cards], np.float32)}
 
         return cached(f"{self._key} quads", find)["quads"]

@@ -25,7 +25,7 @@ from fewpad.learning.heads import Head, log_odds
 from fewpad.learning.model_card import OWN_TERMS, model_card
 from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.provenance import record_photos
-from fewpad.learning.recipes import LAYOUT_VIEW
+from fewpad.learning.recipes import FINDER_BACKBONE, LAYOUT_VIEW
 from fewpad.learning.runs import MERGED_FOLDER, NETWORK_FILE, Run
 from fewpad.learning.saved_network import load_network
 from fewpad.learning.validation import Split, embedded, validation_odds
@@ -86,6 +86,7 @@ def _model(network: FewShotNetwork, run: Run, photos: Sequence[LabelledPhoto], f
             fitted_on=counts_of(photos),
             species=species,
             layout=LAYOUT_VIEW,
+            finder_backbone=FINDER_BACKBONE,
             trained=settings,
         ),
         fit_layout_projection(LAYOUT_VIEW),

@@ -1,25 +1,15 @@
 """What `default` and `fast` look at and how they weigh it: everything about them that is not fitted."""
 
-from fewpad.detector.backbones import EFFICIENTNET, EFFICIENTNET_TRUNK, SIGLIP
+from fewpad.detector.backbones import EFFICIENTNET, MOBILENET, SIGLIP
 from fewpad.detector.features import ContextView, LayoutView, TileView
 from fewpad.detector.settings import Cue, Recipe, ThresholdRule, Thresholds
 from fewpad.imaging.views import LEAST_WHOLE_SIDE, Point, TileSet
 
 
-def _tile_set(card_length: int | None, shift: float) -> TileSet:
-    """Twelve tiles. The shift staggers the sets, so they cover more of a card that needs no shrinking."""
-    grid = [((column + 0.5 + shift) / 4, (row + 0.5 + shift) / 3) for column in range(4) for row in range(3)]
-    along_edges: list[Point] = [
-        *(((step + 0.5 + shift) / 2, edge) for step in range(2) for edge in (0, 1)),
-        *((edge, 0.5 + shift) for edge in (0, 1)),
-    ]
-    # The portrait, where composites are made, is at one end or the other.
-    inside = [(across + shift / 3, down + shift / 2) for across in (0.2, 0.5, 0.8) for down in (0.32, 0.68)]
-    return TileSet(card_length=card_length, on_crop=_rounded(grid), on_frame=_rounded(along_edges + inside))
-
-
-def _rounded(points: list[Point]) -> tuple[Point, ...]:
-    return tuple((round(across, 3), round(down, 3)) for across, down in points)
+def _chequered(parity: int, shift: float) -> tuple[Point, ...]:
+    """Every other cell of a 4 x 3 grid."""
+    cells = ((column, row) for column in range(4) for row in range(3) if (column + row) % 2 == parity)
+    return tuple((round((column + 0.5 + shift) / 4, 3), round((row + 0.5 + shift) / 3, 3)) for column, row in cells)
 
 
 def _thresholds(crop_allowance: float) -> Thresholds:
@@ -32,10 +22,29 @@ def _thresholds(crop_allowance: float) -> Thresholds:
     )
 
 
+FINDER_BACKBONE = MOBILENET  # whose maps the shipped finder reads
 TILE_VIEW = TileView(
-    backbone=EFFICIENTNET_TRUNK,
+    backbone=MOBILENET.first(5),
     side=96,
-    sets=(_tile_set(None, -0.25), _tile_set(1600, 0.25), _tile_set(1024, 0)),
+    # The sets are staggered, so they cover more of a card that needs no shrinking. In a frame each has three tiles
+    # across the edge and three on the card, one at each end: the portrait, where composites are made, is at one.
+    sets=(
+        TileSet(
+            card_length=None,
+            on_crop=_chequered(0, -0.25),
+            on_frame=((0.25, 0), (0.6, 1), (1, 0.3), (0.12, 0.3), (0.5, 0.7), (0.75, 0.3)),
+        ),
+        TileSet(
+            card_length=1600,
+            on_crop=_chequered(1, 0.25),
+            on_frame=((0.75, 0), (0.25, 1), (0, 0.35), (0.25, 0.7), (0.5, 0.3), (0.88, 0.7)),
+        ),
+        TileSet(
+            card_length=1024,
+            on_crop=_chequered(0, 0),
+            on_frame=((0.5, 0), (0, 0.7), (1, 0.7), (0.2, 0.48), (0.45, 0.5), (0.8, 0.52)),
+        ),
+    ),
 )
 SIGLIP_VIEW = ContextView(
     backbone=SIGLIP, side=224, margin=0.2, least_side=LEAST_WHOLE_SIDE, outputs={"context": (12,), "surface": (3, 7)}
@@ -43,7 +52,7 @@ SIGLIP_VIEW = ContextView(
 EFFICIENTNET_VIEW = ContextView(
     backbone=EFFICIENTNET, side=224, margin=0.2, least_side=LEAST_WHOLE_SIDE, outputs={"context": (0, 1, 2, 3, 4, 5)}
 )
-LAYOUT_VIEW = LayoutView(backbone=EFFICIENTNET_TRUNK, size=(224, 144), output=3, dimensions=32, least_similarity=0.34)
+LAYOUT_VIEW = LayoutView(backbone=MOBILENET.first(4), size=(224, 144), output=3, dimensions=32, least_similarity=0.35)
 
 TILE_CUE = Cue(weight=3, level_shots=1)
 TEXTURE_CUE = Cue(weight=1, direction_shots=12)
