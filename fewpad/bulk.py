@@ -9,7 +9,7 @@ from typing import Any
 
 import fewpad
 from fewpad.extras import require
-from fewpad.parallel import in_order
+from fewpad.parallel import become_worker, in_order
 from fewpad.registry.database import FILE_NAME
 
 BATCH = 16  # files in a task
@@ -46,5 +46,6 @@ def _opened(path: Path, inode: int) -> "fewpad.Registry":
 def _check_batch(registry: Path, options: dict[str, Any], files: list[Path]) -> list["fewpad.Verdict"]:
     if not any(file.parent.is_dir() for file in files):
         raise fewpad.DataError(f"A worker cannot see {files[0].parent}. Workers need the files at the same paths.")
+    become_worker()  # Dask has a thread for each core
     opened = _opened(registry, (registry / FILE_NAME).stat().st_ino if fewpad.Registry.exists(registry) else 0)
-    return list(opened.check_many(iter(files), **options))  # one by one: Dask has a thread for each core
+    return list(opened.check_many(iter(files), **options))

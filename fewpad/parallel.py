@@ -6,12 +6,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
-
-from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,8 +34,13 @@ def usable_cores() -> int:
 
 
 def worker_pool() -> ThreadPoolExecutor:
-    """A thread for each core, to check a photo each. They keep to their own core, since the others are busy too."""
-    return ThreadPoolExecutor(usable_cores(), "fewpad", lambda: setattr(_thread, "is_worker", True))
+    """A thread for each core."""
+    return ThreadPoolExecutor(usable_cores(), "fewpad", become_worker)
+
+
+def become_worker() -> None:
+    """From now on this thread keeps to one core, since the others are busy too."""
+    _thread.is_worker = True
 
 
 def is_worker() -> bool:
@@ -61,8 +64,12 @@ def in_order(submit: Callable[[Item], Pending[Result]], items: Iterable[Item], a
 
 def mapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on every core: while one thread decodes, another runs a network."""
+    rest = iter(items)
+    if len(first := list(islice(rest, 2))) < 2:  # a lone item may use all the cores itself
+        yield from map(work, first)
+        return
     with worker_pool() as pool:
-        yield from in_order(lambda item: pool.submit(work, item), items, 4 * usable_cores())
+        yield from in_order(lambda item: pool.submit(work, item), chain(first, rest), 4 * usable_cores())
 
 
 class Job(NamedTuple, Generic[Result]):
@@ -83,29 +90,3 @@ def together(*jobs: Job[Result]) -> list[Result]:
 def _helpers(process: int) -> ThreadPoolExecutor:
     """For each process, since a fork has none of its parent's threads."""
     return worker_pool()
-
-
-class _SerialBlas(ContextDecorator):
-    """NumPy's threads spin on after each small product, and take the cores from the networks: a check is 60% slower.
-
-    The limit is the whole process's, so it is lifted as soon as no thread needs it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._libraries = cache(ThreadpoolController)
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = self._libraries().limit(limits=1, user_api="blas")
-            self._users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-
-
-serial_blas = _SerialBlas()

@@ -4,10 +4,9 @@ import threading
 import numpy as np
 import pytest
 from conftest import NORTH, fast_model, photo
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from fewpad.detector.embedding import embed
-from fewpad.parallel import Job, mapped, serial_blas, together
+from fewpad.parallel import Job, mapped, together
 
 
 @pytest.fixture(autouse=True)
@@ -34,18 +33,10 @@ def test_a_forked_process_gets_threads_of_its_own():
 
 def test_a_photo_has_the_same_features_on_one_thread_as_on_several():
     alone = embed(fast_model(), photo(NORTH, 0))
-    (among_many,) = mapped(lambda pixels: embed(fast_model(), pixels), [photo(NORTH, 0)])
+    among_many, _ = mapped(lambda pixels: embed(fast_model(), pixels), [photo(NORTH, 0)] * 2)
     assert alone.features.keys() == among_many.features.keys()
     assert all(np.array_equal(values, among_many.features[name]) for name, values in alone.features.items())
 
 
-def test_the_programs_blas_threads_come_back_after_the_last_check():
-    def threads():
-        return {library["num_threads"] for library in threadpool_info() if "numpy" in library["filepath"]}
-
-    with threadpool_limits(2, "blas"):
-        with serial_blas:
-            with serial_blas:
-                assert threads() == {1}
-            assert threads() == {1}
-        assert threads() == {2}
+def test_a_lone_item_stays_on_the_callers_thread():
+    assert list(mapped(lambda _: threading.get_ident(), [0])) == [threading.get_ident()]

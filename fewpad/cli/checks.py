@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import tee
@@ -78,8 +78,7 @@ def check(
             count -= done
             files = (file for file in files if not results.has(str(file)))
         files, to_judge = tee(files)
-        each: Callable[..., Iterator[fewpad.Verdict]] = map if frames or count == 1 else mapped
-        verdicts = on_cluster(scheduler, opened, to_judge, **options) if scheduler else each(judge, to_judge)
+        verdicts = on_cluster(scheduler, opened, to_judge, **options) if scheduler else mapped(judge, to_judge)
         rows = _rows(files, verdicts, 1 if frames else count, kinds)
         if not out:
             print_rows(rows, VERDICT_COLUMNS, form)

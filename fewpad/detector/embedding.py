@@ -18,7 +18,7 @@ from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, sh
 from fewpad.imaging.measures import colour_pattern
 from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Condition, Flaws, condition_of, flaws_of
 from fewpad.imaging.views import Card, flat_view
-from fewpad.parallel import Job, serial_blas, together
+from fewpad.parallel import Job, together
 from fewpad.results import Corners
 
 
@@ -53,7 +53,6 @@ def embed(
     return embed_pixels(model, decode(image), name_of(image), cropped=cropped, quad=quad, is_specimen=is_specimen)
 
 
-@serial_blas
 def embed_pixels(
     model: Model,
     pixels: Pixels,

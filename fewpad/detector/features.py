@@ -36,7 +36,7 @@ def map_statistics(maps: Floats, mask: Pixels | None = None) -> Floats:
     if mask is not None:
         cover = resized(mask, (maps.shape[3], maps.shape[2])).ravel()
         cells = cells[..., cover >= 0.8 * cover.max()]
-    means = cells @ np.full(cells.shape[2], 1 / cells.shape[2], np.float32)
+    means = np.einsum("bcn->bc", cells) / cells.shape[2]
     centred = cells - means[..., None]
     deviations = np.sqrt(np.vecdot(centred, centred) / cells.shape[2])  # a third of the time of `std`
     return np.concatenate([means, np.log(deviations + 1e-3)], axis=1)

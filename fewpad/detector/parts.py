@@ -24,7 +24,9 @@ class TileNetwork:
     output_bias: Floats
 
     def __call__(self, tiles: Floats) -> Floats:
-        return np.maximum(tiles @ self.hidden_weights + self.hidden_bias, 0) @ self.output_weights + self.output_bias
+        # Not `@`: a product this large wakes BLAS's threads, which then spin on and slow the networks by half.
+        hidden = np.einsum("...f,fh->...h", tiles, self.hidden_weights) + self.hidden_bias
+        return np.maximum(hidden, 0) @ self.output_weights + self.output_bias
 
 
 @dataclass(frozen=True)

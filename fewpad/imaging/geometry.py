@@ -13,6 +13,7 @@ Size = tuple[int, int]  # width, height
 
 UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 OUTSIDE_COLOUR = (128, 128, 128)
+LONGEST_WARP = 32_000  # OpenCV's limit
 
 
 def size_of(pixels: Pixels | Floats) -> Size:
@@ -101,11 +102,14 @@ def rectified(pixels: Pixels, quad: Floats, size: Size, *, repeat_border: bool =
     high = np.clip(np.ceil(quad.max(axis=0) + margin), low + 1, photo_size).astype(int)
     region = pixels[low[1] : high[1], low[0] : high[0]]
     times = halvings(factor, region)
-    corners = (quad - low) / 2**times
+    region, corners = halved(region, times), (quad - low) / 2**times
+    if max(region.shape) > LONGEST_WARP:  # too thin to halve
+        fitting = np.minimum(size_of(region), LONGEST_WARP)
+        region, corners = resized(region, (fitting[0], fitting[1])), corners * fitting / size_of(region)
     # OpenCV counts from pixel centres, and our corners from pixel edges.
     matrix = cv2.getPerspectiveTransform((corners - 0.5).astype(np.float32), rectangle(size) - np.float32(0.5))
     flat = cv2.warpPerspective(
-        halved(region, times),
+        region,
         matrix,
         size,
         borderMode=cv2.BORDER_REPLICATE if repeat_border else cv2.BORDER_CONSTANT,

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fewpad.imaging.geometry import Floats, Pixels, resized
+from fewpad.imaging.geometry import Floats, Pixels
 
 REBLUR = 3.0
 COLOUR_GRID = (24, 15)
@@ -91,7 +91,7 @@ def colour_pattern(flat: Pixels) -> Floats:
     height, width = flat.shape[:2]
     printed = flat[height // 25 : height - height // 25, width // 25 : width - width // 25]
     columns, rows = COLOUR_GRID
-    red, green, blue = resized(printed, COLOUR_GRID).reshape(-1, 3).T.astype(float)
+    red, green, blue = cv2.resize(printed, COLOUR_GRID, interpolation=cv2.INTER_AREA).reshape(-1, 3).T.astype(float)
     level = (red + green + blue) / 3
     scale = level.mean() + 10
     chroma, tone = np.stack([red - green, (red + green) / 2 - blue], axis=1) / scale, level / scale

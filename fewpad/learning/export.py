@@ -11,9 +11,9 @@ from typing import Any, cast
 import timm
 import torch
 from huggingface_hub import hf_hub_download
-from onnxruntime.quantization import quantize_dynamic
 from safetensors import safe_open
-from timm.layers import Conv2dSame, Mlp
+from timm.layers.conv2d_same import Conv2dSame
+from timm.layers.mlp import Mlp
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
@@ -97,10 +97,13 @@ def write_backbone(backbone: Backbone, path: Path) -> None:
         if isinstance(layer, Conv2dSame):
             network.set_submodule(name, _evenly_padded(layer))
         elif isinstance(layer, Mlp) and backbone.is_int8:
-            layer.add_module("fc2", TokenScaled(layer.fc2))
+            layer.add_module("fc2", TokenScaled(cast(nn.Linear, layer.fc2)))
     if not backbone.is_int8:
         write_onnx(network, example, [0, 1, 2], path)
         return
+    # Here, in the child process, ONNX Runtime's telemetry is switched off.
+    from onnxruntime.quantization import quantize_dynamic
+
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         floats, integers = Path(scratch, "floats.onnx"), Path(scratch, "integers.onnx")
         write_onnx(network, example, [], floats)

@@ -13,6 +13,7 @@ from fewpad.evaluation.benchmark import Method, Scorer
 from fewpad.learning.config_files import BUILT_IN, load_config
 from fewpad.learning.fit import fit_photos
 from fewpad.learning.photo_reader import finder_for
+from fewpad.learning.recipes import RECIPES
 from fewpad.learning.runs import Run, portable
 from fewpad.learning.scorers import ModelScorer, NetworkScorer
 
@@ -25,7 +26,8 @@ def method_named(
     """A preset, a preset's recipe fitted anew, a config or a model folder. `overrides` and `tunes` are for configs."""
     folder, finder = folder_of(name), finder_for(cropped)
     if name in REFITTED:
-        return Method(name, f"{name} {cropped}", partial(_refitted, REFITTED[name], finder))
+        identity = f"{RECIPES[REFITTED[name]].model_dump_json()} {cropped}"
+        return Method(name, identity, partial(_refitted, REFITTED[name], finder))
     if name in BUILT_IN or folder.is_file():
         return config_method(name, overrides, cropped=cropped, tunes=tunes)
     if (folder / SETTINGS_FILE).is_file():

@@ -18,7 +18,7 @@ from fewpad.errors import ImageError, ModelError, RegistryError
 from fewpad.explanation import explain
 from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.locations import registry_folder
-from fewpad.parallel import mapped, serial_blas
+from fewpad.parallel import mapped
 from fewpad.progress import tracked
 from fewpad.registry.database import FILE_NAME
 from fewpad.registry.decision import Frame, decide
@@ -176,7 +176,6 @@ class Checker:
         with self._store.reading():
             return self._store.country(normal_name(name)).summary
 
-    @serial_blas
     def _on_one_model(self, work: Callable[[Model], Result]) -> Result:
         """Photos are embedded outside any transaction. If the model changed meanwhile, it starts again."""
         while True:
