@@ -31,13 +31,13 @@ MASK_STRIDE = 4
 OUTLINE_STEP = 2  # its pixels are interpolated, so neighbours add little
 CLOSE_UP_SIZE = (224, 224)
 CLOSE_UP_MARGIN = 0.22
-OVERVIEW_AREA = 256 * 256
+OVERVIEW_SIDES = (208, 352)  # of a square of the same area. The second is for when the first shows no card
 LEAST_WORKING_SIDE = 800
 MOST_CANDIDATES = 3
 MOST_CLOSE_UPS = 4
 SETTLED_IOU = 0.9
 SURE_LOG_ODDS = 2
-MOST_DOUBT = 0.2  # cells that are not sure, for each cell of a card
+MOST_DOUBT = 0.25  # cells that are not sure, for each cell of a card
 LEAST_CONFIDENCE = 0.8
 MOST_DOUBT_BESIDE = 0.04  # a further card must be nearly as certain as the surest
 LEAST_INK_BESIDE = 0.3  # and not a blank or unfocused thing of the same shape
@@ -55,15 +55,7 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     """The corners of each card in the photo, largest first."""
     times = halvings(max(size_of(pixels)) / LEAST_WORKING_SIDE, pixels)
     photo = _brightened(halved(pixels, times))
-    frame = rectangle(size_of(photo))
-
-    cards: list[_Guess] = []
-    for rough in _overview(photo, segment):
-        if any(shared_area(rough, card.quad) > 0.5 * area(rough) for card in cards):
-            continue
-        guess = _settle(photo, rough, segment)
-        if guess and guess.confidence >= LEAST_CONFIDENCE and _is_card_shaped(guess.quad):
-            cards.append(replace(guess, quad=frame) if _is_crop(guess.quad, frame) else guess)
+    cards = next(filter(None, (_cards_at(photo, side, segment) for side in OVERVIEW_SIDES)), [])
     surest = max((card.confidence for card in cards), default=0)
     printed = [(card.quad, _ink(photo, card.quad)) for card in cards if card.confidence > surest - MOST_DOUBT_BESIDE]
     most_ink = max((ink for _, ink in printed), default=0)
@@ -74,6 +66,18 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
         if area(quad) >= LEAST_SECOND_CARD * area(quads[0])
         and all(shared_area(quad, larger) < 0.3 * area(quad) for larger in quads[:rank])
     ]
+
+
+def _cards_at(photo: Pixels, overview_side: int, segment: Segmenter) -> list[_Guess]:
+    frame = rectangle(size_of(photo))
+    cards: list[_Guess] = []
+    for rough in _overview(photo, overview_side, segment):
+        if any(shared_area(rough, card.quad) > 0.5 * area(rough) for card in cards):
+            continue
+        guess = _settle(photo, rough, segment)
+        if guess and guess.confidence >= LEAST_CONFIDENCE and _is_card_shaped(guess.quad):
+            cards.append(replace(guess, quad=frame) if _is_crop(guess.quad, frame) else guess)
+    return cards
 
 
 def _brightened(photo: Pixels) -> Pixels:
@@ -100,9 +104,9 @@ def _is_crop(quad: Floats, frame: Floats) -> bool:
     return bool(is_card_shaped and is_inside and np.sort(gaps)[2] < 0.04 and iou(quad, frame) > 0.6)
 
 
-def _overview(photo: Pixels, segment: Segmenter) -> list[Floats]:
+def _overview(photo: Pixels, side: int, segment: Segmenter) -> list[Floats]:
     size = np.array(size_of(photo))
-    scale = min(np.sqrt(OVERVIEW_AREA / size.prod()), 512 / size.max())
+    scale = side / max(np.sqrt(size.prod()), size.max() / 2)
     width, height = (np.ceil(size * scale / 32) * 32).astype(int)
     window = rectangle((width, height)) / scale
     window = (window - (window[2] - size) / 2).astype(np.float32)
