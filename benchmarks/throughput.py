@@ -23,7 +23,7 @@ from PIL import Image
 from benchmarks.stages import frames_of_4k
 
 FEWPAD = [sys.executable, "-m", "fewpad"]
-TIMED_FILES, LOAD_SECONDS, OVERLOAD = 72, 15, 4
+TIMED_FILES, LOAD_SECONDS, OVERLOAD = 240, 15, 4
 
 
 def linked(folder: Path, photos: list[Path], count: int) -> Path:

@@ -300,7 +300,8 @@ def test_every_command(cli, three, tmp_path):
     assert cli("backup", tmp_path / "copy")[0] == 0
     assert cli("list", "--registry", tmp_path / "copy")[1] == cli("list")[1]
     assert "exists already" in cli("backup", tmp_path / "copy")[2]
-    assert "c2 lacks 4 bona_fide" in cli("switch-model", "fast", tmp_path / "more")[2]
+    save(photo(NORTH, 0), tmp_path / "supports/c2/bona_fide/a.jpg")
+    assert "c2 lacks 4 bona_fide" in cli("switch-model", "fast", tmp_path / "supports")[2]
 
 
 def test_a_move_brings_no_erased_subject_back(three):

@@ -37,7 +37,7 @@ MOST_CANDIDATES = 3
 MOST_CLOSE_UPS = 4
 SETTLED_IOU = 0.9
 SURE_LOG_ODDS = 2
-MOST_DOUBT = 0.25  # cells that are not sure, for each cell of a card
+MOST_DOUBT = 6  # cells that are not sure, for each cell across a card. A clean outline has about three
 LEAST_CONFIDENCE = 0.8
 MOST_DOUBT_BESIDE = 0.04  # a further card must be nearly as certain as the surest
 LEAST_INK_BESIDE = 0.3  # and not a blank or unfocused thing of the same shape
@@ -133,7 +133,7 @@ def _settle(photo: Pixels, quad: Floats, segment: Segmenter) -> _Guess | None:
 def _mask(view: Pixels, segment: Segmenter) -> Floats:
     """A mask with much doubt in it is averaged with those of the view's mirror images."""
     log_odds = segment(view)
-    if np.count_nonzero(np.abs(log_odds) < SURE_LOG_ODDS) <= MOST_DOUBT * np.count_nonzero(log_odds > 0):
+    if np.count_nonzero(np.abs(log_odds) < SURE_LOG_ODDS) <= MOST_DOUBT * np.sqrt(np.count_nonzero(log_odds > 0)):
         return log_odds
     mirrored = [cv2.flip(segment(np.asarray(cv2.flip(view, axis), np.uint8)), axis) for axis in (-1, 0, 1)]
     return np.asarray(np.mean([log_odds, *mirrored], axis=0), np.float32)

@@ -17,7 +17,7 @@ from fewpad.results import Country, Finding
 
 ENOUGH_SHOTS = 4
 CLEARLY = 1.0  # deviations on the wrong side of the threshold
-NEAR_DUPLICATE = 0.15  # of the usual distance between two photos of a class
+NEAR_DUPLICATE = 0.25  # deviations. A photo saved anew moves by about 0.2, and another of the same card by 0.3 to 1
 
 
 def examine(state: State) -> list[Finding]:
