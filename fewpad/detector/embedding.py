@@ -71,9 +71,8 @@ def embed_pixels(
     elif model.finder is None:
         raise MissingFinderError(f"{name}: this model has no card finder. Pass a crop (cropped=True) or its corners.")
     else:
-        cards = cards_in(pixels, model.settings.finder_backbone, model.finder) or (
-            [Card.whole(pixels)] if is_specimen else []
-        )
+        found = cards_in(pixels, model.settings.finder_backbone, model.finder)
+        cards = found or ([Card.whole(pixels)] if is_specimen else [])
     if not cards:
         return Embedding(name, model.fingerprint, None, dict(NO_CARD), {})
 
