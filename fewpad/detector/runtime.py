@@ -102,7 +102,7 @@ def exported(backbone: Backbone) -> Path:
 
 
 def _export(backbone: Backbone, path: Path) -> None:
-    print(f"fewpad: preparing {backbone.repository}. This happens once.", file=sys.stderr)
+    print(f"fewpad: preparing {backbone.stages} stages of {backbone.repository}. This happens once.", file=sys.stderr)
     # In a child process, because torch and FAISS crash together on macOS.
     child = subprocess.run(
         [sys.executable, "-P", "-m", "fewpad.learning.export", backbone.model_dump_json(), str(path)],
