@@ -14,7 +14,7 @@ from fewpad.registry.support import (
     SupportImages,
     country_name,
     embedded_classes,
-    normal_name,
+    normal_names,
     usable_shots,
     whole_support,
 )
@@ -48,7 +48,7 @@ def import_countries(
     if not Registry.exists(registry):  # a file that is refused must not leave a registry behind
         with opened_archive(file.expanduser()) as archive:
             model = model or archive.manifest.preset or "default"
-            archive.checked(Model.load(model), countries and [normal_name(name) for name in countries])
+            archive.checked(Model.load(model), normal_names(countries))
     with Registry(registry, model) as opened:
         return opened.import_countries(file, countries, replace=replace)
 

@@ -86,7 +86,9 @@ def _window(photo: Pixels, quads: list[Floats], rng: Generator) -> Floats:
         return np.roll(grown(guess, CLOSE_UP_MARGIN + rng.normal(0, 0.05)), rng.choice([0, 0, 2]), axis=0)
     if quads:
         long_side = card_size(quads[0])[0]
-        side = long_side / rng.uniform(0.25, 1.4 if rng.random() < 0.4 else 0.7)  # in an overview, a crop spans 320 px
+        side = long_side / rng.uniform(
+            0.25, 1.4 if rng.random() < 0.4 else 0.7
+        )  # in an overview, a crop is longer than SIDE
         centre = quads[0].mean(axis=0) + rng.uniform(-0.45, 0.45, 2) * (side - long_side)
     else:
         side, centre = CANVAS * rng.uniform(0.6, 1.2), np.array(size_of(photo)) / 2

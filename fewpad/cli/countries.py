@@ -8,7 +8,7 @@ import typer
 
 import fewpad
 from fewpad.cli.options import Cropped, OutputFormat, RegistryPath
-from fewpad.cli.output import Format, print_rows, printable
+from fewpad.cli.output import Format, print_rows, printable, refit_notice
 
 Name = Annotated[str, typer.Argument(help="A registered country.")]
 
@@ -52,7 +52,7 @@ def remove(name: Name, registry: RegistryPath = None) -> None:
         refits = opened.remove(name)
     print(printable(f"Removed {name}."))
     if refits:
-        print(f"Fitted {refits} priors again without it, so calibrations are stale.")
+        print(refit_notice(refits))
 
 
 def add_shots(

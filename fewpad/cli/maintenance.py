@@ -8,7 +8,7 @@ import typer
 
 import fewpad
 from fewpad.cli.options import Cropped, OutputFormat, RegistryPath
-from fewpad.cli.output import Format, print_rows, printable
+from fewpad.cli.output import Format, print_rows, printable, refit_notice
 
 Countries = Annotated[list[str] | None, typer.Option("--country", help="Only this country. May be repeated.")]
 
@@ -28,7 +28,7 @@ def erase(
     lines = [
         *(f"Erased {count} shots of {name}." for name, count in erased.shots.items()),
         *(f"Erased it from the calibration of {name}." for name in erased.calibrations),
-        *([f"Fitted {erased.refits} priors again without it, so calibrations are stale."] if erased.refits else []),
+        *([refit_notice(erased.refits)] if erased.refits else []),
         *(f"Removed {name}, which had no other bona fide photo." for name in erased.removed_countries),
     ]
     print(printable("\n".join(lines) or "The registry holds nothing under that id."))

@@ -37,6 +37,10 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
+def refit_notice(refits: int) -> str:
+    return f"Fitted {refits} priors again without it, so calibrations are stale."
+
+
 def print_cache_notice() -> None:
     print(
         printable(f"Views and features of the photos, which are personal data, stay in {cache_folder() / 'features'}.")

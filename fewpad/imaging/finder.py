@@ -22,7 +22,7 @@ from fewpad.imaging.geometry import (
     size_of,
     to_photo,
 )
-from fewpad.imaging.measures import quantile
+from fewpad.imaging.measures import grey_of, quantile
 
 # From a view to the log-odds that each cell shows a card, hidden parts included.
 Segmenter = Callable[[Pixels], Floats]
@@ -86,7 +86,7 @@ def _brightened(photo: Pixels) -> Pixels:
 
 
 def _ink(photo: Pixels, quad: Floats) -> float:
-    grey = cv2.cvtColor(rectified(photo, grown(quad, -0.1), (128, 80), repeat_border=True), cv2.COLOR_RGB2GRAY)
+    grey = grey_of(rectified(photo, grown(quad, -0.1), (128, 80), repeat_border=True))
     return float(np.abs(cv2.Laplacian(grey, cv2.CV_32F)).mean() / (grey.mean() + 10))
 
 

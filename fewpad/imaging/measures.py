@@ -35,9 +35,8 @@ def blur_radius(flat: Pixels) -> float:
 
     Blurring once more flattens a sharp edge much and a soft one little, whatever its contrast.
     """
-    grey = cv2.GaussianBlur(
-        grey_of(_inner(flat)).astype(np.float32), (0, 0), 0.7
-    )  # so that noise does not pass for detail
+    noisy = grey_of(_inner(flat)).astype(np.float32)
+    grey = cv2.GaussianBlur(noisy, (0, 0), 0.7)  # so that noise does not pass for detail
     softer = cv2.GaussianBlur(grey, (0, 0), REBLUR)
     radii = []
     for images in ((grey, softer), (grey.T, softer.T)):

@@ -21,6 +21,7 @@ from fewpad.imaging.geometry import (
     size_of,
     to_photo,
 )
+from fewpad.imaging.measures import grey_of
 
 Point = tuple[float, float]
 
@@ -135,7 +136,7 @@ def flat_view(card: Card, size: Size) -> Pixels:
 
 def evenly_lit(flat: Pixels) -> Pixels:
     """Grey, with shadows, tint and exposure divided out: a design looks the same on plastic, paper or a screen."""
-    brightness = np.log(cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY).astype(np.float32) + 8)
+    brightness = np.log(grey_of(flat).astype(np.float32) + 8)
     detail = brightness - cv2.GaussianBlur(brightness, (0, 0), flat.shape[1] / 16)
     grey = np.clip(150 + 45 * detail / (detail.std() + 1e-3), 0, 255).astype(np.uint8)
     return np.repeat(grey[..., None], 3, axis=2)

@@ -26,6 +26,7 @@ from fewpad.registry.support import (
     embedded_classes,
     images_by_class,
     normal_name,
+    normal_names,
     require_few,
     usable_shots,
     valid_name,
@@ -223,14 +224,14 @@ class Registry(Checker):
         if os.path.exists(path := Path(path).expanduser()):
             raise RegistryError(f"{path} exists already. Choose another name.")
         with Checker(self.path, create=False) as apart, apart._store.reading():  # so that this one's checks go on
-            return write_archive(apart._state, _names(countries), path)
+            return write_archive(apart._state, normal_names(countries), path)
 
     def import_countries(
         self, path: Location, countries: Iterable[str] | None = None, *, replace: bool = False
     ) -> list[Country]:
         """Read an export of the same model. What is taken from it is checked before anything is written."""
         with opened_archive(Path(path).expanduser()) as archive:
-            places = archive.checked(self.model, _names(countries))
+            places = archive.checked(self.model, normal_names(countries))
             with self._store.writing():
                 return archive.write_into(self._state, places, replace)
 
@@ -275,11 +276,6 @@ class Registry(Checker):
 def _warn(heading: str, remarks: list[str]) -> None:
     if remarks:
         warnings.warn("\n  ".join([heading, *remarks]), SupportWarning, stacklevel=CALLER)
-
-
-def _names(countries: Iterable[str] | None) -> list[str] | None:
-    listed = [countries] if isinstance(countries, str) else countries
-    return None if listed is None else [normal_name(name) for name in listed]
 
 
 def _new(location: Location) -> Path:

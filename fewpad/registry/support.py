@@ -50,6 +50,11 @@ def normal_name(name: str) -> str:
     return unicodedata.normalize("NFC", str(name)).strip().encode(errors="replace").decode()
 
 
+def normal_names(countries: Iterable[str] | None) -> list[str] | None:
+    listed = [countries] if isinstance(countries, str) else countries
+    return None if listed is None else [normal_name(name) for name in listed]
+
+
 def country_name(name: str | None, support_images: SupportImages) -> str:
     if name is None:
         if not isinstance(support_images, str | os.PathLike):
