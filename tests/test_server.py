@@ -58,6 +58,16 @@ def test_a_country_from_registration_to_removal(connect, registry, caplog, monke
     assert "secret" not in caplog.text
 
 
+def test_no_parameter_is_dropped_in_silence(connect):
+    client, upload = connect(), encoded(photo(NORTH, 5))
+    paths = client.get("/openapi.json").json()["paths"]
+    for path, method in ((path, method) for path, methods in paths.items() for method in methods):
+        answer = client.request(method, path.format(name="north"), params={"contry": "south"}, content=upload)
+        assert (answer.status_code, "'contry'" in answer.text) == (422, True), path
+    assert client.post("/check?cropped=true&cropped=false", content=upload).status_code == 422
+    assert client.post("/check", files={"photo": upload}, data={"country": "south"}).status_code == 422
+
+
 def test_a_path_or_a_url_is_no_image(connect, tmp_path):
     (tmp_path / "a.jpg").write_bytes(encoded(photo(NORTH, 5)))
     client = connect()

@@ -25,6 +25,7 @@ from fewpad.results import Country, Identification
 from fewpad.server.access import Access, Bearer
 from fewpad.server.limits import MOST_SUPPORT_PHOTOS, SUPPORT_BYTES_FACTOR, Admission, Limits, Photo, photos_in
 from fewpad.server.monitoring import Metrics, Observed
+from fewpad.server.parameters import require_known_parameters
 from fewpad.server.schemas import ONE_PHOTO, SUPPORT_SET, CheckedPhoto, Registration, problems
 
 Result = TypeVar("Result")
@@ -45,6 +46,7 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
 
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(title="fewpad", version=version("fewpad"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    app.router.dependencies.append(Depends(require_known_parameters))
     app.add_middleware(Observed, metrics=metrics)
     app.add_exception_handler(errors.FewpadError, _refusal)
     app.add_exception_handler(RequestValidationError, _refusal)
