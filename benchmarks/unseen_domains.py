@@ -22,9 +22,9 @@ from fewpad.detector.features import Features
 from fewpad.detector.head import Head
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
-from fewpad.learning.estimators import fit_model
-from fewpad.learning.fit import samples_of
-from fewpad.learning.recipes import RECIPES, SIGLIP_VIEW
+from fewpad.learning.presets.estimators import fit_model
+from fewpad.learning.presets.fit import samples_of
+from fewpad.learning.presets.recipes import RECIPES, SIGLIP_VIEW
 
 SETS = ("recapture", "dlc2021-edges")
 SHOTS, EPISODES, MOST_PER_CLASS = 4, 20, 150

@@ -17,7 +17,7 @@ from fewpad.data.simulation import Presentation, photograph
 from fewpad.detector.model import Model
 from fewpad.imaging.geometry import rectified
 from fewpad.learning.config_files import load_config
-from fewpad.learning.fit import fit
+from fewpad.learning.presets.fit import fit
 from fewpad.learning.train import train
 
 DESIGNS = {"north": 1, "south": 3}

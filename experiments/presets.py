@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from fewpad.data.collection import read_collection
+from fewpad.data.provenance import record_photos
 from fewpad.detector.model import PRESET_FOLDER, SHIPPED_FINDER
-from fewpad.learning.estimators import fit_model
-from fewpad.learning.fit import samples_of
-from fewpad.learning.model_card import model_card
-from fewpad.learning.provenance import record_photos
-from fewpad.learning.recipes import RECIPES
+from fewpad.learning.presets.estimators import fit_model
+from fewpad.learning.presets.fit import samples_of
+from fewpad.learning.presets.model_card import model_card
+from fewpad.learning.presets.recipes import RECIPES
 
 TERMS = """\
 The fitted files in this folder are under [CC BY-SA 4.0](https://creativecommons.org/licenses/by-sa/4.0/), apart from

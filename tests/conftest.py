@@ -63,8 +63,8 @@ def _scratch_default_registry(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _scratch_feature_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewpad.learning.feature_cache.cache_folder", lambda: tmp_path / "cache")
-    monkeypatch.setattr("fewpad.learning.estimators.LAYOUT_DESIGNS", range(200_000, 200_030))
+    monkeypatch.setattr("fewpad.data.cache.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("fewpad.learning.presets.estimators.LAYOUT_DESIGNS", range(200_000, 200_030))
 
 
 @pytest.fixture(scope="session")

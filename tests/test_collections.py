@@ -118,6 +118,17 @@ def test_shots_come_from_different_subjects_and_ways_keep_bona_fide():
     assert all(len(e.queries["bona_fide"]) == 20 for e in episodes)
 
 
+def test_shots_vary_as_far_as_a_type_allows_and_some_episodes_have_no_attack_shots():
+    sizes = {"large": 40, "small": 8}
+    photos = [p for name, n in sizes.items() for p in listed(name, {"bona_fide": range(n), "screen": range(n)})]
+    episodes = list(EpisodeSampler(photos, shots=(0, 2, 16), queries=3, bona_fide_only=0.25, length=600))
+    counts = {name: {len(e.support["bona_fide"]) for e in episodes if e.country == name} for name in sizes}
+    assert counts == {"large": {0, 2, 16}, "small": {0, 2}}
+    with_shots = [e for e in episodes if e.support["bona_fide"]]
+    assert np.mean([not e.support["screen"] for e in with_shots]) == pytest.approx(0.25, abs=0.06)
+    assert all(len(e.queries["screen"]) == 3 and len(set(e)) == len(list(e)) for e in episodes)
+
+
 def test_a_type_that_is_too_small_is_named():
     with pytest.raises(fewpad.DataError, match=r"peru is too small for 4 shots .* print has 9 photos of 1 subjects"):
         EpisodeSampler(listed("peru", {"bona_fide": range(20), "print": [0]}, each=9))

@@ -12,8 +12,8 @@ from fewpad.detector.features import TileView
 from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
 from fewpad.detector.runtime import exported, load_backbone
 from fewpad.imaging.geometry import resized
-from fewpad.learning.fit import fit
-from fewpad.learning.recipes import RECIPES
+from fewpad.learning.presets.fit import fit
+from fewpad.learning.presets.recipes import RECIPES
 
 KINDS = ("bona_fide", "screen")
 
@@ -30,11 +30,15 @@ def data(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr("fewpad.learning.estimators.TILE_STEPS", 60)
+    monkeypatch.setattr("fewpad.learning.presets.estimators.TILE_STEPS", 60)
 
 
 def test_a_standalone_model_uses_nothing_shipped_and_works_on_a_new_design(cli, data, tmp_path, monkeypatch):
-    for name in ("detector.model.PRESET_FOLDER", "detector.model.SHIPPED_FINDER", "learning.fit.SHIPPED_FINDER"):
+    for name in (
+        "detector.model.PRESET_FOLDER",
+        "detector.model.SHIPPED_FINDER",
+        "learning.presets.fit.SHIPPED_FINDER",
+    ):
         monkeypatch.setattr(f"fewpad.{name}", tmp_path / "deleted")
     assert cli("fit", data, "--out", tmp_path / "m", "--recipe", "fast", "--cropped", "--standalone")[0] == 0
     assert "| design 1 | 3 bona_fide, 3 screen |" in (tmp_path / "m/README.md").read_text()

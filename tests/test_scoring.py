@@ -5,7 +5,7 @@ from conftest import fast_model
 from fewpad.detector.cue_head import Direction
 from fewpad.detector.head import score_of
 from fewpad.detector.parts import Prior
-from fewpad.learning.estimators import Sample, fit_prior
+from fewpad.learning.presets.estimators import Sample, fit_prior
 from fewpad.registry.species import SpeciesIndex
 
 

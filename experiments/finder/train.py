@@ -24,7 +24,7 @@ from fewpad.detector.runtime import load_backbone
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import card_size, rectified, resized
 from fewpad.learning.export import write_onnx
-from fewpad.learning.recipes import FINDER_BACKBONE
+from fewpad.learning.presets.recipes import FINDER_BACKBONE
 from fewpad.progress import tracked
 
 HELD_OUT = ("est_id", "grc_passport", "lva_passport", "04", "22", "43", "camera_b", "camera_d")

@@ -21,7 +21,7 @@ def fit(
     leave_out: Annotated[list[str] | None, typer.Option(help="A country to keep unseen. May be repeated.")] = None,
 ) -> None:
     """Fit a model on your own labelled photos."""
-    from fewpad.learning.fit import fit as fit_folders
+    from fewpad.learning.presets.fit import fit as fit_folders
 
     if standalone and not cropped:
         raise typer.BadParameter("there is no card finder then, so give crops and --cropped", param_hint="--standalone")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewpad.data.dlc2021 import read_dlc2021
+from fewpad.data.datasets.dlc2021 import read_dlc2021
 from fewpad.imaging.geometry import Floats
 
 

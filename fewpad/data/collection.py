@@ -1,28 +1,33 @@
 """Labelled photos from wherever the user keeps them."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from fewpad.classes import SPECIMEN
-from fewpad.data.dlc2021 import clips_folder, read_dlc2021
 from fewpad.data.folders import read_countries
 from fewpad.data.manifest import read_manifest
 from fewpad.data.photos import LabelledPhoto
+from fewpad.discovery import modules_in
 from fewpad.errors import DataError
 
 
-def read_collection(*sources: Path) -> list[LabelledPhoto]:
-    """Each source is a folder of countries, a CSV manifest or DLC-2021. Specimens are no photos, and are left out."""
-    photos = [photo for source in sources for photo in _read(source) if photo.label != SPECIMEN]
+def read_collection(*sources: str | os.PathLike[str], cropped: bool = False) -> list[LabelledPhoto]:
+    """Each source is a folder of countries, a CSV manifest or DLC-2021. Specimens are no photos, and are left out.
+
+    With `cropped` each image is all card. Otherwise the finder locates the cards that have no corners.
+    """
+    photos = [photo for source in sources for photo in _read(Path(source).expanduser()) if photo.label != SPECIMEN]
     if not photos:
         raise DataError(f"There are no labelled photos in {', '.join(map(str, sources))}.")
     spellings: dict[str, str] = {}
     for name in sorted({photo.country for photo in photos}):
         if (other := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
             raise DataError(f"The countries {other!r} and {name!r} look like one. Spell them alike, or apart.")
-    return [replace(photo, subject=_plain(photo.subject)) for photo in photos]
+    return [replace(photo, subject=_plain(photo.subject), cropped=cropped) for photo in photos]
 
 
 def without(photos: Sequence[LabelledPhoto], countries: Sequence[str]) -> list[LabelledPhoto]:
@@ -45,4 +50,5 @@ def _plain(subject: str) -> str:
 def _read(source: Path) -> list[LabelledPhoto]:
     if source.is_file():
         return read_manifest(source)
-    return read_dlc2021(clips) if (clips := clips_folder(source)) else read_countries(source)
+    readings = (import_module(module).read(source) for module in modules_in("fewpad.data.datasets").values())
+    return next(filter(None, readings), None) or read_countries(source)

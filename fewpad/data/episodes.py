@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
@@ -12,41 +13,62 @@ from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto, in_class_order
 from fewpad.errors import DataError
 
+ENDLESS = 2**31 - 1
 ATTEMPTS = 200
 QUERY_SHARE = 1 / 3  # of a class's subjects, at the least
 
 
 @dataclass(frozen=True)
 class Episode:
-    """Places in the list of photos, by class. Bona fide comes first."""
+    """Places in the list of photos, by class, with bona fide first. Iterating gives the shots', then the queries'."""
 
     country: str
     support: dict[str, list[int]]
     queries: dict[str, list[int]]
 
+    def __iter__(self) -> Iterator[int]:
+        return chain(*self.support.values(), *self.queries.values())
+
 
 class EpisodeSampler(Sequence[Episode]):
-    """Episode `i` depends only on the photos, the seed and `i`, so a run can resume and workers need not talk.
+    """Episodes of one ID type each, with no subject on both sides. It is also a `batch_sampler` for a `DataLoader`.
 
-    `queries=None` takes every photo of the subjects that gave no shot. `ways` is the most classes in an episode;
-    a type that lacks a class has fewer.
+    Episode `i` depends only on the photos, the seed and `i`, so a run can resume and workers need not talk.
+
+    Args:
+        shots: Of each class. Of several numbers, each episode takes one that its type has the photos for.
+        queries: Of each class. `None` takes every photo of the subjects that gave no shot.
+        ways: The most classes in an episode. A type that lacks a class has fewer.
+        bona_fide_only: The share of episodes that have no attack shots.
     """
 
     def __init__(
         self,
         photos: Sequence[LabelledPhoto],
         *,
-        shots: int = 4,
+        shots: int | Sequence[int] = 4,
         queries: int | None = 21,
         ways: int | None = None,
-        length: int = 2**31 - 1,
+        bona_fide_only: float = 0,
+        length: int = ENDLESS,
         seed: int = 0,
     ) -> None:
-        self.photos, self._length, self._seed = photos, length, seed
+        self.photos, self.bona_fide_only, self._length, self._seed = photos, bona_fide_only, length, seed
+        self.shots: list[int] = sorted(np.ravel(shots).tolist())
+        if not photos:
+            raise DataError("There are no photos to draw episodes from.")
+        if min(self.shots, default=-1) < 0 or (queries is not None and queries < 1) or (ways is not None and ways < 2):
+            raise DataError("An episode needs 0 or more shots, 1 or more queries, and 2 or more ways.")
+        if not 0 <= bona_fide_only <= 1:
+            raise DataError(f"bona_fide_only is a share from 0 to 1, not {bona_fide_only}.")
         places = defaultdict(list)
         for place, photo in enumerate(photos):
             places[photo.country].append(place)
-        self._types = [_Type(photos, places[country], shots, queries, ways) for country in sorted(places)]
+        self._types = []  # for each country, one for each number of shots that it can give
+        for country in sorted(places):
+            self._types.append(own := [_Type(photos, places[country], self.shots[0], queries, ways)])
+            with suppress(DataError):
+                own.extend(_Type(photos, places[country], count, queries, ways) for count in self.shots[1:])
 
     def __len__(self) -> int:
         return self._length
@@ -55,7 +77,11 @@ class EpisodeSampler(Sequence[Episode]):
         if not 0 <= index < self._length:
             raise IndexError(index)
         rng = np.random.default_rng((self._seed, index))
-        return self._types[rng.integers(len(self._types))].draw(rng)
+        own = self._types[rng.integers(len(self._types))]
+        episode = own[rng.integers(len(own))].draw(rng)
+        if rng.random() < self.bona_fide_only:
+            episode.support.update({label: [] for label in episode.support if label != BONA_FIDE})
+        return episode
 
 
 class _Type:
@@ -119,7 +145,7 @@ class _Type:
         wanted = min(self._shots, max(1, len(own) - math.ceil(QUERY_SHARE * len(own))))
         subjects: list[int] = []
         photos = 0
-        for subject in filter(own.__contains__, order):
+        for subject in filter(own.__contains__, order) if wanted else ():
             subjects.append(subject)
             photos += len(own[subject])
             if len(subjects) >= wanted and photos >= self._shots:

@@ -15,11 +15,18 @@ from fewpad.results import Corners
 
 @dataclass(frozen=True, slots=True)
 class LabelledPhoto:
+    """A photo with its ID type or camera (`country`), its class (`label`) and whose card it shows."""
+
     path: Path
     country: str
     label: str
     subject: str  # within its country. Where none is given, each photo is its own subject
     quad: Corners | None = None
+    cropped: bool = False  # without corners, the whole image is the card
+
+    def __post_init__(self) -> None:
+        if isinstance(self.path, str):
+            object.__setattr__(self, "path", Path(self.path))
 
 
 class Labelled(Protocol):
@@ -56,7 +63,7 @@ def listing_digest(photos: Sequence[LabelledPhoto]) -> str:
     return digest.hexdigest()[:16]
 
 
-def thinned(photos: Sequence[LabelledPhoto], most_per_class: int | None, seed: int = 0) -> list[LabelledPhoto]:
+def thinned(photos: Sequence[LabelledPhoto], max_per_class: int | None, seed: int = 0) -> list[LabelledPhoto]:
     """At most so many of each country's classes. A country's choice does not depend on the other countries."""
     kept = []
     for own in by_country(photos).values():
@@ -64,7 +71,7 @@ def thinned(photos: Sequence[LabelledPhoto], most_per_class: int | None, seed: i
         chosen = []
         for index in np.random.default_rng(seed).permutation(len(own)):
             taken[own[index].label] += 1
-            if most_per_class is None or taken[own[index].label] <= most_per_class:
+            if max_per_class is None or taken[own[index].label] <= max_per_class:
                 chosen.append(index)
         kept += [own[index] for index in sorted(chosen)]
     return kept

@@ -18,7 +18,7 @@ from fewpad.classes import BONA_FIDE
 from fewpad.detector.features import EncoderView
 from fewpad.detector.settings import Section
 from fewpad.extras import require
-from fewpad.learning.recipes import TILE_VIEW
+from fewpad.learning.presets.recipes import TILE_VIEW
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Scalar = bool | int | float | str

@@ -11,9 +11,9 @@ from fewpad.detector.model import PRESETS, RUN_FILE, SETTINGS_FILE, Model, folde
 from fewpad.errors import ConfigError
 from fewpad.evaluation.benchmark import Method, Scorer
 from fewpad.learning.config_files import BUILT_IN, load_config
-from fewpad.learning.fit import fit_photos
 from fewpad.learning.photo_reader import finder_for
-from fewpad.learning.recipes import RECIPES
+from fewpad.learning.presets.fit import fit_photos
+from fewpad.learning.presets.recipes import RECIPES
 from fewpad.learning.runs import Run, portable
 from fewpad.learning.scorers import ModelScorer, NetworkScorer
 

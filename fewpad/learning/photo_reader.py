@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from fewpad.data.cache import Arrays, cached
 from fewpad.data.photos import LabelledPhoto
 from fewpad.detector.embedding import cards_in, checked_quad
 from fewpad.detector.features import EncoderView, Features
@@ -16,8 +17,7 @@ from fewpad.files import photo_digest
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import Pixels
 from fewpad.imaging.views import LEAST_WHOLE_SIDE, Card
-from fewpad.learning.feature_cache import Arrays, cached
-from fewpad.learning.recipes import FINDER_BACKBONE
+from fewpad.learning.presets.recipes import FINDER_BACKBONE
 from fewpad.progress import tracked
 
 

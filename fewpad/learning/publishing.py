@@ -13,19 +13,19 @@ from torch import Tensor, nn
 
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto, counts_of, thinned
+from fewpad.data.provenance import record_photos
 from fewpad.detector.features import TEXTURE
 from fewpad.detector.model import SETTINGS_FILE, SHIPPED_FINDER, Model, Trained
 from fewpad.detector.parts import StandIn
 from fewpad.detector.settings import Settings, TrainedSettings
 from fewpad.files import drafted
 from fewpad.learning.backbones.pooled import PooledEncoder
-from fewpad.learning.estimators import Sample, fit_layout_projection, fit_prior
 from fewpad.learning.export import write_onnx
 from fewpad.learning.heads import Head, log_odds
-from fewpad.learning.model_card import OWN_TERMS, model_card
 from fewpad.learning.network import FewShotNetwork
-from fewpad.learning.provenance import record_photos
-from fewpad.learning.recipes import FINDER_BACKBONE, LAYOUT_VIEW
+from fewpad.learning.presets.estimators import Sample, fit_layout_projection, fit_prior
+from fewpad.learning.presets.model_card import OWN_TERMS, model_card
+from fewpad.learning.presets.recipes import FINDER_BACKBONE, LAYOUT_VIEW
 from fewpad.learning.runs import MERGED_FOLDER, NETWORK_FILE, Run
 from fewpad.learning.saved_network import load_network
 from fewpad.learning.validation import Split, embedded, validation_odds

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto
+from fewpad.data.provenance import has_seen
 from fewpad.detector.features import Features
 from fewpad.detector.head import Head, score_of
 from fewpad.detector.model import Cues, Model
 from fewpad.imaging.geometry import Floats
 from fewpad.learning.photo_reader import PhotoReader
-from fewpad.learning.provenance import has_seen
 from fewpad.learning.runs import Run
 
 

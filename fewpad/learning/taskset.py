@@ -31,9 +31,8 @@ class EpisodeTaskset(Taskset):  # type: ignore[misc]
         super().__init__(MetaDataset(places, indices_to_labels=labels), num_tasks=len(episodes))
 
     def __getitem__(self, number: int) -> Any:
-        episode = self._episodes[number]
         descriptions = []
-        for place in (place for side in (episode.support, episode.queries) for own in side.values() for place in own):
+        for place in self._episodes[number]:
             descriptions.append(description := DataDescription(place))
             description.transforms.append(self._example)
         return self.get_task(descriptions)

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from fewpad.data.collection import read_collection, without
 from fewpad.data.photos import LabelledPhoto, counts_of, in_class_order, listing_digest, thinned
+from fewpad.data.provenance import record_photos
 from fewpad.detector.model import RUN_FILE
 from fewpad.errors import ConfigError
 from fewpad.files import drafted
@@ -21,7 +22,6 @@ from fewpad.learning.config import Config
 from fewpad.learning.loop import Loop, accelerator_for
 from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.photo_reader import finder_for, readers
-from fewpad.learning.provenance import record_photos
 from fewpad.learning.publishing import publish
 from fewpad.learning.runs import MERGED_FOLDER, NETWORK_FILE, Progress, Run, Validation, portable
 from fewpad.learning.validation import Split, validate

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fewpad.data.cache import cached
 from fewpad.errors import FewpadError, ModelError
 from fewpad.learning.backbones.memory import require_room
 from fewpad.learning.config import BackboneConfig, Config
-from fewpad.learning.feature_cache import cached
 
 
 class Encoder(nn.Module):

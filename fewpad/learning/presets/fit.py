@@ -7,14 +7,14 @@ from pathlib import Path
 
 from fewpad.data.collection import read_collection, without
 from fewpad.data.photos import LabelledPhoto
+from fewpad.data.provenance import record_photos
 from fewpad.detector.features import TEXTURE
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.errors import DataError
-from fewpad.learning.estimators import Sample, fit_model
-from fewpad.learning.model_card import OWN_TERMS, model_card
 from fewpad.learning.photo_reader import readers
-from fewpad.learning.provenance import record_photos
-from fewpad.learning.recipes import RECIPES
+from fewpad.learning.presets.estimators import Sample, fit_model
+from fewpad.learning.presets.model_card import OWN_TERMS, model_card
+from fewpad.learning.presets.recipes import RECIPES
 
 
 def fit(

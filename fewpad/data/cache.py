@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numpy.typing import NDArray
@@ -13,17 +14,23 @@ from fewpad.locations import cache_folder
 
 Arrays = dict[str, NDArray[Any]]
 
-# Raise it when the same key comes to mean other arrays.
-CACHE_VERSION = 3
+CACHE_VERSION = 3  # raise it when the same key comes to mean other arrays
+FOLDER = "features"
 
 
 def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
-    folder = cache_folder() / "features"
+    folder = cache_folder() / FOLDER
     entry = folder / f"{hashlib.sha256(f'{CACHE_VERSION} {key}'.encode()).hexdigest()[:32]}.safetensors"
-    try:
+    with suppress(FileNotFoundError, SafetensorError):
         return load(entry.read_bytes())
-    except (FileNotFoundError, SafetensorError):
-        arrays = compute()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    arrays = compute()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):  # an erasure took the draft
         write_whole(entry, save(arrays), is_precious=False)
-        return arrays
+    return arrays
+
+
+def clear_cache() -> None:
+    """For an erasure. All of it goes, since one person's photos can be here under any label, or none."""
+    for entry in (cache_folder() / FOLDER).glob("*"):
+        entry.unlink(missing_ok=True)

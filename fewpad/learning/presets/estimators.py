@@ -18,7 +18,7 @@ from fewpad.detector.parts import LayoutProjection, Prior, TileNetwork
 from fewpad.detector.settings import CueSettings, Scale, Settings
 from fewpad.errors import DataError
 from fewpad.imaging.geometry import Floats, resized
-from fewpad.learning.recipes import FINDER_BACKBONE, LAYOUT_VIEW, RECIPES
+from fewpad.learning.presets.recipes import FINDER_BACKBONE, LAYOUT_VIEW, RECIPES
 from fewpad.progress import tracked
 
 HIDDEN_UNITS = 128

@@ -14,12 +14,12 @@ KINDS = {"or": BONA_FIDE, "cc": "print", "cg": "print", "re": "screen"}
 CLIP_NAME = re.compile(rf"(\d+)\.({'|'.join(KINDS)})\d+")
 
 
-def clips_folder(root: Path) -> Path | None:
-    """Where the layout starts, if `root` is `clips` or the folder above it."""
+def read(root: Path) -> list[LabelledPhoto]:
+    """`root` is `clips` or the folder above it."""
     for clips in (root / "clips", root):
         if any(CLIP_NAME.fullmatch(clip.name) for clip in clips.glob("images/*/*")):
-            return clips
-    return None
+            return read_dlc2021(clips)
+    return []
 
 
 def read_dlc2021(clips: Path) -> list[LabelledPhoto]:

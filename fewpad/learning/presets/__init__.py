@@ -1,0 +1,1 @@
+"""How `default` and `fast` are made, and `fewpad fit`."""
