@@ -161,6 +161,7 @@ def main() -> None:
     total = Counter[str]()
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory(dir=args.small_disk) as disk:
         assets = Path(scratch)
+        os.environ["FEWPAD_FEATURE_CACHE"] = str(assets / "features")  # an erasure empties it
         with fewpad.Registry(assets / "start/registry", "fast") as registry:
             for design in range(3):
                 registry.register_country(support(design), f"country {design}")

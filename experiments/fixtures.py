@@ -1,12 +1,14 @@
 """Make the files that every later release must open: `python -m experiments.fixtures FOLDER`.
 
-Run it only for a new format, into a new folder of `tests/fixtures`. All is made from drawn cards.
+Run it once for each release, into a new folder of `tests/fixtures`. All is made from drawn cards.
 """
 
 import argparse
 import json
+import sqlite3
 import tempfile
-from dataclasses import replace
+import warnings
+from contextlib import closing
 from pathlib import Path
 
 from PIL import Image
@@ -14,55 +16,51 @@ from PIL import Image
 import fewpad
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import Presentation, photograph
-from fewpad.detector.model import Model
 from fewpad.imaging.geometry import rectified
-from fewpad.learning.config_files import load_config
-from fewpad.learning.presets.fit import fit
-from fewpad.learning.train import train
 
-DESIGNS = {"north": 1, "south": 3}
-KINDS: tuple[Presentation, ...] = ("bona_fide", "screen")
-TINY = {"backbone.name": "test_resnet", "backbone.pretrained": False, "backbone.stage": 1, "training.rounds": 1}
+NORTH, SOUTH = 1, 3  # designs
+QUERIES: tuple[Presentation, ...] = ("bona_fide", "screen")
 
 
-def drawn(path: Path, design: int, holder: int, kind: Presentation) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    frame = photograph(draw_card(design, holder), kind, seed=100 * design + holder)
-    Image.fromarray(rectified(*frame, (760, 480))).save(path, quality=85)
+def drawn(folder: Path, design: int, holder: int, kind: Presentation, *, cropped: bool = False) -> Path:
+    path = folder / f"{'crop' if cropped else 'frame'}-{kind}.jpg"
+    folder.mkdir(parents=True, exist_ok=True)
+    pixels, quad = photograph(draw_card(design, holder), kind, seed=100 * design + holder)
+    Image.fromarray(rectified(pixels, quad, (760, 480)) if cropped else pixels).save(path, quality=80)
     return path
+
+
+def fill(registry: fewpad.Registry, scratch: Path) -> None:
+    """A calibrated country of frames with a history, and one of crops."""
+    for kind in QUERIES:
+        for holder in range(2):
+            drawn(scratch / f"north/{kind}/{holder}", NORTH, holder, kind)
+    registry.register_country(scratch / "north")
+    registry.add_shots("north", [drawn(scratch, NORTH, 2, "bona_fide")], subject="2")
+    others = [drawn(scratch / str(holder), NORTH, holder, "bona_fide") for holder in range(5, 10)]
+    registry.calibrate("north", others, bpcer=0.5)
+    crops = [drawn(scratch / str(holder), SOUTH, holder, "bona_fide", cropped=True) for holder in range(2)]
+    registry.register_country(crops, "south", cropped=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     out = parser.parse_args().folder
-    out.mkdir(parents=True)
-    photos = [drawn(out / f"{kind}.jpg", DESIGNS["north"], 20, kind) for kind in KINDS]
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        for country, kind, holder in ((c, kind, holder) for c in DESIGNS for kind in KINDS for holder in range(3)):
-            drawn(scratch / f"data/{country}/{kind}/{holder}/photo.jpg", DESIGNS[country], holder, kind)
-        fit([scratch / "data"], scratch / "fitted", recipe="fast", cropped=True, standalone=True)
-        data = {"data.paths": [scratch / "data"], "data.cropped": True, "training.steps": 30, "episodes.shots": 2}
-        train(load_config("patches", TINY | data), scratch / "trained")
-        replace(Model.load(scratch / "trained"), finder=None).save(out / "model")
-
-        with fewpad.Registry(out / "registry", scratch / "fitted") as registry:
-            for country in DESIGNS:
-                registry.register_country(scratch / "data" / country, cropped=True)
-            registry.refit(force=True)
-            others = [
-                drawn(scratch / f"{holder}.jpg", DESIGNS["north"], holder, "bona_fide") for holder in range(5, 10)
-            ]
-            registry.calibrate("north", others, bpcer=0.5, cropped=True)
-            registry.export(out / "countries.fewpad")
-            expected = {"registry": [registry.check(photo, cropped=True) for photo in photos]}
-        with fewpad.Registry(scratch / "registry", out / "model") as registry:
-            registry.register_country(dict(zip(KINDS, photos, strict=True)), "north", cropped=True)
-            expected["model"] = [registry.check(photo, cropped=True) for photo in photos]
-    (out / "registry/.lock").unlink(missing_ok=True)
-    figures = {name: [[v.outcome, v.score, v.threshold] for v in verdicts] for name, verdicts in expected.items()}
-    (out / "expected.json").write_text(json.dumps(figures, indent=1) + "\n", encoding="utf-8")
+    warnings.simplefilter("ignore", fewpad.SupportWarning)
+    photos = [*(drawn(out, NORTH, 20, kind) for kind in QUERIES), drawn(out, SOUTH, 20, "bona_fide", cropped=True)]
+    for preset in ("default", "fast"):
+        with tempfile.TemporaryDirectory() as scratch, fewpad.Registry(out / preset / "registry", preset) as registry:
+            fill(registry, Path(scratch))
+            registry.export(out / preset / "countries.fewpad")
+            verdicts = {photo.name: registry.check(photo, cropped=photo.name.startswith("crop")) for photo in photos}
+            figures = {name: [v.outcome, v.country, v.score, v.threshold] for name, v in verdicts.items()}
+            expected = {"model": registry.model.fingerprint, "verdicts": figures}
+        (out / preset / "expected.json").write_text(json.dumps(expected, indent=1) + "\n", encoding="utf-8")
+        (out / preset / "registry/.lock").unlink(missing_ok=True)
+        # Megabytes that the package ships anyway. The tests put them back, and the fingerprint proves them the same.
+        with closing(sqlite3.connect(out / preset / "registry/registry.sqlite")) as database:
+            database.executescript("UPDATE model_files SET content = x'' WHERE length(content) > 100000; VACUUM")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,10 @@ class RegistryError(FewpadError):
     """A registry cannot be opened or changed as asked."""
 
 
+class RefusedChangeError(RegistryError):
+    """The registry is sound, but the change that was asked for cannot be made."""
+
+
 class UnknownCountryError(RegistryError):
     """No country is registered under this name."""
 

@@ -12,5 +12,10 @@ def registry_folder(path: str | os.PathLike[str] | None) -> Path:
     return Path(path).expanduser().absolute()
 
 
+def feature_folder() -> Path:
+    """What `fit`, `train` and `benchmark` cache of photos. It is personal data, and an erasure empties it."""
+    return Path(os.environ.get("FEWPAD_FEATURE_CACHE") or cache_folder() / "features").expanduser()
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("FEWPAD_CACHE") or platformdirs.user_cache_path("fewpad")).expanduser()

@@ -47,8 +47,8 @@ def import_countries(
     """Like `Registry.import_countries`, but a missing registry is created, by default with the export's preset."""
     if not Registry.exists(registry):  # a file that is refused must not leave a registry behind
         with opened_archive(file.expanduser()) as archive:
-            model = model or archive.manifest.preset or "default"
-            archive.checked(Model.load(model), normal_names(countries))
+            model = model or (archive.shipped_model[0].partition("-")[0] if archive.shipped_model else "default")
+            archive.checked(archive.model_for(model, Model.load(model)), normal_names(countries))
     with Registry(registry, model) as opened:
         return opened.import_countries(file, countries, replace=replace)
 

@@ -2,18 +2,71 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import fewpad
+from fewpad.detector.model import Model
 
+FIXTURES = Path(__file__).with_name("fixtures")
 KINDS = ("bona_fide", "screen")
 
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("fixtures").iterdir()), ids=lambda folder: folder.name)
-def saved(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "saved")
+@pytest.fixture
+def saved(tmp_path):
+    """A registry of a fitted model, with a refit, and a trained model."""
+    return shutil.copytree(FIXTURES / "format-3", tmp_path / "saved")
+
+
+def released(preset, tmp_path):
+    """The preset's registry, with the model's large files put back."""
+    folder = shutil.copytree(FIXTURES / "0.1.0" / preset, tmp_path / preset)
+    files = [(content, name) for name, content in Model.load(f"{preset}-1").files().items()]
+    with closing(sqlite3.connect(folder / "registry/registry.sqlite")) as database, database:
+        database.executemany("UPDATE model_files SET content = ? WHERE name = ? AND content = x''", files)
+    return folder
+
+
+def assert_scores_as_released(registry, folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    assert registry.model.fingerprint == expected["model"]
+    assert [country.shots for country in registry.countries()] == [{"bona_fide": 3, "screen": 2}, {"bona_fide": 2}]
+    for name, figures in expected["verdicts"].items():
+        verdict = registry.check(FIXTURES / "0.1.0" / name, cropped=name.startswith("crop"))
+        assert [verdict.outcome, verdict.country, verdict.score, verdict.threshold] == pytest.approx(figures, abs=0.01)
+
+
+@pytest.mark.parametrize("preset", ["default", "fast"])
+def test_a_released_registry_of_a_preset_opens_whole_and_checks_write_nothing(preset, tmp_path):
+    folder = released(preset, tmp_path)
+    before = (folder / "registry/registry.sqlite").read_bytes()
+    with fewpad.Registry(folder / "registry", preset) as registry:
+        assert_scores_as_released(registry, folder)
+        assert [v.change for v in registry.history("north")] == ["registered", "added 1 shots", "calibrated"]
+        assert (folder / "registry/registry.sqlite").read_bytes() == before
+        assert registry.erase("0").shots == {"north": 2}
+
+
+def test_a_released_export_brings_its_preset_to_a_new_registry(cli):
+    assert cli("import", FIXTURES / "0.1.0/default/countries.fewpad")[0] == 0
+    with fewpad.Registry(model="default") as registry:
+        assert_scores_as_released(registry, FIXTURES / "0.1.0/default")
+
+
+def test_a_released_export_goes_into_an_empty_registry_of_its_preset_and_no_other(tmp_path):
+    export = FIXTURES / "0.1.0/fast/countries.fewpad"
+    with fewpad.Registry(tmp_path / "other", "default") as other, pytest.raises(fewpad.ModelError, match="of fast"):
+        other.import_countries(export)
+    with fewpad.Registry(model="fast") as registry:
+        with registry._store.writing():  # stands for a later edition, whatever is shipped today
+            registry._store.replace_model("fast", Model.load("default"))
+        registry.import_countries(export)
+        assert_scores_as_released(registry, export.parent)
+        with pytest.raises(fewpad.ModelError, match="new registry of default"):
+            registry.import_countries(FIXTURES / "0.1.0/default/countries.fewpad", replace=True)
 
 
 def assert_scores_as_saved(registry, saved, name):

@@ -16,7 +16,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from fewpad.errors import FewpadError
-from fewpad.locations import cache_folder
+from fewpad.locations import feature_folder
 from fewpad.tables import inert
 
 Row = dict[str, Any]
@@ -42,9 +42,7 @@ def refit_notice(refits: int) -> str:
 
 
 def print_cache_notice() -> None:
-    print(
-        printable(f"Views and features of the photos, which are personal data, stay in {cache_folder() / 'features'}.")
-    )
+    print(printable(f"Views and features of the photos, which are personal data, stay in {feature_folder()}."))
 
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:

@@ -10,16 +10,15 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from fewpad.files import write_whole
-from fewpad.locations import cache_folder
+from fewpad.locations import feature_folder
 
 Arrays = dict[str, NDArray[Any]]
 
 CACHE_VERSION = 3  # raise it when the same key comes to mean other arrays
-FOLDER = "features"
 
 
 def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
-    folder = cache_folder() / FOLDER
+    folder = feature_folder()
     entry = folder / f"{hashlib.sha256(f'{CACHE_VERSION} {key}'.encode()).hexdigest()[:32]}.safetensors"
     with suppress(FileNotFoundError, SafetensorError):
         return load(entry.read_bytes())
@@ -32,5 +31,5 @@ def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
 
 def clear_cache() -> None:
     """For an erasure. All of it goes, since one person's photos can be here under any label, or none."""
-    for entry in (cache_folder() / FOLDER).glob("*"):
+    for entry in feature_folder().glob("*"):
         entry.unlink(missing_ok=True)

@@ -23,6 +23,7 @@ from fewpad.imaging.views import Card
 from fewpad.parallel import Job
 
 PRESETS = ("default", "fast")
+SHIPPED = (*PRESETS, "default-1", "fast-1")  # with earlier editions, since an export holds no model
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -97,7 +98,7 @@ class Model:
                 raise ModelError(f"{source} is unfinished, or holds a system that only `fewpad benchmark` can run.")
             raise ModelError(f"{source} is neither 'default', 'fast' nor a folder with a {SETTINGS_FILE}.")
         paths = [folder / name for name in FILES]
-        if source in PRESETS:
+        if source in SHIPPED:
             paths.append(SHIPPED_FINDER)
         try:
             return cls.from_files({path.name: path.read_bytes() for path in paths if path.exists()}, str(folder))
@@ -172,7 +173,7 @@ class Model:
 
 
 def folder_of(source: str | os.PathLike[str]) -> Path:
-    return PRESET_FOLDER / source if source in PRESETS else Path(source).expanduser()
+    return PRESET_FOLDER / source if source in SHIPPED else Path(source).expanduser()
 
 
 def arrays_of(parts: dict[str, object]) -> dict[str, Floats]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from fewpad.detector.backbones import EFFICIENTNET, Backbone
 from fewpad.detector.features import ContextView, EncoderView, LayoutView, TileView
 
-FORMAT_VERSION, OLDEST_FORMAT = 3, 2
+FORMAT_VERSION, OLDEST_FORMAT = 3, 3
 
 
 class Section(BaseModel):
@@ -88,7 +88,7 @@ class Settings(Section):
     fitted_on: dict[str, dict[str, int]]  # photos by domain and class
     species: tuple[str, ...] = Field(min_length=1)
     layout: LayoutView
-    finder_backbone: Backbone = EFFICIENTNET  # whose maps `finder.onnx` reads. Format 2 does not name it
+    finder_backbone: Backbone = EFFICIENTNET  # whose maps `finder.onnx` reads
     cues: CueSettings | None = None
     trained: TrainedSettings | None = None
 

@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,7 +14,7 @@ from safetensors import SafetensorError
 
 from fewpad.classes import class_named, is_attack
 from fewpad.detector import features as names
-from fewpad.detector.model import Model
+from fewpad.detector.model import SHIPPED, Model
 from fewpad.detector.settings import Section
 from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted
@@ -46,7 +47,7 @@ class CountryEntry(Section):
 
 class Manifest(Section):
     format_version: Literal[1]
-    preset: Literal["default", "fast"] | None
+    preset: str | None
     model: str  # its fingerprint
     countries: list[CountryEntry]
 
@@ -86,6 +87,19 @@ class Archive:
             if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
                 raise ValueError("its members overlap")
 
+    @cached_property
+    def shipped_model(self) -> tuple[str, Model] | None:
+        """The preset that embedded the shots, if any did. Its name may be an earlier edition's, such as `fast-1`."""
+        models = ((name, Model.load(name)) for name in SHIPPED)
+        return next((found for found in models if found[1].fingerprint == self.manifest.model), None)
+
+    def model_for(self, preset: str | None, own: Model) -> Model:
+        """For a registry with no countries yet. Any edition of its preset will do."""
+        if own.fingerprint == self.manifest.model or not self.shipped_model:
+            return own
+        name, model = self.shipped_model
+        return model if name.partition("-")[0] == preset else own
+
     def checked(self, model: Model, chosen: Sequence[str] | None) -> list[int]:
         """The places of the chosen countries, once every shot of theirs has proved fit for the model."""
         self._require_model(model)
@@ -103,8 +117,10 @@ class Archive:
         return places
 
     def write_into(self, state: State, places: list[int], replaces: bool) -> list[Country]:
+        store, countries = state.store, []
+        if not store.countries() and (model := self.model_for(store.header().preset, state.model)) is not state.model:
+            store.replace_model(store.header().preset, model)
         self._require_model(state.model)
-        countries = []
         for place, entry in ((place, self.manifest.countries[place]) for place in places):
             if not replaces:
                 require_free(state, entry.name)
@@ -113,9 +129,10 @@ class Archive:
 
     def _require_model(self, model: Model) -> None:
         if self.manifest.model != model.fingerprint:
+            name = self.shipped_model[0] if self.shipped_model else "the model folder that made it"
             raise ModelError(
                 f"{self._path} holds embeddings of another model, which cannot be mixed with this registry's. "
-                "Register its countries from their photos."
+                f"Import it into a new registry of {name}, or register its countries here from their photos."
             )
 
     def _shots(self, place: int) -> list[StoredShot]:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from fewpad.detector.embedding import Embedding, embed, embed_pixels
 from fewpad.detector.features import LAYOUT
-from fewpad.detector.model import PRESETS, Model
+from fewpad.detector.model import SHIPPED, Model
 from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
 from fewpad.errors import ImageError, ModelError, RegistryError
 from fewpad.explanation import explain
@@ -33,7 +33,7 @@ UNREGISTERED = {"unregistered_design": "The card matches no registered design."}
 
 
 def preset_name(model: str | os.PathLike[str]) -> str | None:
-    return str(model) if model in PRESETS else None
+    return str(model) if model in SHIPPED else None
 
 
 def _are_files(images: object) -> bool:

@@ -7,7 +7,7 @@ from fewpad.classes import is_attack
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.head import Head
-from fewpad.errors import CountryExistsError, RegistryError, SupportError
+from fewpad.errors import CountryExistsError, RefusedChangeError, SupportError
 from fewpad.registry.calibration_record import CalibrationRecord
 from fewpad.registry.shots import StoredShot, by_class
 from fewpad.registry.state import State
@@ -74,7 +74,7 @@ def remove_shots(state: State, name: str, ids: Collection[int]) -> Country:
     country = state.store.country(name).id
     contents = state.store.contents(country)
     if strangers := set(ids) - set(contents.shots):
-        raise RegistryError(f"{name} has no shot {min(strangers)}. `fewpad shots` lists its shots.")
+        raise RefusedChangeError(f"{name} has no shot {min(strangers)}. `fewpad shots` lists its shots.")
     kept = replace(contents, shots=tuple(shot for shot in contents.shots if shot not in ids))
     if not is_usable(state, kept):
         raise SupportError(f"That would leave {name} no bona fide photo or specimen. Remove the country instead.")
@@ -92,10 +92,10 @@ def roll_back(state: State, name: str, number: int | None) -> Country:
     latest = state.store.history(country)[-1].number
     number = latest - 1 if number is None else number
     if not 1 <= number < latest:
-        raise RegistryError(f"{name} is at version {latest}, and has no earlier version {number}.")
+        raise RefusedChangeError(f"{name} is at version {latest}, and has no earlier version {number}.")
     contents = state.store.contents(country, number)
     if not is_usable(state, contents):
-        raise RegistryError(f"The bona fide shots of version {number} have been erased.")
+        raise RefusedChangeError(f"The bona fide shots of version {number} have been erased.")
     if contents.name != name:
         require_free(state, contents.name, f"Version {number} has that name, so rename the other country first.")
     return state.commit(country, f"rolled back to version {number}", contents)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from fewpad.errors import RegistryError
+from fewpad.errors import RefusedChangeError
 from fewpad.registry.editing import is_usable
 from fewpad.registry.refit import refit_without
 from fewpad.registry.state import State
@@ -16,7 +16,7 @@ def erase(state: State, subject: str | None, country: str | None, shot_ids: Coll
     only = None if country is None else store.country(country).id
     names = {row.id: row.summary.name for row in store.countries()}
     if strangers := set(shot_ids) - set(store.shot_ids(only) if only else ()):
-        raise RegistryError(f"{country} has no shot {min(strangers)}, now or in its history.")
+        raise RefusedChangeError(f"{country} has no shot {min(strangers)}, now or in its history.")
     owned = store.shots_of_subject(subject) if subject else []
     owners = {shot: owner for owner, shot in owned if only in (None, owner)} | dict.fromkeys(shot_ids, only or 0)
     before = {owner: store.contents(owner) for owner in set(owners.values())}
@@ -29,7 +29,7 @@ def erase(state: State, subject: str | None, country: str | None, shot_ids: Coll
             calibrated.add(owner)
     removed = {owner for owner in before if not is_usable(state, store.contents(owner))}
     if removed and not force:
-        raise RegistryError(
+        raise RefusedChangeError(
             f"Nothing was erased, since {', '.join(sorted(names[owner] for owner in removed))} would have no bona fide "
             "photo left. Add one first, or pass force=True (--force) to remove the country too."
         )

@@ -12,7 +12,7 @@ from fewpad.detector.features import CONTEXT
 from fewpad.detector.head import Head
 from fewpad.detector.model import Model, arrays_of
 from fewpad.detector.parts import Prior
-from fewpad.errors import RegistryError
+from fewpad.errors import RefusedChangeError
 from fewpad.evaluation.metrics import eer
 from fewpad.imaging.geometry import Floats
 from fewpad.progress import tracked
@@ -30,7 +30,7 @@ MOST_LEFT_OUT = 32  # shots of one country
 def teachers(state: State) -> list[Shots]:
     """The countries that a prior can learn from: a seeded choice, if there are very many."""
     if not (state.model.cues and state.model.cues.priors):
-        raise RegistryError("This model has no linear prior to refit. Train it again with `fewpad train`.")
+        raise RefusedChangeError("This model has no linear prior to refit. Train it again with `fewpad train`.")
     rows, chosen = state.store.countries(), []
     for place in np.random.default_rng(0).permutation(len(rows)):
         if shots := _teaching(state.store.current_shots(rows[place].id)):
@@ -38,7 +38,7 @@ def teachers(state: State) -> list[Shots]:
         if len(chosen) == MOST_COUNTRIES:
             break
     if len(chosen) < LEAST_COUNTRIES:
-        raise RegistryError(
+        raise RefusedChangeError(
             f"A refit needs {LEAST_COUNTRIES} countries, each with {LEAST_PER_SIDE} bona fide photos and as many "
             f"attacks of 192 px or more. This registry has {len(chosen)}."
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 from fewpad.classes import SPECIMEN
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import NETWORK_FOLDER, exported
-from fewpad.errors import CalibrationError, RegistryError, SupportError, SupportWarning
+from fewpad.errors import CalibrationError, RefusedChangeError, RegistryError, SupportError, SupportWarning
 from fewpad.files import drafted
 from fewpad.progress import tracked
 from fewpad.registry import editing, erasure, refit, switching
@@ -150,7 +150,7 @@ class Registry(Checker):
         """
         ids = list(shots)
         if (subject is None and not ids) or (ids and country is None):
-            raise RegistryError("Name a subject, or a country and its shots.")
+            raise RefusedChangeError("Name a subject, or a country and its shots.")
         with self._store.writing():
             only = None if country is None else normal_name(country)
             erased = erasure.erase(self._state, subject_digest(subject), only, ids, force)
@@ -211,7 +211,7 @@ class Registry(Checker):
         """Go back to the priors before the latest refit."""
         with self._store.writing():
             if not (latest := self._store.latest_refit()):
-                raise RegistryError("There is no refit to undo.")
+                raise RefusedChangeError("There is no refit to undo.")
             self._store.delete_refit(latest[0])
             self._derive_all()
 
@@ -229,9 +229,14 @@ class Registry(Checker):
     def import_countries(
         self, path: Location, countries: Iterable[str] | None = None, *, replace: bool = False
     ) -> list[Country]:
-        """Read an export of the same model. What is taken from it is checked before anything is written."""
+        """Read an export of the same model. What is taken from it is checked before anything is written.
+
+        A registry with no countries takes the edition of its preset that made the export.
+        """
         with opened_archive(Path(path).expanduser()) as archive:
-            places = archive.checked(self.model, normal_names(countries))
+            with self._store.reading():
+                own, preset, is_empty = self.model, self._store.header().preset, not self._store.countries()
+            places = archive.checked(archive.model_for(preset, own) if is_empty else own, normal_names(countries))
             with self._store.writing():
                 return archive.write_into(self._state, places, replace)
 
