@@ -18,7 +18,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import faiss
 import numpy as np
 
 import fewpad
@@ -157,7 +156,6 @@ def main() -> None:
     parser.add_argument("--small-disk", type=Path, help="a disk of about 40 MB to fill. Default: limit file sizes")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fewpad.SupportWarning)
-    faiss.omp_set_num_threads(1)  # OpenMP's threads do not survive a fork
     total = Counter[str]()
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory(dir=args.small_disk) as disk:
         assets = Path(scratch)

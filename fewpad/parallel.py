@@ -6,18 +6,24 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from weakref import WeakSet
+
+from fewpad.forking import delaying_forks, delegated, in_forked_child
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Outcome_co = TypeVar("Outcome_co", covariant=True)
 
-CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 
 _thread = threading.local()
+_pools: WeakSet[ThreadPoolExecutor] = WeakSet()
 
 
 class Pending(Protocol[Outcome_co]):
@@ -29,13 +35,33 @@ class Pending(Protocol[Outcome_co]):
 @cache
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota, period = CONTAINER_QUOTA.read_text().split() if CONTAINER_QUOTA.exists() else ("max", "")
-    return cores if quota == "max" else min(cores, math.ceil(int(quota) / int(period)))
+    return min([cores, *(math.ceil(quota) for quota in _cpu_quotas() if quota > 0)])
+
+
+def _cpu_quotas() -> Iterator[float]:
+    """In cores, of this process's control groups and all above them, under cgroup v2 (no controller named) or v1."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+                quota, period = " ".join((CGROUPS / controllers / group / name).read_text() for name in names).split()
+                yield int(quota) / int(period)
 
 
 def worker_pool() -> ThreadPoolExecutor:
-    """A thread for each core."""
-    return ThreadPoolExecutor(usable_cores(), "fewpad", become_worker)
+    """A thread for each core. In a forked child it starts anew, since its threads stayed in the parent."""
+    _pools.add(pool := ThreadPoolExecutor(usable_cores(), "fewpad", become_worker))
+    return pool
+
+
+def _restart_pools() -> None:
+    for pool in _pools:
+        ThreadPoolExecutor.__init__(pool, usable_cores(), "fewpad", become_worker)
+
+
+in_forked_child(_restart_pools)
 
 
 def become_worker() -> None:
@@ -69,7 +95,7 @@ def mapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
         yield from map(work, first)
         return
     with worker_pool() as pool:
-        yield from in_order(lambda item: pool.submit(work, item), chain(first, rest), 4 * usable_cores())
+        yield from in_order(lambda item: pool.submit(delegated(work), item), chain(first, rest), 4 * usable_cores())
 
 
 class Job(NamedTuple, Generic[Result]):
@@ -79,14 +105,14 @@ class Job(NamedTuple, Generic[Result]):
     fills_cores: bool = False  # it runs a network that is large enough to keep them all busy
 
 
+@delaying_forks()
 def together(*jobs: Job[Result]) -> list[Result]:
     """Small jobs side by side, so give the longest first; then the large ones. A worker does them all itself."""
     small = [] if is_worker() or usable_cores() == 1 else [job for job in jobs if not job.fills_cores]
-    results = [*_helpers(os.getpid()).map(lambda job: job.run(), small)]
+    results = [*_helpers().map(delegated(lambda job: job.run()), small)]
     return results + [job.run() for job in jobs if job not in small]
 
 
 @cache
-def _helpers(process: int) -> ThreadPoolExecutor:
-    """For each process, since a fork has none of its parent's threads."""
+def _helpers() -> ThreadPoolExecutor:
     return worker_pool()

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import fmean
 
-import faiss
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, is_attack
 from fewpad.detector.features import TEXTURE, Features, Support
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
+from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.geometry import Floats
 
 LEAST_LIKENESS = 0.7
@@ -21,7 +21,7 @@ class NamedIndex:
 
     def __init__(self, entries: Sequence[tuple[str, Floats]]) -> None:
         self._names = [name for name, _ in entries]
-        self._index = faiss.IndexFlatIP(len(entries[0][1]))
+        self._index = VectorIndex(len(entries[0][1]))
         self._index.add(np.stack([vector for _, vector in entries]))
 
     def nearest(self, queries: Floats) -> tuple[str, float]:

@@ -3,11 +3,10 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any
 
-import faiss
 import numpy as np
 
+from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.geometry import Floats
 from fewpad.registry.store import AMONG, Store
 
@@ -32,9 +31,10 @@ class TypeIndex:
 
     def __init__(self, store: Store, width: int, derive: Callable[[int], Floats]) -> None:
         self._store, self._width, self._derive = store, width, derive
+        self._sketch_bytes = _sketches(np.zeros((1, width))).shape[1]
         self._names: dict[int, str] = {}
         self._revision = -1
-        self._index: Any = None
+        self._index: VectorIndex
         self.is_exact = True
         self.repaired: set[int] = set()
 
@@ -63,26 +63,21 @@ class TypeIndex:
         (count,) = sql.execute("SELECT count(*) FROM countries").fetchone()
         if since < 0 or revision < since or self.is_exact != (count <= MOST_EXACT):
             self.is_exact, self._names, since = count <= MOST_EXACT, {}, -1
-            bits = 8 * _sketches(np.zeros((1, self._width))).shape[1]
-            self._index = (
-                faiss.IndexIDMap(faiss.IndexFlatIP(self._width))
-                if self.is_exact
-                else faiss.IndexBinaryIDMap(faiss.IndexBinaryFlat(bits))
-            )
+            self._index = VectorIndex(self._width) if self.is_exact else VectorIndex(self._sketch_bytes, "hamming")
         changed = dict(sql.execute("SELECT id, name FROM countries WHERE revision > ?", (since,)))
         self._forget(changed.keys() & self._names.keys())
         if len(self._names) + len(changed) != count:
             self._forget(self._names.keys() - {number for (number,) in sql.execute("SELECT id FROM countries")})
         if rows := self._read("vectors" if self.is_exact else "sketches", list(changed)):
             ids = [country * SLOTS + place for country, own in rows.items() for place in range(len(own))]
-            self._index.add_with_ids(np.concatenate(list(rows.values())), np.array(ids))
+            self._index.add(np.concatenate(list(rows.values())), np.array(ids))
         self._names |= changed
         self._revision = revision
 
     def _forget(self, countries: Iterable[int]) -> None:
         if gone := [country for country in countries if self._names.pop(country)]:
-            ids = faiss.vector_to_array(self._index.id_map)
-            self._index.remove_ids(faiss.IDSelectorBatch(ids[np.isin(ids // SLOTS, gone)]))
+            ids = self._index.ids
+            self._index.remove(ids[np.isin(ids // SLOTS, gone)])
 
     def _read(self, column: str, countries: list[int]) -> dict[int, np.ndarray]:
         query = f"""SELECT country, iif(json_valid(checksums), json_extract(checksums, '$.{column}'), NULL),
@@ -98,7 +93,7 @@ class TypeIndex:
             if column == "vectors":
                 arrays[country] = np.frombuffer(sound[country], "<f2").reshape(-1, self._width).astype(np.float32)
             else:
-                arrays[country] = np.frombuffer(sound[country], np.uint8).reshape(-1, self._index.code_size)
+                arrays[country] = np.frombuffer(sound[country], np.uint8).reshape(-1, self._sketch_bytes)
         return arrays
 
 
