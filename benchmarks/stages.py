@@ -13,7 +13,7 @@ from fewpad.detector.embedding import cards_in
 from fewpad.detector.model import PRESETS, Model
 from fewpad.imaging.decode import decode, format_and_size
 from fewpad.imaging.measures import colour_pattern
-from fewpad.imaging.quality import FLAT_SIZE, condition_of, flaws_of
+from fewpad.imaging.quality import FLAT_SIZE
 from fewpad.imaging.views import flat_view
 
 Result = TypeVar("Result")
@@ -44,7 +44,7 @@ def stage_microseconds(model: Model, path: Path) -> Counter[str]:
     timed("Context", lambda: cues.settings.context.extract(card))
     flat = timed("Type", lambda: flat_view(card, FLAT_SIZE))
     timed("Type", lambda: model.layout_projection(model.settings.layout.grids(flat)))
-    timed("Quality and colour", lambda: (colour_pattern(flat), flaws_of(card, flat, condition_of(card, flat))))
+    timed("Quality and colour", lambda: (colour_pattern(flat), model.policy.gates.measure(card, flat)))
     return spent
 
 

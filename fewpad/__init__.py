@@ -19,7 +19,18 @@ from fewpad.errors import (
     SupportWarning,
     UnknownCountryError,
 )
-from fewpad.results import Calibration, Country, Erasure, Finding, Identification, Refit, Shot, Verdict, Version
+from fewpad.results import (
+    Calibration,
+    Country,
+    Erasure,
+    Finding,
+    Identification,
+    Provenance,
+    Refit,
+    Shot,
+    Verdict,
+    Version,
+)
 
 if TYPE_CHECKING:
     from fewpad.detector.embedding import Embedding
@@ -42,6 +53,7 @@ __all__ = [
     "ImageTooLargeError",
     "MissingExtraError",
     "ModelError",
+    "Provenance",
     "Refit",
     "RefusedChangeError",
     "Registry",

@@ -1,10 +1,24 @@
 """What a registry answers."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 Outcome = Literal["bona_fide", "attack", "retry", "unknown_type"]
 Corners = tuple[tuple[float, ...], ...]  # four (x, y) pairs
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What gave a verdict, for an audit. No score depends on it."""
+
+    release: str  # of fewpad
+    model: str  # its fingerprint
+    policy: str  # a digest
+    refit: str | None  # a digest of the refit in use
+    country_version: int | None  # its number in the country's history
+    images: tuple[str, ...]  # the SHA-256 of each file, or of the pixels of an image in memory
+    kind: str | None  # of the first photo with a card: frame, crop or patch
 
 
 @dataclass(frozen=True)
@@ -19,9 +33,19 @@ class Verdict:
     quad: Corners | None = None  # clockwise, in the upright image's pixels
     reasons: dict[str, str] = field(default_factory=dict)  # stable codes, with a sentence each
     cues: dict[str, float] = field(default_factory=dict)  # each cue's share of the evidence; below 0 is suspect
+    rule: str = "unreadable"  # the one that decided. A file that cannot be read reaches none of the others
+    region: Corners | None = None  # where a veto found its evidence, like `quad`
+    review: bool = False  # the score lies in the country's band for manual review
+    source: str | None = field(default=None, compare=False)  # from `check_many`: the input's name
+    position: int | None = field(default=None, compare=False)  # and its place, from 0
+    provenance: Provenance | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.outcome == "bona_fide"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values."""
+        return json.loads(json.dumps(asdict(self)))
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from conftest import fast_model
 from fewpad.detector.cue_head import Direction
 from fewpad.detector.head import score_of
 from fewpad.detector.parts import Prior
+from fewpad.detector.species import SpeciesIndex
 from fewpad.learning.presets.estimators import Sample, fit_prior
-from fewpad.registry.species import SpeciesIndex
 
 
 def test_scores_do_not_saturate_into_ties():

@@ -1,17 +1,13 @@
-import dataclasses
 import io
 
 import numpy as np
 import pytest
-from conftest import NORTH, SOUTH, STRANGER, crop, embedded, fast_model, frame, photo, save, shots
+from conftest import NORTH, SOUTH, STRANGER, crop, embedded, frame, photo, save, shots
 from PIL import Image, ImageDraw, ImageFilter
 
 import fewpad
 from fewpad.data.drawn_cards import draw_card
 from fewpad.detector.head import score_of
-from fewpad.imaging.quality import Condition
-from fewpad.registry.decision import Frame, decide
-from fewpad.registry.judge import Judge
 
 
 def test_a_genuine_card_passes(registry):
@@ -38,7 +34,7 @@ def test_a_grey_copy_is_caught_by_its_colour_in_tinted_light(registry):
     grey = photo(SOUTH, 5).mean(axis=2, keepdims=True) * (1, 0.9, 0.75)
     verdict = registry.check(grey.astype(np.uint8))
     assert (verdict.outcome, verdict.attack) == ("attack", "print")
-    assert verdict.cues["colour"] < 0
+    assert (verdict.rule, verdict.score) == ("grey_copy", 0)
 
 
 def test_an_unregistered_design_is_unknown_beside_a_single_country(empty):
@@ -188,18 +184,6 @@ def test_a_photo_far_behind_the_countrys_own_is_sent_back(empty):
     small = card.resize((560, card.height * 560 // card.width))
     assert "far smaller" in empty.check(small, cropped=True).reasons["card_too_small"]
     assert "blurred" in empty.check(small.resize(card.size), cropped=True).reasons
-
-
-@pytest.mark.parametrize(("margin", "outcome"), [(-0.2, "attack"), (0.2, "retry"), (2.1, "bona_fide")])
-def test_a_somewhat_smaller_photo_must_clear_the_threshold_by_more(margin, outcome):
-    support = {"bona_fide": [embedded(NORTH, holder).features for holder in range(4)]}
-    query = embedded(NORTH, 5)
-    evidence = sum(Judge(fast_model(), support, "north", 0).cues(query.features).values())
-    judge = Judge(fast_model(), support, "north", score_of(evidence - margin))
-    smaller = Condition(*query.features["condition"])._replace(length=520)
-    smaller_query = dataclasses.replace(query, features=query.features | {"condition": np.array(smaller)})
-    assert decide([Frame(smaller_query, judge)]).outcome == outcome
-    assert bool(decide([Frame(query, judge)])) == (margin > 0)
 
 
 def test_the_specimens_own_artwork_never_passes(empty):

@@ -1,19 +1,20 @@
 """One country's scorer on frozen features: the model's priors, moved by that country's shots."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
-from fewpad.detector.features import CONTEXT, FRAMED, TILE_ODDS, TILES, Features, Support
+from fewpad.detector.features import CONTEXT, TILE_ODDS, TILES, Features, Support, kind_of
 from fewpad.detector.model import Cues
 from fewpad.detector.parts import Prior, unit
+from fewpad.detector.settings import ThresholdRule
 from fewpad.imaging.geometry import Floats
+from fewpad.imaging.quality import Kind
 
-PATCH = "patch"
+PATCH: Kind = "patch"
 
 
 def worst_third(tile_odds: Floats) -> float:
@@ -63,17 +64,20 @@ class CueHead:
             values = [reading[name] for reading in readings if name in reading]
             if values or cue.level_shots:
                 self._levels[name] = sum(values) / (len(values) + cue.level_shots)
-        # The evidence that new photos of each class are expected to have.
-        self.expected = {
-            label: fmean(sum(self._shares(self._shot_readings(shot, label)).values()) for shot in shots)
+        self._shots = {
+            label: [(self.kind_of(s), sum(self._shares(self._shot_readings(s, label)).values())) for s in shots]
             for label, shots in support.items()
             if label != SPECIMEN
         }
-        self.allowance, self.threshold_source = self._allowance(bona_fide, species)
+        # The evidence that new photos of each class are expected to have.
+        self.expected = {label: fmean(evidence for _, evidence in shots) for label, shots in self._shots.items()}
 
     def shares(self, features: Features) -> dict[str, float]:
         """What each cue adds to the evidence."""
         return self._shares(self._readings(features))
+
+    def kind_of(self, features: Features) -> Kind:
+        return kind_of(features) if self._is_photo(features) else PATCH
 
     def _is_photo(self, features: Features) -> bool:
         return CONTEXT in features and self._model.settings.photo_scale is not None
@@ -106,17 +110,20 @@ class CueHead:
         norm = math.hypot(*weights.values())
         return {name: weight * (readings[name] - self._levels[name]) / norm for name, weight in weights.items()}
 
-    def _allowance(self, bona_fide: Sequence[Features], species: Support) -> tuple[float, str]:
+    def margin(self, kind: Kind) -> tuple[float, str]:
+        """How far below 0 this kind of photo is accepted, and why. A class's shots of that kind count, or else all."""
         rules = self._model.settings.thresholds
-        if not bona_fide:
+        if not self._shots.get(BONA_FIDE):
             return rules.specimen_allowance, "the model's prior alone, since no bona fide photo is registered"
-        photos = [shot for shot in bona_fide if self._is_photo(shot)]
-        rule = rules.patch if not photos else rules.frame if any(FRAMED in shot for shot in photos) else rules.crop
+        kind = kind if self._model.settings.photo_scale else PATCH
+        rule: ThresholdRule = getattr(rules, kind)
+        species = {c: [e for k, e in own if k == kind] or [e for _, e in own] for c, own in self._shots.items()}
+        bona_fide = species.pop(BONA_FIDE)
         if not species:
             return rule.allowance, f"the model's prior allowance below {len(bona_fide)} bona fide shots"
-        nearest = max(species, key=self.expected.__getitem__)
+        nearest = max(species, key=lambda label: fmean(species[label]))
         pairs = _pairs(len(bona_fide), len(species[nearest]))
-        own = -((1 - rule.gap_share) * self.expected[BONA_FIDE] + rule.gap_share * self.expected[nearest])
+        own = -((1 - rule.gap_share) * fmean(bona_fide) + rule.gap_share * fmean(species[nearest]))
         blended = (rule.allowance_shots * rule.allowance + pairs * own) / (rule.allowance_shots + pairs)
         return min(max(blended, rule.least), rule.most), (
             f"the gap between {len(bona_fide)} bona fide shots and {len(species[nearest])} of the nearest species, "

@@ -1,22 +1,21 @@
 """What a country's card looks like: its layout, which names the type, and its colours."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from fewpad.classes import is_attack
-from fewpad.detector.features import COLOUR, CONDITION, LAYOUT, Features
+from fewpad.classes import SPECIMEN, is_attack
+from fewpad.detector.features import COLOUR, LAYOUT, Features, Support, kind_of
+from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
 from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import Condition
-from fewpad.imaging.views import LEAST_WHOLE_SIDE
-
-LEAST_COLOUR_STRENGTH = 0.012  # grey prints reach 0.006 under coloured light, and pale cards start at 0.02
-LEAST_COLOUR_KEPT = 0.3  # a genuine card keeps about all of the design's colour pattern, and a grey copy none
+from fewpad.imaging.quality import Measures
 
 
 class Design:
-    def __init__(self, support: Mapping[str, Sequence[Features]], least_similarity: float) -> None:
+    def __init__(self, model: Model, support: Support) -> None:
+        self._policy, self._min_similarity = model.policy, model.settings.layout.least_similarity
+        self._specimens = [shot[LAYOUT][0] for shot in support.get(SPECIMEN, [])]
         keys = [(label, index) for label, shots in support.items() for index in range(len(shots))]
         shots = [support[label][index] for label, index in keys]
         labels = np.array([label for label, _ in keys])
@@ -26,13 +25,13 @@ class Design:
         # The most typical genuine card says which way up the others lie, and which are of its design.
         similarities = (layouts @ layouts[:, 0].T).max(axis=1)
         anchor = int(np.argmax(np.where(is_trusted, similarities[is_trusted].sum(axis=0), -np.inf)))
-        core = similarities[:, anchor] >= least_similarity
+        core = similarities[:, anchor] >= self._min_similarity
         core[anchor] = True
         turns = (layouts @ layouts[anchor, 0]).argmax(axis=1)
         self._layout = unit(layouts[core, turns[core]].mean(axis=0))
         turns = (layouts @ self._layout).argmax(axis=1)
         upright = layouts[np.arange(len(shots)), turns]
-        belongs = core | (upright @ self._layout >= least_similarity)
+        belongs = core | (upright @ self._layout >= self._min_similarity)
 
         self.strays = [key for key, fits in zip(keys, belongs, strict=True) if not fits]
         # A mean for each class: it keeps the design, and loses the holder.
@@ -42,29 +41,34 @@ class Design:
         self.both_ways_up = np.stack([self._layout, unit(layouts[belongs, 1 - turns[belongs]].mean(axis=0))])
         genuine = np.flatnonzero(belongs & is_trusted)
         # Patches, and photos of assorted things, have no layout or colours in common.
-        self.is_one_design = _is_whole(shots[anchor]) and bool(len(genuine) > is_trusted.sum() / 2)
+        self.is_one_design = kind_of(shots[anchor]) != "patch" and bool(len(genuine) > is_trusted.sum() / 2)
         colours = np.stack([shots[index][COLOUR][turns[index]] for index in genuine])
-        self._colour = _shared_colour(colours) if self.is_one_design else None
+        self._colour = _shared_colour(colours, self._policy.min_colour_strength) if self.is_one_design else None
 
-    def colour_kept(self, features: Features) -> float | None:
-        """The share of the design's colour pattern that a card shows. None where the design has none to lose."""
-        if self._colour is None or not _is_whole(features):
-            return None
-        turn = int(np.argmax(features[LAYOUT] @ self._layout))
-        return float(features[COLOUR][turn] @ self._colour / (self._colour @ self._colour))
+    def similarity(self, features: Features) -> float:
+        return float((features[LAYOUT] @ self.references.T).max())
 
-    def is_grey_copy(self, frames: Sequence[Features]) -> bool:
-        kept = [share for features in frames if (share := self.colour_kept(features)) is not None]
-        return bool(kept) and float(np.mean(kept)) < LEAST_COLOUR_KEPT
+    def fits(self, features: Features, rival: float = 0) -> bool:
+        """`rival` is the card's similarity to the nearest other design."""
+        return self.similarity(features) >= max(self._min_similarity, self._policy.min_claim_share * rival)
+
+    def measures(self, features: Features) -> Measures:
+        """Of a card against this design. `colour_kept` is the share of its colour pattern, if it has one to lose."""
+        found = Measures()
+        if self._specimens:
+            found["specimen_similarity"] = float((features[LAYOUT] @ np.transpose(self._specimens)).max())
+        if self._colour is not None and kind_of(features) != "patch":
+            colour = features[COLOUR][np.argmax(features[LAYOUT] @ self._layout)]
+            found["colour_kept"] = float(colour @ self._colour / (self._colour @ self._colour))
+        return found
+
+    def is_grey_copy(self, shots: Sequence[Features]) -> bool:
+        """Most of them."""
+        return 2 * sum(self._policy.vetoes.grey_copy.applies(self.measures(shot)) for shot in shots) > len(shots)
 
 
-def _is_whole(features: Features) -> bool:
-    condition = Condition(*features[CONDITION].tolist())
-    return round(condition.length / condition.aspect) >= LEAST_WHOLE_SIDE
-
-
-def _shared_colour(colours: Floats) -> Floats | None:
+def _shared_colour(colours: Floats, min_strength: float) -> Floats | None:
     """The mean pattern, if it is strong enough. With several photos only what they share counts as strength."""
     products = colours @ colours.T / colours.shape[1]
     shared = products[np.triu_indices(len(colours), 1)].mean() if len(colours) > 1 else products[0, 0]
-    return colours.mean(axis=0) if shared > max(LEAST_COLOUR_STRENGTH**2, np.diag(products).mean() / 3) else None
+    return colours.mean(axis=0) if shared > max(min_strength**2, np.diag(products).mean() / 3) else None

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewpad.decision.rules import NO_CARD
 from fewpad.detector.backbones import Backbone
-from fewpad.detector.features import COLOUR, CONDITION, FRAMED, LAYOUT, Features
+from fewpad.detector.features import COLOUR, FRAMED, LAYOUT, MEASURE, Features, measures_of
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import load_backbone, load_graph
 from fewpad.errors import ImageError, MissingFinderError, ModelError
@@ -16,7 +17,7 @@ from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.imaging.finder import find_cards
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
-from fewpad.imaging.quality import FLAT_SIZE, NO_CARD, SEVERAL_CARDS, Condition, Flaws, condition_of, flaws_of
+from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures
 from fewpad.imaging.views import Card, flat_view
 from fewpad.parallel import Job, together
 from fewpad.results import Corners
@@ -29,13 +30,11 @@ class Embedding:
     name: str  # for messages; never stored
     model: str  # the model's fingerprint
     quad: Corners | None  # None if no card was found, and then there are no features
-    flaws: Flaws
+    flaws: Flaws  # those that it has in any country
     features: Features = field(repr=False)
     subject: str | None = field(default=None, repr=False)  # whose card it is, if it is a shot and that is known
-
-    @property
-    def condition(self) -> Condition:
-        return Condition(*self.features[CONDITION].tolist())
+    digest: str = field(default="", repr=False)  # of the image, for a verdict's provenance; never stored
+    is_mirrored: bool = False  # and so the features are of the mirror image. The corners are the photo's own
 
 
 def embed(
@@ -62,36 +61,46 @@ def embed_pixels(
     quad: ArrayLike | None = None,
     is_specimen: bool = False,
 ) -> Embedding:
-    if quad is not None:
-        if cropped:
-            raise ImageError(f"{name}: give either the card's corners or cropped=True, not both")
-        cards = [Card.at(pixels, checked_quad(quad, pixels, name))]
-    elif cropped or (is_specimen and model.finder is None):
-        cards = [Card.whole(pixels)]
-    elif model.finder is None:
-        raise MissingFinderError(f"{name}: this model has no card finder. Pass a crop (cropped=True) or its corners.")
-    else:
-        found = cards_in(pixels, model.settings.finder_backbone, model.finder)
-        cards = found or ([Card.whole(pixels)] if is_specimen else [])
+    finder = (model.settings.finder_backbone, model.finder) if model.finder else None
+    cards = locate(pixels, name, finder, cropped=cropped or (is_specimen and not finder and quad is None), quad=quad)
+    cards = cards or ([Card.whole(pixels)] if is_specimen else [])
     if not cards:
         return Embedding(name, model.fingerprint, None, dict(NO_CARD), {})
 
-    card, flaws = cards[0], dict(SEVERAL_CARDS) if len(cards) > 1 else {}
-
+    card, gates = cards[0], model.policy.gates
     flat = flat_view(card, FLAT_SIZE)
 
-    def condition() -> Features:
-        measured = condition_of(card, flat)
-        flaws.update(flaws_of(card, flat, measured))
-        return {CONDITION: np.array(measured, np.float32)} | ({} if card.is_crop else {FRAMED: np.ones(1, np.float32)})
+    def measures() -> Features:
+        values = {MEASURE + name: value for name, value in (gates.measure(card, flat) | {"cards": len(cards)}).items()}
+        return {name: np.float32([value]) for name, value in (values | ({} if card.is_crop else {FRAMED: 1})).items()}
 
     def design() -> Features:
         layout, colour = model.layout_projection(model.settings.layout.grids(flat)), colour_pattern(flat)
         return {LAYOUT: layout, COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()])}
 
-    parts = together(*model.detector.jobs(card), Job(condition), Job(design))
+    features = dict(ChainMap(*together(*model.detector.jobs(card), Job(measures), Job(design))))
     corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
-    return Embedding(name, model.fingerprint, corners, flaws, dict(ChainMap(*parts)))
+    return Embedding(name, model.fingerprint, corners, gates.flaws(measures_of(features), Measures()), features)
+
+
+def locate(
+    pixels: Pixels,
+    name: str,
+    finder: tuple[Backbone, bytes] | None,
+    *,
+    cropped: bool = False,
+    quad: ArrayLike | None = None,
+) -> list[Card]:
+    """The cards in a photo, largest first: where the caller says, or else where the finder sees them."""
+    if quad is not None:
+        if cropped:
+            raise ImageError(f"{name}: give either the card's corners or cropped=True, not both")
+        return [Card.at(pixels, checked_quad(quad, pixels, name))]
+    if cropped:
+        return [Card.whole(pixels)]
+    if finder is None:
+        raise MissingFinderError(f"{name}: this model has no card finder. Pass a crop (cropped=True) or its corners.")
+    return cards_in(pixels, *finder)
 
 
 def cards_in(pixels: Pixels, backbone: Backbone, finder: bytes) -> list[Card]:

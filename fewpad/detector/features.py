@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from fewpad.detector.backbones import Backbone
 from fewpad.detector.runtime import load_backbone
 from fewpad.imaging.geometry import Floats, Pixels, card_size, resized
+from fewpad.imaging.quality import Kind, Measures, photo_kind
 from fewpad.imaging.views import Card, TileSet, card_box, context_view, cut_tiles, evenly_lit
 
 Features = dict[str, Floats]
@@ -23,9 +24,22 @@ ENCODED = "encoded"  # a trained network's embedding; a row for each of its view
 CONTEXT = "context"  # absent from a patch
 LAYOUT = "layout"  # a row for each way up
 COLOUR = "colour"  # likewise
-CONDITION = "condition"  # the fields of `quality.Condition`
+MEASURE = "measure."  # starts the name of each measure of the photo, which is one value
+CONDITION = "condition"  # shots of registry format 2 hold these measures in one array instead:
+CONDITION_MEASURES = ("length", "aspect", "detail", "flatness", "glare", "brightness", "shown_length", "shown_height")
 FRAMED = "framed"  # present if the card was found within a larger photo
 TILE_BATCH = 6  # larger batches outgrow the processor's cache
+
+
+def measures_of(features: Features) -> Measures:
+    if CONDITION in features:
+        return Measures(zip(CONDITION_MEASURES, features[CONDITION].tolist(), strict=True))
+    named = (name for name in features if name.startswith(MEASURE))
+    return Measures({name.removeprefix(MEASURE): features[name].item() for name in named})
+
+
+def kind_of(features: Features) -> Kind:
+    return photo_kind(measures_of(features), FRAMED in features)
 
 
 def map_statistics(maps: Floats, mask: Pixels | None = None) -> Floats:

@@ -1,27 +1,31 @@
 """One country's scorer, for any kind of model."""
 
-import math
+from collections import Counter
 
+from fewpad.classes import BONA_FIDE
+from fewpad.decision.assessment import TYPICAL_EVIDENCE, score_of
 from fewpad.detector.cue_head import CueHead
 from fewpad.detector.features import Features, Support
 from fewpad.detector.model import Cues, Model
 from fewpad.detector.trained_head import TrainedHead
+from fewpad.imaging.quality import KINDS, Kind
 
-TYPICAL_EVIDENCE = 2.0  # how far above a score of one half the typical bona fide photo lies
-
-
-def score_of(evidence: float) -> float:
-    """From deviations to 0..1. The arctangent's tails are slow, so extreme photos do not tie."""
-    return 0.5 + math.atan((evidence + TYPICAL_EVIDENCE) / 2) / math.pi
+__all__ = ["TYPICAL_EVIDENCE", "Head", "score_of"]
 
 
 class Head:
-    """`expected` is the evidence that new photos of each class are expected to have."""
+    """`expected` is the evidence that new photos of each class are expected to have.
+
+    `margins` says how far below 0 each kind of photo is accepted. `allowance` is that of the shots' commonest `kind`.
+    """
 
     def __init__(self, model: Model, support: Support) -> None:
         part = model.detector
         self._head = CueHead(part, support) if isinstance(part, Cues) else TrainedHead(part, support, TYPICAL_EVIDENCE)
-        self.allowance, self.threshold_source = self._head.allowance, self._head.threshold_source
+        counts = Counter(map(self._head.kind_of, support.get(BONA_FIDE, [])))
+        self.kind: Kind = max(KINDS, key=counts.__getitem__)
+        self.margins = {kind: self._head.margin(kind)[0] for kind in KINDS}
+        self.allowance, self.threshold_source = self._head.margin(self.kind)
         self.expected = self._head.expected
 
     def shares(self, features: Features) -> dict[str, float]:

@@ -12,6 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from fewpad.decision import Policy
 from fewpad.detector.backbones import Backbone
 from fewpad.detector.features import ENCODED, TEXTURE, TILE_BATCH, TILE_ODDS, TILES, Features
 from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
@@ -113,7 +114,8 @@ class Model:
                 raise ModelError(f"The model in {origin} was saved by a newer fewpad. Upgrade fewpad to use it.")
             if stated["format_version"] < OLDEST_FORMAT:
                 raise ModelError(f"The model in {origin} is from before the first release. Fit it again.")
-            settings, arrays = Settings.model_validate(stated), load(files[WEIGHTS_FILE])
+            settings = Settings.model_validate(stated | {"format_version": FORMAT_VERSION})
+            arrays = load(files[WEIGHTS_FILE])
             if not all(np.isfinite(array).all() for array in arrays.values()):
                 raise ValueError(f"{WEIGHTS_FILE} holds values that are not finite")
             cues, trained = None, None
@@ -147,6 +149,10 @@ class Model:
         return files | {WEIGHTS_FILE: save(arrays_of(parts)), SETTINGS_FILE: settings}
 
     @property
+    def policy(self) -> Policy:
+        return self.settings.policy
+
+    @property
     def detector(self) -> Cues | Trained:
         detector = self.cues or self.trained
         assert detector
@@ -167,7 +173,7 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Covers the backbones' pins, the views and the fitted parts: all that a score depends on."""
+        """Covers the backbones' pins, the views, the fitted parts and the policy."""
         parts = (content for name, content in sorted(self.files().items()) if name != CARD_FILE)
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 

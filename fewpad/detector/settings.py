@@ -4,10 +4,11 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from fewpad.decision import Policy
 from fewpad.detector.backbones import EFFICIENTNET, Backbone
 from fewpad.detector.features import ContextView, EncoderView, LayoutView, TileView
 
-FORMAT_VERSION, OLDEST_FORMAT = 3, 3
+FORMAT_VERSION, OLDEST_FORMAT = 4, 3
 
 
 class Section(BaseModel):
@@ -43,7 +44,7 @@ class ThresholdRule(Section):
 
 
 class Thresholds(Section):
-    """A rule for each kind of bona fide shot."""
+    """A rule for each kind of photo."""
 
     frame: ThresholdRule
     crop: ThresholdRule
@@ -89,6 +90,7 @@ class Settings(Section):
     species: tuple[str, ...] = Field(min_length=1)
     layout: LayoutView
     finder_backbone: Backbone = EFFICIENTNET  # whose maps `finder.onnx` reads
+    policy: Policy = Policy()  # format 3 has none
     cues: CueSettings | None = None
     trained: TrainedSettings | None = None
 

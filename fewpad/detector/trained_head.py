@@ -6,11 +6,12 @@ from statistics import fmean
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
-from fewpad.detector.features import ENCODED, Features, Support
+from fewpad.detector.features import ENCODED, Features, Support, kind_of
 from fewpad.detector.model import Trained
 from fewpad.detector.parts import StandIn
 from fewpad.detector.runtime import load_graph
 from fewpad.imaging.geometry import Floats
+from fewpad.imaging.quality import Kind
 
 NETWORK = "network"
 
@@ -18,7 +19,7 @@ NETWORK = "network"
 class TrainedHead:
     """Even odds lie at the threshold, which is `allowance` deviations below 0."""
 
-    threshold_source = "even odds under the model's trained head"
+    kind_of = staticmethod(kind_of)
 
     def __init__(self, model: Trained, support: Support, allowance: float) -> None:
         self._network, self._deviation, self.allowance = load_graph(model.head), model.settings.deviation, allowance
@@ -29,6 +30,9 @@ class TrainedHead:
             for label, own in support.items()
             if label != SPECIMEN
         }
+
+    def margin(self, kind: Kind) -> tuple[float, str]:
+        return self.allowance, "even odds under the model's trained head"
 
     def shares(self, features: Features) -> dict[str, float]:
         log_odds = float(self._network(*self._support, features[ENCODED])[0].mean())  # over the image's views

@@ -19,7 +19,6 @@ from fewpad.detector.settings import Section
 from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted
 from fewpad.imaging.measures import COLOUR_GRID
-from fewpad.imaging.quality import Condition
 from fewpad.registry.calibration_record import CalibrationRecord
 from fewpad.registry.editing import put_country, require_free
 from fewpad.registry.shots import StoredShot
@@ -186,8 +185,8 @@ def _check_shot(shot: StoredShot, model: Model) -> None:
         names.TEXTURE: model.texture_prior.centre.shape,
         names.LAYOUT: (2, model.layout_projection.width),
         names.COLOUR: (2, 2 * COLOUR_GRID[0] * COLOUR_GRID[1]),
-        names.CONDITION: (len(Condition._fields),),
-        **({names.FRAMED: (1,)} if names.FRAMED in features else {}),
+        **({names.CONDITION: (len(names.CONDITION_MEASURES),)} if names.CONDITION in features else {}),
+        **{name: (1,) for name in features if name == names.FRAMED or name.startswith(names.MEASURE)},
         **({names.TILE_ODDS: (None,)} if cues else {}),
     }
     if cues and names.CONTEXT in features:
@@ -205,5 +204,5 @@ def _check_shot(shot: StoredShot, model: Model) -> None:
             raise ValueError(f"a shot's {name} has the wrong shape or values")
     if not np.allclose(np.linalg.norm(features[names.LAYOUT], axis=1), 1, atol=0.01) and features[names.LAYOUT].any():
         raise ValueError("a shot's layout is not a unit vector")
-    if min(features[names.CONDITION][:2]) <= 0:
+    if not all(names.measures_of(features)[name] > 0 for name in ("length", "aspect")):
         raise ValueError("a shot's card has no size")

@@ -14,7 +14,7 @@ from fewpad.registry.state import State
 
 def calibration_of(state: State, name: str, embedded: Embedded, **promise: Any) -> tuple[CalibrationRecord, list[str]]:
     """With remarks on what deserves a look. A repeated photo counts once."""
-    judge, shots = state.judge(name), state.store.current_shots(state.store.country(name).id)
+    judge, shots = state.assessor(name), state.store.current_shots(state.store.country(name).id)
     taken = {key for shot in shots for key in (shot.features[TEXTURE].tobytes(), shot.subject) if key}
     photos: dict[bytes, Scored] = {}
     remarks = []
@@ -27,7 +27,7 @@ def calibration_of(state: State, name: str, embedded: Embedded, **promise: Any) 
         key, subject = photo.features[TEXTURE].tobytes(), subject_digest(photo.subject)
         if taken & {key, subject}:
             raise CalibrationError(f"{photo.name}: this photo, or its subject, is in the support set. Take it out.")
-        score = score_of(sum(judge.cues(photo.features).values()))
+        score = judge.verdict(photo).score or 0.0
         if photos.setdefault(key, Scored(label, subject, score)).label != label:
             raise CalibrationError(f"{photo.name}: this photo is in two classes.")
 

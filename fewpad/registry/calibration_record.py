@@ -20,7 +20,7 @@ STEPS = 100_000  # thresholds are rounded to the safe side, so that none is a ph
 class Scored(NamedTuple):
     label: str
     subject: str | None  # a digest
-    score: Fraction
+    score: Annotated[float, Field(ge=0, lt=1)]  # 0 if vetoed
 
 
 class CalibrationRecord(Section):

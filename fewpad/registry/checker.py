@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
+from importlib.metadata import version
 from itertools import islice
 from typing import Self, TypeVar
 
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from fewpad.decision import Assessment, decide
 from fewpad.detector.embedding import Embedding, embed, embed_pixels
-from fewpad.detector.features import LAYOUT
+from fewpad.detector.features import LAYOUT, kind_of, measures_of
 from fewpad.detector.model import SHIPPED, Model
 from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
 from fewpad.errors import ImageError, ModelError, RegistryError
@@ -21,14 +24,14 @@ from fewpad.locations import registry_folder
 from fewpad.parallel import mapped
 from fewpad.progress import tracked
 from fewpad.registry.database import FILE_NAME
-from fewpad.registry.decision import Frame, decide
 from fewpad.registry.state import ModelChangedError, State
 from fewpad.registry.store import Store
 from fewpad.registry.support import AnyImage, Images, each_image, normal_name
-from fewpad.results import Country, Identification, Verdict
+from fewpad.results import Country, Identification, Provenance, Verdict
 
 Result = TypeVar("Result")
 
+RELEASE = version("fewpad")
 UNREGISTERED = {"unregistered_design": "The card matches no registered design."}
 
 
@@ -204,26 +207,25 @@ class Checker:
         with self._state.reading():
             self._state.require_model(model)
             claim = None if claim is None else normal_name(claim)
-            frames = [self._typed_frame(embedding, claim, verify_type) for embedding in embeddings]
-        return decide(frames)
+            verdict = decide([self._assessed(embedding, claim, verify_type) for embedding in embeddings], model.policy)
+            number = None if verdict.country is None else self._state.assessor(verdict.country).version
+            digests, refit = tuple(embedding.digest for embedding in embeddings), self._state.refit_digest or None
+        kind = next((kind_of(embedding.features) for embedding in embeddings if embedding.quad), None)
+        provenance = Provenance(RELEASE, model.fingerprint, model.policy.digest, refit, number, digests, kind)
+        return replace(verdict, provenance=provenance)
 
-    def _typed_frame(self, embedding: Embedding, claim: str | None, verify_type: bool) -> Frame:
+    def _assessed(self, embedding: Embedding, claim: str | None, verify_type: bool) -> Assessment:
         if embedding.quad is None:
-            return Frame(embedding)
+            return Assessment()
         if claim is not None and not verify_type:
-            return Frame(embedding, self._state.judge(claim))
+            return self._state.assessor(claim).assess(embedding)
         nearest = self._state.nearest(embedding.features[LAYOUT])
         match = self._match(nearest) if verify_type else next(iter(nearest), None)
-        if claim is None:
-            return (
-                Frame(embedding, self._state.judge(match), shows=match)
-                if match
-                else Frame(embedding, None, UNREGISTERED)
-            )
-        judge = self._state.judge(claim)
-        if judge.accepts_claim(embedding.features, nearest):
-            return Frame(embedding, judge, shows=judge.name)
-        sentence = f"The card is not of the claimed design, {judge.name}." + (
-            f" It looks like {match}." if match else ""
-        )
-        return Frame(embedding, judge, {"other_design": sentence}, shows=match)
+        if (name := claim or match) is None:
+            return Assessment(embedding.quad, measures_of(embedding.features), doubts=UNREGISTERED)
+        assessor = self._state.assessor(name)
+        rival = next((similarity for other, similarity in nearest.items() if other != name), 0)
+        if claim is None or assessor.design.fits(embedding.features, rival):
+            return assessor.assess(embedding)
+        sentence = f"The card is not of the claimed design, {name}." + (f" It looks like {match}." if match else "")
+        return replace(assessor.assess(embedding), shows=match, doubts={"other_design": sentence})

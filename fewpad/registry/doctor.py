@@ -59,7 +59,7 @@ def _duplicates(
 
 
 def _misfits(state: State, name: str, shots: list[StoredShot]) -> Iterator[Finding]:
-    design = Design(support_of(shots), state.least_similarity)
+    design = Design(state.model, support_of(shots))
     for shot, margin in left_out_margins(state.scorer, shots):
         if shot.label == BONA_FIDE and margin < -CLEARLY:
             yield Finding("mislabelled", name, f"Shot {shot.id} is bona fide, but scores like an attack.", (shot.id,))

@@ -33,7 +33,7 @@ def vetted(
     }
     shots, remarks = usable_shots({c: [*known.get(c, []), *embedded.get(c, [])] for c in sorted({*known, *embedded})})
     support = {label: [shot.features for shot in own] for label, own in shots.items()}
-    design = Design(support, state.least_similarity)
+    design = Design(state.model, support)
     remarks += remarks_on_fit(shots, design, Head(state.scorer, support))
     remarks += confusions(state, name, design).values()
     new = [StoredShot.of(c, shot) for c, own in shots.items() for shot in own if shot not in known.get(c, [])]

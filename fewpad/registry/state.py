@@ -9,13 +9,13 @@ from functools import lru_cache
 from safetensors.numpy import load
 
 from fewpad.classes import STANDARD_SPECIES
+from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
 from fewpad.detector.head import Head, score_of
 from fewpad.detector.model import Model, part
 from fewpad.detector.parts import Prior
 from fewpad.errors import RegistryError
 from fewpad.imaging.geometry import Floats
-from fewpad.registry.judge import Judge
 from fewpad.registry.shots import StoredShot, support_of
 from fewpad.registry.store import Contents, Store, counted
 from fewpad.registry.type_index import TypeIndex, put_design
@@ -29,13 +29,13 @@ class ModelChangedError(Exception):
 
 
 class State:
-    """Use it within one of the store's transactions, or its own `reading()`. `judge` and `nearest` are for reads."""
+    """Use it within one of the store's transactions, or its own `reading()`. `assessor` and `nearest` are for reads."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self._model = lru_cache(1)(lambda fingerprint: store.model())
         self._scorer = lru_cache(1)(self._load_scorer)
-        self._judges = lru_cache(CACHED_COUNTRIES)(self._load_judge)
+        self._assessors = lru_cache(CACHED_COUNTRIES)(self._load_assessor)
         self._index = lru_cache(1)(lambda width: TypeIndex(store, width, self._references))
         self._repaired: set[int] = set()
 
@@ -57,7 +57,7 @@ class State:
     @property
     def scorer(self) -> Model:
         """The model, with the priors of the latest refit."""
-        return self._scorer(self.store.header().fingerprint, self._refit_digest)
+        return self._scorer(self.store.header().fingerprint, self.refit_digest)
 
     @property
     def least_similarity(self) -> float:
@@ -71,8 +71,8 @@ class State:
         if model.fingerprint != self.store.header().fingerprint:
             raise ModelChangedError
 
-    def judge(self, name: str) -> Judge:
-        return self._judges(name, self.store.country(name).revision)
+    def assessor(self, name: str) -> Assessor:
+        return self._assessors(name, self.store.country(name).revision)
 
     def nearest(self, layouts: Floats) -> dict[str, float]:
         nearest = self.index.nearest(layouts)
@@ -82,7 +82,7 @@ class State:
 
     def basis(self, shots: Sequence[StoredShot]) -> str:
         """Changes with anything that changes a country's scores."""
-        parts = (self.store.header().fingerprint, self._refit_digest, *sorted(shot.digest for shot in shots))
+        parts = (self.store.header().fingerprint, self.refit_digest, *sorted(shot.digest for shot in shots))
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
     def commit(self, country: int, change: str, contents: Contents) -> Country:
@@ -101,19 +101,21 @@ class State:
         uncovered = tuple(name for name in STANDARD_SPECIES if name not in (*support, *self.model.settings.species))
         summary = Country(contents.name, counted(s.label for s in shots), threshold, source, uncovered, calibration)
         self.store.describe(country, summary)
-        put_design(self.store, country, Design(support, self.least_similarity).references)
+        put_design(self.store, country, Design(self.model, support).references)
         return summary
 
     @property
-    def _refit_digest(self) -> str:
+    def refit_digest(self) -> str:
         return refit[1] if (refit := self.store.latest_refit()) else ""
 
     def _references(self, country: int) -> Floats:
-        return Design(support_of(self.store.current_shots(country)), self.least_similarity).references
+        return Design(self.model, support_of(self.store.current_shots(country))).references
 
-    def _load_judge(self, name: str, revision: int) -> Judge:
+    def _load_assessor(self, name: str, revision: int) -> Assessor:
         row = self.store.country(name)
-        return Judge(self.scorer, support_of(self.store.current_shots(row.id)), name, row.summary.threshold)
+        support, version = support_of(self.store.current_shots(row.id)), self.store.history(row.id)[-1].number
+        threshold = row.summary.threshold if row.summary.calibration else None
+        return Assessor(self.scorer, support, name, threshold, version=version)
 
     def _load_scorer(self, fingerprint: str, refit: str) -> Model:
         if not refit or not self.model.cues:

@@ -1,0 +1,165 @@
+"""The quality gates: flaws that keep a photo from passing. To add one, write its class and list it in `Gates`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from fewpad.imaging import measures, quality
+from fewpad.imaging.geometry import Pixels, card_size, share_outside, size_of
+from fewpad.imaging.quality import Flaws, Measures
+from fewpad.imaging.views import Card
+
+Trait = Literal["design", "surface", "colour"]
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Gate(Limits):
+    # What this flaw can take from a genuine card. A photo is never accused by what is hidden.
+    hides: tuple[Trait, ...] = ("design", "surface", "colour")
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        """`flat` is the rectified card. A shot keeps these values, by name."""
+        return {}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        """A sentence, if the photo fails. `usual` is of the country's bona fide shots, and NaN without any."""
+        raise NotImplementedError
+
+    def hidden(self, photo: Measures) -> set[Trait]:
+        return set(self.hides)
+
+
+class SeveralCards(Gate):
+    hides: tuple[Trait, ...] = ("design",)
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        return "The photo shows more than one card." if photo["cards"] > 1 else None
+
+
+class CutOff(Gate):
+    hides: tuple[Trait, ...] = ("design",)
+    max_outside: float = 0.05
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        shown = dict(zip(("shown_length", "shown_height"), quality.shown_at_border(card), strict=True))
+        return shown | {"outside": share_outside(card.quad, size_of(card.pixels))}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        # The finder cannot see how far a card goes on past the border, but the design's shape tells.
+        shares = (photo["shown_length"] / usual["aspect"], photo["shown_height"] * usual["aspect"])
+        is_cut = photo["outside"] > self.max_outside or any(0 < share < 1 - self.max_outside for share in shares)
+        may_be_cut = photo["unmatched"] > 0 and photo["shown_length"] + photo["shown_height"] > 0
+        return "Part of the card lies outside the photo." if is_cut or may_be_cut else None
+
+
+class CardTooSmall(Gate):
+    hides: tuple[Trait, ...] = ("design", "surface")
+    min_size: tuple[int, int] = (500, 280)
+    modest_length: int = 720  # a shorter card also needs this share of its usual length:
+    min_length_share: float = 0.6
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        length, height = card_size(card.quad)
+        return {"length": length, "aspect": length / height}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        length, height = photo["length"], photo["length"] / photo["aspect"]
+        if length < self.min_size[0] - 0.5 or height < self.min_size[1] - 0.5:
+            needed = " x ".join(map(str, self.min_size))
+            return f"The card spans {length:.0f} x {height:.0f} pixels, and needs at least {needed}."
+        if length < self.modest_length and length < self.min_length_share * usual["length"]:
+            return "The card is far smaller than in this country's support photos."
+        return None
+
+
+class Blurred(Gate):
+    hides: tuple[Trait, ...] = ("design", "surface")
+    max_blur: float = 2.6  # pixels of the flat card
+    min_detail: float = -30  # decibels
+    modest_detail: float = -24  # a softer card may also lie no further than this below the usual:
+    max_detail_loss: float = 7
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        return {"blur": measures.blur_radius(flat), "detail": quality.detail_of(card)}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        if photo["detail"] < self.min_detail or photo["blur"] > self.max_blur:
+            return "The card is blurred."
+        if photo["detail"] < self.modest_detail and photo["detail"] < usual["detail"] - self.max_detail_loss:
+            return "The card is far softer than in this country's support photos."
+        return None
+
+
+class Glare(Gate):
+    max_share: float = 0.1  # beyond what is usual, as in scans of a white card
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        return {"glare": measures.glare_share(flat)}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        is_burnt = photo["glare"] > usual.get("glare", 0) + self.max_share
+        return "Glare or overexposure hides part of the card." if is_burnt else None
+
+
+class TooDark(Gate):
+    min_brightness: float = 50  # of 255
+    min_brightness_for_design: float = 25  # the layout can be read in less light than the surface
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        return {"brightness": measures.brightness(flat)}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        return "The card is too dark." if photo["brightness"] < self.min_brightness else None
+
+    def hidden(self, photo: Measures) -> set[Trait]:
+        return {t for t in self.hides if t != "design" or photo["brightness"] < self.min_brightness_for_design}
+
+
+class OverCompressed(Gate):
+    # DLC-2021's video frames round levels to 8 and slopes to 50. JPEG quality 28 rounds levels to 29, and 20 to 40.
+    max_level_step: float = 35
+    max_slope_step: float = 58
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        level_step, slope_step = measures.jpeg_steps(middle := quality.middle_of(card))
+        return {"level_step": level_step, "slope_step": slope_step, "flatness": measures.flat_share(middle)}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        is_coarse = photo["level_step"] > self.max_level_step or photo["slope_step"] > self.max_slope_step
+        return "The photo is so compressed that the card's surface is lost." if is_coarse else None
+
+
+class Specimen(Gate):
+    hides: tuple[Trait, ...] = ()
+    max_similarity: float = 0.98  # no photo through a lens comes this close
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        is_artwork = photo["specimen_similarity"] > self.max_similarity
+        return "This is the specimen's artwork, not a photo of a card." if is_artwork else None
+
+
+class Gates(Limits):
+    """Each field's name is its flaw's code."""
+
+    several_cards: SeveralCards = SeveralCards()
+    cut_off: CutOff = CutOff()
+    card_too_small: CardTooSmall = CardTooSmall()
+    blurred: Blurred = Blurred()
+    glare: Glare = Glare()
+    too_dark: TooDark = TooDark()
+    over_compressed: OverCompressed = OverCompressed()
+    specimen: Specimen = Specimen()
+
+    def measure(self, card: Card, flat: Pixels) -> Measures:
+        return Measures(item for _, gate in self for item in gate.measure(card, flat).items())
+
+    def flaws(self, photo: Measures, usual: Measures) -> Flaws:
+        flaws = {code: sentence for code, gate in self if (sentence := gate.flaw(photo, usual))}
+        # A small card is soft for want of pixels, and the remedy is to come closer.
+        return {code: text for code, text in flaws.items() if code != "blurred" or "card_too_small" not in flaws}
+
+    def hidden(self, flaws: Flaws, photo: Measures) -> set[Trait]:
+        return {trait for code, gate in self if code in flaws for trait in gate.hidden(photo)}

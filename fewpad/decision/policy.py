@@ -1,0 +1,86 @@
+"""Every gate, veto, margin and cap of a verdict. A model stores its policy in `model.json`; these are the defaults."""
+
+import hashlib
+import math
+from functools import lru_cache
+
+from fewpad.decision.gates import Gates, Limits, Trait
+from fewpad.imaging.quality import Flaws, Measures
+
+
+class Veto(Limits):
+    """A measure past its limit makes the photo an attack, whatever its cues say."""
+
+    measure: str
+    min: float | None = None
+    max: float | None = None
+    needs: tuple[Trait, ...]  # where a flaw hides one of these, the photo is sent back instead
+    species: str
+    reason: str
+
+    def applies(self, photo: Measures) -> bool:
+        value = photo[self.measure]
+        return (self.min is not None and value < self.min) or (self.max is not None and value > self.max)
+
+
+class Vetoes(Limits):
+    """Each field's name is its rule's. `Assessor.assess` takes the measures."""
+
+    # A genuine card keeps about all of the design's colour pattern, and a grey copy none.
+    grey_copy: Veto = Veto(
+        measure="colour_kept", min=0.3, needs=("colour",), species="print", reason="The card has lost its colours."
+    )
+
+
+class QualityMargin(Limits):
+    """An attack sheds its moiré by being a little poorer than the country's shots, so it must pass by a margin.
+
+    Each loss has a part that is free, and costs deviations beyond that.
+    """
+
+    full_length: float = 1600  # a smaller card begins to lose moiré
+    free_octaves: float = 0.25
+    per_octave: float = 2.5
+    full_detail: float = -17  # of a phone's photo
+    free_decibels: float = 3
+    per_decibel: float = 0.3
+    free_flatness: float = 0.05
+    per_flatness: float = 8
+    max: float = 2.0
+
+    def of(self, photo: Measures, usual: Measures) -> tuple[float, Flaws]:
+        """The margin, and the flaw of a photo that falls within it."""
+        if "length" not in usual:
+            return 0.0, {}
+        octaves = math.log2(min(usual["length"], self.full_length) / photo["length"])
+        decibels = min(usual["detail"], self.full_detail) - photo["detail"]
+        flatness = photo["flatness"] - usual["flatness"]
+        losses = {
+            ("card_too_small", "smaller"): self.per_octave * (octaves - self.free_octaves),
+            ("blurred", "softer"): self.per_decibel * (decibels - self.free_decibels),
+            ("over_compressed", "more compressed"): self.per_flatness * (flatness - self.free_flatness),
+        }
+        code, comparison = max(losses, key=losses.__getitem__)
+        sentence = f"The card is {comparison} than in this country's support photos, and too close to call."
+        return min(self.max, sum(loss for loss in losses.values() if loss > 0)), {code: sentence}
+
+
+class Policy(Limits):
+    gates: Gates = Gates()
+    vetoes: Vetoes = Vetoes()
+    quality_margin: QualityMargin = QualityMargin()
+    # Deviations that the mean of frames may lie above the worst, so that genuine ones cannot carry a glaring attack.
+    max_frame_gain: float = 3.0
+    # A claimed design needs this share of the similarity of the nearest other, as well as the model's minimum.
+    min_claim_share: float = 0.75
+    # Of a design's colour pattern, for it to have one. Grey prints reach 0.006 in coloured light, and pale cards 0.02.
+    min_colour_strength: float = 0.012
+
+    @property
+    def digest(self) -> str:
+        return _digest(self)
+
+
+@lru_cache(8)
+def _digest(policy: Policy) -> str:
+    return hashlib.sha256(policy.model_dump_json().encode()).hexdigest()[:16]

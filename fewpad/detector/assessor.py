@@ -1,0 +1,80 @@
+"""From a model and one country's support set to assessments of photos. It needs no store and no other country."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from fewpad.classes import BONA_FIDE, SPECIMEN
+from fewpad.decision import Assessment, decide, score_of
+from fewpad.detector.design import Design
+from fewpad.detector.embedding import Embedding
+from fewpad.detector.features import Support, kind_of, measures_of
+from fewpad.detector.head import Head
+from fewpad.detector.model import Model
+from fewpad.detector.species import SpeciesIndex
+from fewpad.imaging.quality import Kind, Measures
+from fewpad.results import Verdict
+
+
+class Assessor:
+    """`threshold` is one that was calibrated or set by hand, for `measured_kinds`: by default the shots' own kind.
+
+    Other kinds of photo get the stricter of it and their own.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        support: Support,
+        name: str = "",
+        threshold: float | None = None,
+        *,
+        measured_kinds: Collection[Kind] = (),
+        review_band: float = 0.0,
+        version: int | None = None,
+    ) -> None:
+        self.name, self.version, self.support, self.review_band = name, version, support, review_band
+        self.policy, self.head, self.design = model.policy, Head(model, support), Design(model, support)
+        self._species, self._usual, self.kind = SpeciesIndex(model, support), _usual(support), self.head.kind
+        self.thresholds = {kind: score_of(-margin) for kind, margin in self.head.margins.items()}
+        if threshold is not None:
+            measured = measured_kinds or [self.kind]
+            self.thresholds = {k: threshold if k in measured else max(threshold, t) for k, t in self.thresholds.items()}
+
+    def assess(self, embedding: Embedding) -> Assessment:
+        """Taking for granted that the card is of this design."""
+        if embedding.quad is None:
+            return Assessment()
+        features = embedding.features
+        return Assessment(
+            embedding.quad,
+            Measures(measures_of(features) | self.design.measures(features)),
+            embedding.is_mirrored,
+            shows=self.name,
+            country=self.name,
+            usual=self._usual,
+            cues=self.head.shares(features),
+            threshold=self.thresholds[kind_of(features)],
+            review_band=self.review_band,
+            species=self._species.likeliest([features]),
+        )
+
+    def verdict(self, *frames: Embedding) -> Verdict:
+        """As a check gives it with `verify_type=False`."""
+        return decide([self.assess(frame) for frame in frames], self.policy)
+
+    def would_not_judge(self, embedding: Embedding) -> list[str]:
+        """Why a low score would not get this photo called an attack, if anything. Empty for a country of patches."""
+        if not self.design.is_one_design:
+            return []
+        gates, photo = self.policy.gates, self.assess(embedding).measures
+        flaws = [code for code in gates.flaws(photo, self._usual) if "surface" in getattr(gates, code).hides]
+        return sorted(flaws) + ([] if self.design.fits(embedding.features) else ["other_design"])
+
+
+def _usual(support: Support) -> Measures:
+    if not support.get(BONA_FIDE):  # artwork shows the card's shape, but not what to expect of a photo
+        return Measures(aspect=float(np.median([measures_of(shot)["aspect"] for shot in support[SPECIMEN]])))
+    shots = [measures_of(shot) for shot in support[BONA_FIDE]]
+    names = {name for shot in shots for name in shot}
+    return Measures({name: float(np.median([shot[name] for shot in shots if name in shot])) for name in names})
