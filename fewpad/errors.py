@@ -1,5 +1,12 @@
 """Everything that fewpad raises on purpose."""
 
+MAX_QUOTED, QUOTED_START = 200, 40
+
+
+def shortened(text: str) -> str:
+    """A caller's text as a message may repeat it. A long one could be an encoded ID, and messages end up in logs."""
+    return text if len(text) <= MAX_QUOTED else f"{text[:QUOTED_START]}... ({len(text):,} characters)"
+
 
 class FewpadError(Exception):
     """The base of all fewpad errors."""

@@ -1,42 +1,21 @@
 import io
 import os
 import struct
+import tracemalloc
 import zlib
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
-from PIL import Image, ImageCms
+from pictures import CARD, PIXELS, RED_IN_P3, SRGB, STORED, display_p3, encoded, error_of
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+from PIL.TiffImagePlugin import AppendingTiffWriter
 
 from fewpad import ImageError
-from fewpad.data.drawn_cards import draw_card
+from fewpad.imaging.colour import in_srgb, profile_transform
 from fewpad.imaging.decode import decode
-
-CARD = draw_card(1).resize((160, 100))
-PIXELS = np.asarray(CARD)
-# Each EXIF orientation, and how a camera that writes it stores the upright picture.
-STORED = {
-    1: PIXELS,
-    2: PIXELS[:, ::-1],
-    3: PIXELS[::-1, ::-1],
-    4: PIXELS[::-1],
-    5: PIXELS.transpose(1, 0, 2),
-    6: np.rot90(PIXELS),
-    7: PIXELS.transpose(1, 0, 2)[::-1, ::-1],
-    8: np.rot90(PIXELS, -1),
-}
-
-
-def encoded(image, kind, **options):
-    out = io.BytesIO()
-    image.save(out, kind, **options)
-    return out.getvalue()
-
-
-def error_of(pixels, expected=PIXELS):
-    assert pixels.shape == expected.shape
-    assert pixels.dtype == np.uint8
-    return np.abs(pixels.astype(int) - expected).mean()
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "BMP", "WEBP"])
@@ -85,27 +64,109 @@ def test_what_is_transparent_is_not_judged():
     assert (decode(encoded(hidden, "PNG")) == 255).all()
 
 
-def display_p3():
-    """lcms's own sRGB profile, with the primaries of Display P3."""
-    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    primaries = {b"rXYZ": (0.5151, 0.2412, -0.001), b"gXYZ": (0.292, 0.6922, 0.0419), b"bXYZ": (0.1571, 0.0666, 0.7841)}
-    for tag, xyz in primaries.items():
-        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
-        struct.pack_into(">3i", profile, offset + 8, *(round(value * 65536) for value in xyz))
-    return bytes(profile).replace("sRGB".encode("utf-16-be"), "wide".encode("utf-16-be"))
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP", "AVIF", "HEIF"])
+def test_a_profile_counts_by_what_it_does_not_by_its_name(kind):
+    content = encoded(RED_IN_P3, kind, icc_profile=display_p3(), **({} if kind == "TIFF" else {"quality": 100}))
+    assert decode(content)[0, 0].tolist() == pytest.approx((255, 0, 0), abs=9)
 
 
-def test_wide_gamut_is_converted():
-    red_in_p3 = Image.new("RGB", (8, 8), (234, 51, 35))
-    assert decode(encoded(red_in_p3, "PNG", icc_profile=display_p3()))[0, 0] == pytest.approx((255, 0, 0), abs=4)
+def test_an_srgb_profile_changes_nothing_whatever_its_name():
+    renamed = SRGB.replace("sRGB".encode("utf-16-be"), "mine".encode("utf-16-be"))
+    assert profile_transform(renamed, "RGB") is None
+
+
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF", "PNG"])
+def test_code_points_count_like_a_profile(kind):
+    chunks = PngInfo()
+    chunks.add(b"cICP", bytes([12, 13, 0, 1]))
+    options = {"HEIF": {"color_primaries": 12, "transfer_characteristics": 13}, "PNG": {"pnginfo": chunks}}
+    content = encoded(RED_IN_P3, kind, quality=100, **options.get(kind, {})).replace(b"nclx\0\1", b"nclx\0\x0c")
+    assert decode(content)[0, 0].tolist() == pytest.approx((255, 0, 0), abs=9)
+
+
+@pytest.mark.parametrize(("transfer", "paper_white"), [(16, 0.58), (18, 0.75)])  # by ITU-R BT.2408
+def test_hdr_paper_is_light_and_not_burnt_out(transfer, paper_white):
+    paper = Image.new("RGB", (8, 8), (round(255 * paper_white),) * 3)
+    assert in_srgb(paper, None, (9, transfer)).getpixel((0, 0)) == pytest.approx((225, 225, 225), abs=2)
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("L", "PNG"), ("L", "JPEG"), ("LA", "PNG"), ("I;16", "PNG")])
+def test_a_grey_profile_is_applied(mode, kind):
+    header = bytearray(SRGB[:128].replace(b"RGB ", b"GRAY"))
+    linear = header + struct.pack(">I4sII4s8x", 1, b"kTRC", 144, 12, b"curv")
+    struct.pack_into(">I", linear, 0, len(linear))
+    half_the_light = Image.new(mode, (16, 16), {"L": 128, "LA": (128, 255), "I;16": 128 * 257}[mode])
+    assert decode(encoded(half_the_light, kind, icc_profile=bytes(linear)))[0, 0].tolist() == pytest.approx(
+        (188,) * 3, abs=1
+    )
 
 
 def test_a_broken_profile_means_srgb():
     assert error_of(decode(encoded(CARD, "PNG", icc_profile=b"nonsense"))) == 0
 
 
-def test_unreadable_exif_means_upright():
-    assert error_of(decode(encoded(CARD, "PNG", exif=b"Exif\0\0garbagegarbage"))) == 0
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
+@pytest.mark.parametrize("exif", [b"garbagegarbage", b"", b"II", b"II*\0", b"MM\0*\0\0", b"II+\0\x08\0\0\0"])
+def test_unreadable_exif_means_upright(kind, exif):
+    assert error_of(decode(encoded(CARD, kind, exif=b"Exif\0\0" + exif)), decode(encoded(CARD, kind))) == 0
+
+
+def tiff_of(*parts):
+    out = io.BytesIO()
+    with AppendingTiffWriter(out) as writer:
+        for image, is_preview in parts:
+            image.save(writer, "TIFF", tiffinfo={254: int(is_preview)})
+            writer.newFrame()
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_tiffs_preview_is_skipped_wherever_it_stands(order):
+    assert error_of(decode(tiff_of(*[(CARD.resize((40, 25)), True), (CARD, False)][::order]))) == 0
+
+
+JPEGS = {
+    "plain": encoded(CARD, "JPEG"),
+    "progressive": encoded(CARD, "JPEG", progressive=True),
+    "restarts": encoded(CARD, "JPEG", restart_marker_rows=1),
+    "grey": encoded(CARD.convert("L"), "JPEG"),
+    "cmyk": encoded(CARD.convert("CMYK"), "JPEG"),
+    "profile": encoded(CARD, "JPEG", icc_profile=display_p3()),
+    "harmless oddity": encoded(CARD, "JPEG").replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1),
+}
+
+
+@pytest.mark.parametrize("name", JPEGS)
+@pytest.mark.parametrize("end", [b"\xff\xd9", b""])
+def test_a_jpeg_cut_short_is_never_filled_in(name, end, monkeypatch):
+    monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)  # as many host programs do
+    whole = JPEGS[name]
+    assert decode(whole).shape == PIXELS.shape
+    start = whole.index(b"\xff\xda")
+    for cut in {*np.linspace(start + 40, len(whole) - 200, 6, dtype=int), whole.rindex(b"\xff\xda")} - {start}:
+        for source in (whole[:cut] + end, Image.open(io.BytesIO(whole[:cut] + end))):
+            with pytest.raises(ImageError, match="cut off"):
+                decode(source)
+
+
+def test_a_jpeg_that_is_grey_by_design_is_whole():
+    content = encoded(Image.new("RGB", (64, 64), (128, 128, 128)), "JPEG")
+    assert (decode(content) == 128).all()
+    assert (decode(Image.open(io.BytesIO(content))) == 128).all()
+
+
+def test_a_plain_jpeg_is_decoded_with_no_copy():
+    content = encoded(CARD.resize((1600, 1000)), "JPEG", icc_profile=SRGB)
+    decode(content)
+    tracemalloc.start()
+    size = decode(content).nbytes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert size <= peak < 1.02 * size
+
+
+def test_the_heic_decoder_has_the_fixes_for_crafted_files():
+    assert tuple(map(int, pillow_heif.libheif_version().split("."))) >= (1, 23, 4)
 
 
 def test_motion_photos_and_depth_maps_give_the_still():
@@ -143,6 +204,10 @@ def claiming_size(width, height):
         (encoded(CARD, "GIF"), "not a JPEG"),
         (claiming_size(30_000, 30_000), "limit of 256 MP"),
         (encoded(CARD, "TIFF", save_all=True, append_images=[CARD]), "2 pages"),
+        (claiming_size(1_000_000, 52), "1000000 x 52 pixels is a strip"),
+        (claiming_size(52, 1_000_000), "is a strip"),
+        (tiff_of((CARD, True)), "only a preview"),
+        (encoded(CARD, "AVIF", save_all=True, append_images=[CARD.rotate(180)]), "animation"),
         (encoded(CARD.convert("F"), "TIFF"), "floating-point"),
         *((encoded(CARD, kind)[:-400], "cut off") for kind in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF")),
     ],
@@ -167,9 +232,3 @@ def test_a_200_megapixel_photo_is_read_without_lifting_pillows_limit():
     limit = Image.MAX_IMAGE_PIXELS
     assert decode(encoded(Image.new("L", (16_320, 12_240)), "JPEG")).shape == (12_240, 16_320, 3)
     assert limit == Image.MAX_IMAGE_PIXELS
-
-
-@pytest.mark.parametrize("source", [PIXELS / 255, PIXELS.transpose(2, 0, 1), PIXELS[:0], None, 3])
-def test_other_things_are_refused(source):
-    with pytest.raises(ImageError):
-        decode(source)

@@ -7,9 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from fewpad.classes import BONA_FIDE, SPECIMEN, class_named, is_attack
 from fewpad.data.folders import files_under, read_country
 from fewpad.detector.design import Design
@@ -19,6 +16,7 @@ from fewpad.detector.head import Head
 from fewpad.detector.model import Model
 from fewpad.errors import DataError, SupportError
 from fewpad.imaging.decode import ImageSource, name_of
+from fewpad.imaging.sources import is_collection
 from fewpad.progress import tracked
 
 AnyImage = ImageSource | Embedding
@@ -34,15 +32,8 @@ def each_image(images: Images) -> Iterator[AnyImage]:
     """One image, the files of one folder, or the items of a collection."""
     if isinstance(images, str | os.PathLike):
         yield from files_under(Path(images), goes_on=True) if os.path.isdir(images) else [images]
-    elif (
-        isinstance(images, bytes | bytearray | memoryview | Image.Image | Embedding)
-        or (isinstance(images, np.ndarray) and images.dtype.kind in "uif" and images.ndim < 4)
-        or hasattr(images, "read")
-        or not isinstance(images, Iterable)
-    ):
-        yield images  # type: ignore[misc]
     else:
-        yield from images
+        yield from images if is_collection(images) else [images]  # type: ignore[misc]
 
 
 def normal_name(name: str) -> str:

@@ -1,0 +1,174 @@
+"""Whatever a caller holds, read once into a file's bytes or into pixels. Messages name it, and never repeat it."""
+
+import base64
+import binascii
+import hashlib
+import inspect
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, Protocol
+from urllib.parse import unquote_to_bytes
+
+from PIL import Image
+
+from fewpad.errors import MAX_QUOTED, FewpadError, ImageError, ImageTooLargeError, MissingExtraError, shortened
+from fewpad.imaging.arrays import array_pixels, is_array
+from fewpad.imaging.geometry import Pixels
+from fewpad.imaging.limits import MAX_BYTES, check_length
+from fewpad.imaging.stills import still_pixels
+
+DATA_URL = re.compile(r"\s*data:[^,]{0,200},", re.IGNORECASE)
+WEB_ADDRESS = re.compile(r"(\w{2,10}://)(?:[^/]*@)?([^?#]*)")  # without the parts that hold secrets
+BASE64 = re.compile(r"[\w+/=\s-]+")
+KINDS = "a path, bytes, a data URL, a binary file, a Pillow image, an array or a tensor"
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    content: bytes | Pixels = field(repr=False)
+
+    @property
+    def digest(self) -> str:
+        """For a file, what `sha256sum` prints."""
+        return hashlib.sha256(memoryview(self.content)).hexdigest()  # type: ignore[arg-type]
+
+
+class SupportsArray(Protocol):
+    def __array__(self) -> Any: ...
+
+
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | SupportsArray | Source
+
+
+def name_of(source: object) -> str:
+    """What messages call an image. Text that names no file may be the image itself, so only its start is given."""
+    if not isinstance(source, str | os.PathLike):
+        name = getattr(source, "filename", None) or getattr(source, "name", None)
+        return name_of(name) if isinstance(name, str) else f"<{type(source).__name__}>"
+    if DATA_URL.match(text := os.fsdecode(source)):
+        return "<data URL>"
+    if address := WEB_ADDRESS.match(text):
+        return shortened(address[1] + address[2])
+    return text if len(text) <= MAX_QUOTED or os.path.lexists(text) else shortened(text)
+
+
+def is_collection(images: object) -> bool:
+    """Whether its items are images. An image, too, can be iterated over, and a table gives its columns' names."""
+    if isinstance(images, Mapping) or hasattr(images, "columns"):
+        raise ImageError(f"Give the images themselves, such as one column, and not a {type(images).__name__}.")
+    if isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read"):
+        return False
+    return isinstance(images, Iterable) and not (is_array(images) and getattr(images, "ndim", 3) in (0, 2, 3))
+
+
+def read_source(source: ImageSource) -> Source:
+    if isinstance(source, Source):
+        return source
+    with faults_named(name := name_of(source)):
+        if isinstance(content := _content(source), bytes):
+            check_length(len(content))
+            if url := DATA_URL.match(content[:256].decode("latin-1")):
+                content = _url_content(url[0], content[url.end() :])
+            if not content:
+                raise ImageError("the file is empty")
+    return Source(name, content)
+
+
+def _content(source: Any) -> bytes | Pixels:
+    if isinstance(source, memoryview) and source.ndim > 1:
+        return array_pixels(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    if isinstance(source, str | os.PathLike):
+        return text.encode() if DATA_URL.match(text := os.fsdecode(source)) else _file_content(text)
+    if isinstance(source, Image.Image):
+        return still_pixels(source)
+    if hasattr(source, "read"):
+        return _stream_content(source)
+    if is_array(source) and not hasattr(source, "columns"):
+        return array_pixels(source)
+    several = "; for several, use check_many or check_frames" if isinstance(source, Iterable) else ""
+    raise ImageError(f"a {type(source).__name__} is no image; give {KINDS}{several}")
+
+
+def _url_content(header: str, data: bytes) -> bytes:
+    data = unquote_to_bytes(data) if b"%" in data else data
+    try:
+        return base64.urlsafe_b64decode(data + b"==") if header.lower().endswith(";base64,") else data
+    except binascii.Error:
+        raise ImageError("its base64 is cut off or damaged") from None
+
+
+def _file_content(text: str) -> bytes:
+    path = Path(text)
+    try:
+        check_length(path.stat().st_size)
+        if not path.is_file():
+            kind = "a folder" if path.is_dir() else "not a regular file"
+            raise ImageError(f"this is {kind}" + ("" if os.access(path, os.R_OK) else ", and may not be read"))
+        return path.read_bytes()
+    except (OSError, ValueError) as error:
+        cause = f"cannot be read: {getattr(error, 'strerror', None) or 'it is no path'}"
+    # Raised out here, since a traceback would show the OSError, and with it the whole text.
+    if WEB_ADDRESS.match(text):
+        cause = "this is an address, and fewpad fetches nothing; pass the bytes"
+    elif len(text) > MAX_QUOTED and BASE64.fullmatch(text):
+        cause += "; if this is base64, decode it to bytes, or put 'data:;base64,' before it"
+    raise ImageError(cause)
+
+
+def _stream_content(stream: Any) -> bytes:
+    if inspect.iscoroutinefunction(stream.read):
+        raise ImageError(f"this {type(stream).__name__} is read asynchronously; pass `await upload.read()` instead")
+    if isinstance(stream, io.TextIOBase):
+        raise ImageError("the file is open as text; open it with mode 'rb'")
+    try:
+        if hasattr(stream, "seekable") and stream.seekable():
+            stream.seek(0)
+        chunks, length = [], 0
+        while length <= MAX_BYTES and (chunk := stream.read(2**24)):  # a pipe or a socket gives what it has
+            chunks.append(chunk)
+            length += len(chunk)
+        return b"".join(chunks)
+    except (OSError, ValueError, TypeError) as error:
+        raise ImageError(f"cannot be read: {getattr(error, 'strerror', None) or shortened(str(error))}") from error
+
+
+@contextmanager
+def faults_named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FewpadError as error:
+        raise type(error)(f"{name}: {error}") from error.__cause__
+    except Image.DecompressionBombError as error:  # Pillow's TIFF reader applies its own
+        raise ImageTooLargeError(f"{name}: the image is past Pillow's limit for its format: {error}") from error
+    except ImportError:
+        raise
+    except Exception as error:  # decoders raise all kinds on damaged data
+        if is_out_of_memory(error):
+            raise MemoryError(f"{name}: there is too little memory to read it") from error
+        raise ImageError(f"{name}: the image is cut off or damaged ({shortened(str(error))})") from error
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """OpenCV, ONNX Runtime and the codecs say it only in words."""
+    words = "insufficient memory|out of memory|failed to allocate|bad.alloc|memory allocation"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error), re.IGNORECASE))
+
+
+def failure_reasons(source: object, error: Exception) -> dict[str, str]:
+    """Why one image of many got no verdict. An error that the rest would meet too is raised again."""
+    if isinstance(error, ImageError):
+        return {"unreadable": str(error)}
+    if isinstance(error, MissingExtraError):
+        return {"not_checked": str(error)}
+    if isinstance(error, FewpadError):
+        raise error
+    cause = "the machine ran out of memory" if is_out_of_memory(error) else shortened(repr(error))
+    return {"not_checked": f"{name_of(source)}: not checked, through no fault of the file: {cause}"}
