@@ -1,0 +1,113 @@
+import io
+import socket
+import zlib
+
+import numpy as np
+import pytest
+from pictures import CARD, RED_IN_P3, display_p3, encoded, error_of
+
+from fewpad import ImageError, ImageTooLargeError
+from fewpad.imaging.decode import decode, format_and_size
+
+PHOTO = CARD.resize((560, 350))
+JPEG = encoded(PHOTO, "JPEG", quality=90)
+PLACED = "q 160 0 0 100 20 50 cm /Photo Do Q"
+
+
+def stream(entries, data):
+    return f"<<{entries}/Length {len(data)}>>stream\n".encode() + data + b"\nendstream"
+
+
+def picture(data=JPEG, codec="DCTDecode", size=PHOTO.size, colours="/DeviceRGB", more=""):
+    shape = f"/Width {size[0]}/Height {size[1]}/BitsPerComponent 8"
+    return stream(f"/Subtype/Image{shape}/ColorSpace{colours}/Filter/{codec}{more}", data)
+
+
+def pdf(drawing=PLACED, photo=None, page="", pages=1, catalog=""):
+    """Written by hand, so that the reader is not tested against its own library."""
+    resources = "/XObject<</Photo 5 0 R/Logo 6 0 R/Turned 7 0 R>>/Font<</F<</Subtype/Type1/BaseFont/Helvetica>>>>"
+    objects = [
+        f"<</Type/Catalog/Pages 2 0 R{catalog}>>".encode(),
+        f"<</Type/Pages/Count {pages}/Kids[{'3 0 R ' * pages}]>>".encode(),
+        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 4 0 R/Resources<<{resources}>>{page}>>".encode(),
+        stream("", drawing.encode()) if isinstance(drawing, str) else drawing,
+        photo or picture(),
+        picture(encoded(RED_IN_P3, "JPEG"), size=RED_IN_P3.size),
+        stream("/Subtype/Form/BBox[0 0 200 200]/Matrix[-1 0 0 -1 200 200]", PLACED.encode()),
+        stream("/N 3", display_p3()),
+    ]
+    body = b"".join(b"%d 0 obj\n%s\nendobj\n" % item for item in enumerate(objects, start=1))
+    return b"%PDF-1.7\n" + body + b"trailer<</Root 1 0 R>>\n%%EOF"
+
+
+def test_the_photo_comes_at_its_own_pixels():
+    letterhead = " q 20 0 0 20 0 170 cm /Logo Do Q BT /F 9 Tf 30 180 Td (Scan) Tj 0 -80 Td 3 Tr (hidden OCR) Tj ET"
+    assert error_of(decode(pdf(PLACED + letterhead)), decode(JPEG)) == 0
+    assert error_of(decode(pdf(photo=picture(zlib.compress(PHOTO.tobytes()), "FlateDecode"))), np.asarray(PHOTO)) == 0
+    assert error_of(decode(encoded(PHOTO, "PDF", quality=90, resolution=300)), decode(JPEG)) == 0
+    assert format_and_size(io.BytesIO(pdf())) == ("PDF", PHOTO.size)
+
+
+@pytest.mark.parametrize(
+    ("content", "shown"),
+    [
+        (pdf(page="/Rotate 90"), lambda pixels: np.rot90(pixels, -1)),
+        (pdf("0 160 -100 0 150 20 cm /Photo Do"), np.rot90),
+        (pdf("160 0 0 -100 20 150 cm /Photo Do"), np.flipud),
+        (pdf("0 1 -1 0 200 0 cm /Turned Do"), lambda pixels: np.rot90(pixels, -1)),
+    ],
+    ids=range(4),
+)
+def test_it_is_turned_as_the_page_shows_it(content, shown):
+    assert error_of(decode(content), shown(decode(JPEG))) == 0
+
+
+@pytest.mark.parametrize("codec", ["DCTDecode", "FlateDecode"])
+def test_the_documents_profile_is_applied(codec):
+    red = RED_IN_P3.resize(PHOTO.size)
+    data = encoded(red, "JPEG", quality=100) if codec == "DCTDecode" else zlib.compress(red.tobytes())
+    assert decode(pdf(photo=picture(data, codec, colours="[/ICCBased 8 0 R]")))[0, 0].tolist() == pytest.approx(
+        (255, 0, 0), abs=9
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (pdf("/Logo Do"), "no photo"),
+        (pdf(PLACED + " 50 0 0 30 0 0 cm /Photo Do"), r"several photos \(2\)"),
+        (pdf(pages=2), r"several photos \(2\)"),
+        (pdf(pages=11), "11 pages, past the limit of 10"),
+        (pdf(photo=picture(size=(9000, 9000))), "limit of 64 MP"),
+        (pdf(PLACED + " 30 0 0 40 30 70 cm /Logo Do"), "draws over it"),
+        (pdf(PLACED + " BT /F 9 Tf 90 100 Td (Another name) Tj ET"), "draws over it"),
+        (pdf("160 0 0 100 900 900 cm /Photo Do"), "hides its photo"),
+        (pdf(photo=picture(JPEG[: len(JPEG) // 2] + b"\xff\xd9")), "cut off"),
+        (pdf()[:40], "the PDF is cut off"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_any_other_pdf_is_refused_with_the_cause(content, cause):
+    with pytest.raises(ImageError, match=cause):
+        decode(content)
+
+
+def test_a_small_file_cannot_take_much_memory_or_time(monkeypatch):
+    monkeypatch.setattr("fewpad.imaging.pdf.MAX_PDF_SECONDS", 1)
+    packer = zlib.compressobj()
+    first, block = (packer.compress(b" " * 2**24) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    with pytest.raises(ImageTooLargeError, match="limit of 1 GB or"):
+        decode(pdf(stream("/Filter/FlateDecode", first + block * 60)))
+
+
+def test_it_reaches_no_file_or_address_that_it_names(tmp_path):
+    (other := tmp_path / "other.jpg").write_bytes(JPEG)
+    with pytest.raises(ImageError):
+        decode(pdf(photo=picture(b"", more=f"/F({other})/FFilter/DCTDecode")))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        actions = f"/OpenAction<</S/URI/URI({url})/Next<</S/JavaScript/JS(app.launchURL('{url}'))>>>>"
+        assert error_of(decode(pdf(photo=picture(more=f"/F<</FS/URL/F({url})>>"), catalog=actions)), decode(JPEG)) == 0
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
