@@ -10,7 +10,7 @@ LEARN2LEARN = (
 )
 COMMANDS = {
     "learn2learn": LEARN2LEARN,
-    "av": "pip install av",
+    "av": 'pip install -e ".[video]"',
     "distributed": 'pip install -e ".[dask]"',
     **dict.fromkeys(("fastapi", "uvicorn", "prometheus_client", "python_multipart"), 'pip install -e ".[server]"'),
     **dict.fromkeys(("open_clip", "transformers", "peft", "num2words"), 'pip install -e ".[baselines]"'),

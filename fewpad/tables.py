@@ -5,15 +5,18 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-from fewpad.errors import DataError
+from fewpad.errors import DataError, shortened
 from fewpad.files import write_whole
 
 DELIMITERS = ",;\t|"
-MOST_LINES_ABOVE_HEADER = 30
+MAX_LINES_ABOVE_HEADER = 30
+EITHER_MARK = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,])\d{3}")  # of decimals, or of thousands
+DECIMAL_MARK = re.compile(r"[^.,]*(?:\.[^,]*(,)|,[^.]*(\.)|([.,]))\d+(?:[eE][-+]?\d+)?")
+SPACED_THOUSANDS = re.compile(r"(?<=\d)[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE} '\u2019](?=\d{3}(?!\d))")
 
 
 @dataclass(frozen=True)
@@ -21,46 +24,87 @@ class Row:
     place: str  # the file and the line, for messages
     cells: dict[str, str]
     delimiter: str
+    column_marks: dict[str, set[str]]
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
     def number(self, column: str) -> float:
-        """A lone comma is a decimal comma, unless it could as well mark thousands."""
-        if self.delimiter == "," and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", self[column]):
-            raise DataError(f"{self.place}: the {column} {self[column]!r} is ambiguous. Write it with no comma.")
-        try:
-            return float(self[column].replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            raise DataError(f"{self.place}: the {column} {self[column]!r} is not a number.") from None
+        return self.parsed(self[column], column, self.column_marks[column])
+
+    def parsed(self, text: str, name: str, marks: set[str]) -> float:
+        """`marks` are the decimal marks of like numbers. Only they can tell whether 1.451 is over a thousand."""
+        if self.delimiter == "," and EITHER_MARK.fullmatch(text):  # there, a quoted comma could be either
+            marks = set() if "," in text else marks or {"."}
+        marks = decimal_marks([text]) or marks
+        if len(marks) != 1 and (found := EITHER_MARK.fullmatch(text)):
+            raise DataError(
+                f"{self.place}: the {name} {text!r} is ambiguous. "
+                f"Write {text.replace(found[1], '')} for thousands, or {text}0 for decimals."
+            )
+        digits = SPACED_THOUSANDS.sub("", text).replace("\N{MINUS SIGN}", "-")
+        thousands = r"\." if marks == {","} else ","
+        with suppress(ValueError):
+            return float(re.sub(rf"(?<=\d){thousands}(?=\d{{3}}(?!\d))", "", digits).replace(",", "."))
+        raise DataError(f"{self.place}: the {name} {shortened(text)!r} is not a number.")
 
 
-def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """Those that the numbers leave in no doubt."""
+    found = (DECIMAL_MARK.fullmatch(text) for text in texts if not EITHER_MARK.fullmatch(text))
+    return {match[match.lastindex or 0] for match in found if match}
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names the required columns. Columns are in lower case, with underscores."""
+    lines = _lines(path)
+    delimiter, header, above = _header(path, lines, required)
+    rows, marks = [], dict[str, set[str]]()
+    for number, cells in _records(path, lines, above, delimiter, len(header)):
+        place = f"{path}, line {number}"
+        values = [unicodedata.normalize("NFC", cell).replace("\0", "").strip() for cell in cells]
+        if any(values[len(header) :]):
+            raise DataError(f"{place}: there are more cells than columns. Quote any cell with a {delimiter!r}.")
+        if any(values) and [_column(cell) for cell in cells] != header:
+            rows.append(Row(place, dict(zip(header, values, strict=False)), delimiter, marks))
+    marks.update({column: decimal_marks(row[column] for row in rows) for column in header})
+    return rows
+
+
+def _lines(path: Path) -> list[str]:
+    import chardet
+
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        delimiter, header, above = _header(path, text, required)
-        reader = csv.reader(islice(io.StringIO(text), above, None), delimiter=delimiter, skipinitialspace=True)
-        for cells in reader:
-            place = f"{path}, line {above + reader.line_num}"
-            values = [unicodedata.normalize("NFC", cell).strip() for cell in cells]
-            if any(values[len(header) :]):
-                raise DataError(f"{place}: there are more cells than columns. Quote any cell with a {delimiter!r}.")
-            if any(values) and [_column(cell) for cell in cells] != header:
-                yield Row(place, dict(zip(header, values, strict=False)), delimiter)
+        content = path.read_bytes()
+        encoding = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
+        return list(io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8"))
     except UnicodeDecodeError:
-        raise DataError(f"{path}: this is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    except csv.Error as error:
-        raise DataError(f"{path}: this is not a CSV file: {error}") from error
+        raise DataError(f"{path}: this is not text. Save it as 'CSV UTF-8'.") from None
     except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror}") from error
+        raise DataError(f"{shortened(str(path))}: cannot be read: {error.strerror}") from None
 
 
-def _header(path: Path, text: str, required: Sequence[str]) -> tuple[str, list[str], int]:
-    for number, line in enumerate(islice(io.StringIO(text), MOST_LINES_ABOVE_HEADER), start=1):
+def _records(path: Path, lines: list[str], above: int, delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
+    """Each with its first line's number. A quoted cell may span lines, but a stray quote must not swallow rows."""
+    lines = [*lines, "\n"]  # so that a quote left open in the last line spans two
+    reader, start = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True), above
+    with suppress(csv.Error):
+        for cells in reader:
+            if (end := above + reader.line_num) > start + 1:
+                list(csv.reader(lines[start:end], delimiter=delimiter, skipinitialspace=True, strict=True))
+                if any("\n" in cell and cell.count(delimiter) >= width - 1 for cell in cells):
+                    break
+            yield start + 1, cells
+            start = end
+    if start < len(lines):
+        raise DataError(f"{path}, line {start + 1}: a quote is not closed, or a cell is far too long.")
+
+
+def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[str, list[str], int]:
+    for number, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER], start=1):
         for delimiter in DELIMITERS:
-            header = [_column(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-            if set(required) <= set(header):
+            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
+            if set(required) <= set(header := [_column(cell) for cell in cells]):
                 if twice := [name for name in header if name and header.count(name) > 1]:
                     raise DataError(f"{path}: there are two columns named {twice[0]!r}.")
                 return delimiter, header, number

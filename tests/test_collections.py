@@ -1,4 +1,5 @@
 import json
+import unicodedata
 
 import numpy as np
 import pytest
@@ -62,9 +63,26 @@ def test_a_doubtful_manifest_is_refused_with_the_cause(manifest, old, new, cause
         manifest(CLEAN.replace(old, new))
 
 
-def test_a_manifest_in_another_encoding_says_how_to_save_it(manifest):
-    with pytest.raises(fewpad.DataError, match="CSV UTF-8"):
-        manifest(CLEAN, "cp1252")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])  # Excel's CSV, Unicode text and CSV UTF-8
+@pytest.mark.parametrize("country", ["Perú", "España", "Österreich", "São Tomé"])
+def test_a_manifest_is_read_in_each_of_excels_encodings(manifest, encoding, country):
+    assert [photo.country for photo in manifest(CLEAN.replace("Perú", country), encoding)] == [country] * 2
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_file_is_found_however_its_accents_are_spelt(manifest, tmp_path, form):
+    (stored := tmp_path / unicodedata.normalize("NFD", "cédulas/José.jpg")).parent.mkdir()
+    stored.touch()
+    assert manifest(CLEAN.replace("in/a.jpg", unicodedata.normalize(form, "cédulas/José.jpg")))[0].path == stored
+
+
+def test_thousands_in_corners_are_never_read_as_one_pixel(manifest):
+    text = "path;country;class;x1;y1;x2;y2;x3;y3;x4;y4\nin/a.jpg;a;bona_fide;80;70;1.451;70;1.451;900;80;900\n"
+    with pytest.raises(fewpad.DataError, match=r"line 2: the corner '1\.451' is ambiguous"):
+        manifest(text)
+    with pytest.raises(fewpad.DataError, match="ambiguous"):
+        manifest("path;country;class;corners\nin/a.jpg;a;bona_fide;80 70 1.451 70 1.451 900 80 900")
+    assert manifest(text.replace(";900\n", ";900,5\n"))[0].quad[1] == (1451, 70)
 
 
 def test_the_dlc2021_layout(tmp_path):

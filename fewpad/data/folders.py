@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fewpad.classes import class_named
 from fewpad.data.photos import LabelledPhoto
-from fewpad.errors import DataError
+from fewpad.errors import DataError, shortened
 
 _CLUTTER_NAMES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r", ".ds_store", ".directory"}
 _SIDECAR_SUFFIXES = {".aae", ".xmp"}
@@ -28,7 +28,7 @@ def _entries(folder: Path) -> list[Path]:
     try:
         paths = [path for path in sorted(folder.iterdir()) if not _is_clutter(path)]
     except OSError as error:
-        raise DataError(f"{folder}: cannot be read as a folder: {error.strerror}") from error
+        raise DataError(f"{shortened(str(folder))}: cannot be read as a folder: {error.strerror}") from None
     # An iPhone saves a Live Photo as a still with a video of the same name.
     stills = {path.stem for path in paths if path.suffix.casefold() != ".mov"}
     return [path for path in paths if path.suffix.casefold() != ".mov" or path.stem not in stills]

@@ -1,0 +1,61 @@
+import pytest
+
+from fewpad import DataError
+from fewpad.tables import read_table
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read(text):
+        (tmp_path / "t.csv").write_bytes(text.encode())
+        return read_table(tmp_path / "t.csv", ["score"])
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '1,a,"open\n2,b,c\n3,d,e\n',
+        '1,a,"open\n2,b,"closed by the next"\n',
+        '1,a,"open\n2,b,5"\n3,d,e\n',
+        '1,a,"open',
+        '1,a,"open\n' + "2,b,c\n" * 30_000,
+    ],
+    ids=range(5),
+)
+def test_a_stray_quote_drops_no_row(table, rows):
+    with pytest.raises(DataError, match="line 3: a quote is not closed"):
+        table("score,name,note\n0,z,z\n" + rows)
+
+
+def test_a_quoted_cell_may_span_lines(table):
+    rows = table('score,name,note\r1,a,"one, and\rtwo"\r2,"b" ,5" wide')
+    assert [(row.number("score"), row["note"]) for row in rows] == [(1, "one, and\ntwo"), (2, '5" wide')]
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["1.451", "0.5"], 1.451),
+        (["1.451", "0,5"], 1451),
+        (["1,451", "0,125"], 1.451),
+        (["1,451", "1,200.5"], 1451),
+        (["1.451,5", "0.5"], 1451.5),
+        (["1\N{NO-BREAK SPACE}451,5"], 1451.5),
+        (["\N{MINUS SIGN}1,5E-03"], -0.0015),
+        (["0,451"], 0.451),
+    ],
+)
+def test_a_columns_other_numbers_tell_decimals_from_thousands(table, cells, first):
+    assert table("name;score\n" + "".join(f"a;{cell}\n" for cell in cells))[0].number("score") == first
+
+
+@pytest.mark.parametrize("cells", [["1.451"], ["1,451", "12"], ["1.451", "0.5", "0,5"]])
+def test_where_they_cannot_it_is_refused(table, cells):
+    with pytest.raises(DataError, match=r"line 2: the score '1.451' is ambiguous"):
+        table("name;score\n" + "".join(f"a;{cell}\n" for cell in cells))[0].number("score")
+
+
+def test_an_accent_far_down_is_read(table):
+    assert table("score,name\n" + f"1,{'a' * 100}\n" * 2500 + "2,Perú\n")[-1]["name"] == "Perú"
