@@ -7,6 +7,8 @@ import pytest
 from conftest import NORTH, SOUTH, STRANGER, photo, save
 from PIL import Image
 
+from fewpad.explanation.evidence import FAKE, REAL
+
 
 def test_a_country_from_registration_to_removal(cli, tmp_path):
     for holder in range(2):
@@ -74,15 +76,11 @@ def test_identify_and_frames(cli, tmp_path):
 
 
 @pytest.mark.usefixtures("registry")
-def test_explain_marks_the_suspect_regions(cli, tmp_path):
-    def redness(presentation):
-        upload = save(photo(NORTH, 5, presentation), tmp_path / "upload.jpg")
-        cli("check", upload, "--explain", tmp_path / "out.png")
-        plain = np.asarray(Image.open(upload).resize((900, 675)), int)
-        added = np.asarray(Image.open(tmp_path / "out.png"), int)[:675, :900] - plain
-        return (added[..., 0] - added[..., 2]).mean()
-
-    assert redness("screen") > 1 > -1 > redness("bona_fide")
+def test_explain_outlines_the_card_in_the_colour_of_its_verdict(cli, tmp_path):
+    for presentation, colour in (("screen", FAKE), ("bona_fide", REAL)):
+        cli("check", save(photo(NORTH, 5, presentation), tmp_path / "upload.jpg"), "--explain", tmp_path / "out.png")
+        shown = np.asarray(Image.open(tmp_path / "out.png"))[:675, :900]
+        assert [each for each in (FAKE, REAL) if (shown == each).all(axis=2).sum() > 1000] == [colour]
 
 
 @pytest.mark.usefixtures("registry")

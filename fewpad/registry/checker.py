@@ -12,13 +12,14 @@ from typing import Self, TypeVar
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from fewpad.classes import BONA_FIDE
 from fewpad.decision import Assessment, decide
 from fewpad.detector.embedding import Embedding, embed, embed_pixels
 from fewpad.detector.features import LAYOUT, kind_of, measures_of
 from fewpad.detector.model import SHIPPED, Model
 from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
 from fewpad.errors import ImageError, ModelError, RegistryError
-from fewpad.explanation import explain
+from fewpad.explanation import Evidence, picture_of
 from fewpad.imaging.decode import ImageSource, decode, name_of
 from fewpad.locations import registry_folder
 from fewpad.parallel import mapped
@@ -143,13 +144,28 @@ class Checker:
         quad: ArrayLike | None = None,
     ) -> tuple[Verdict, Image.Image]:
         """Like `check`, with a picture of the evidence. It shows the ID and the score: keep it from the customer."""
+        evidence = self.evidence(image, country=country, cropped=cropped, verify_type=verify_type, quad=quad)
+        return evidence.verdict, picture_of(evidence)
+
+    def evidence(
+        self,
+        image: ImageSource,
+        *,
+        country: str | None = None,
+        cropped: bool = False,
+        verify_type: bool = True,
+        quad: ArrayLike | None = None,
+    ) -> Evidence:
+        """The parts of `explain`'s picture, for a page of your own."""
         self._require_registered(country)
         pixels = decode(image)
 
-        def explained(model: Model) -> tuple[Verdict, Image.Image]:
+        def explained(model: Model) -> Evidence:
             embedding = embed_pixels(model, pixels, name_of(image), cropped=cropped, quad=quad)
-            verdict = self._verdict(model, [embedding], country, verify_type)
-            return verdict, explain(pixels, embedding, verdict)
+            with self._state.reading():
+                verdict = self._verdict(model, [embedding], country, verify_type)
+                support = self._state.assessor(verdict.country).support if verdict.country else {}
+            return Evidence(verdict, pixels, embedding.features, support.get(BONA_FIDE, ()))
 
         return self._on_one_model(explained)
 

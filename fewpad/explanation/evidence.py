@@ -1,0 +1,97 @@
+"""What decided a verdict, shown on the photo and in close-ups. Only evidence that agrees with it is drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
+
+from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, TILE_ODDS, Features
+from fewpad.explanation.words import GRAIN, deciding_cue
+from fewpad.imaging.geometry import Floats, Pixels
+from fewpad.imaging.measures import COLOUR_GRID
+from fewpad.results import Verdict
+
+PHOTO_SIZE, INSET_SIZE = (900, 900), (288, 180)
+REAL, FAKE, DOUBT = (10, 150, 110), (225, 45, 30), (205, 135, 0)
+MAX_TILES = 6  # more would hide the card
+CHROMA_TO_RGB = np.array([[1 / 2, -1 / 2, 0], [1 / 3, 1 / 3, -2 / 3]])  # from red-green and yellow-blue
+CHROMA_GAIN = 1200  # levels: the strongest pattern fills most of the range
+
+
+def colour_of(verdict: Verdict) -> tuple[int, int, int]:
+    return {"bona_fide": REAL, "attack": FAKE}.get(verdict.outcome, DOUBT)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A verdict with what it was read from. It shows the ID: keep it from the customer."""
+
+    verdict: Verdict
+    pixels: Pixels = field(repr=False)
+    features: Features = field(default_factory=dict, repr=False)
+    bona_fide: Sequence[Features] = field(default=(), repr=False)  # the shots of the country that judged it
+
+    def photo(self) -> Image.Image:
+        """With the card's outline, and the regions that count against it."""
+        photo = ImageOps.contain(Image.fromarray(self.pixels), PHOTO_SIZE)
+        scale, pen = photo.width / self.pixels.shape[1], ImageDraw.Draw(photo, "RGBA")
+        for region in self.regions():
+            pen.polygon((region * scale).ravel().tolist(), (*FAKE, 45), FAKE, 2)
+        if self.verdict.quad is not None:
+            outline = (np.array(self.verdict.quad * 2)[:6] * scale).ravel().tolist()
+            for colour, width in (("white", 8), (colour_of(self.verdict), 4)):
+                pen.line(outline, colour, width, "curve")
+        return photo
+
+    def regions(self) -> list[Floats]:
+        """The corners of each region that counts against the card, the worst first."""
+        if self.verdict.outcome == "attack" and self.verdict.region is not None:
+            return [np.array(self.verdict.region, np.float32)]
+        usual = [shot[TILE_ODDS] for shot in self.bona_fide if TILE_ODDS in shot]
+        if not (self._grain_decided and usual and {TILE_ODDS, TILE_BOXES} <= self.features.keys()):
+            return []
+        odds, limit = self.features[TILE_ODDS], np.quantile(np.concatenate(usual), 0.05)
+        boxes = self.features[TILE_BOXES][np.argsort(odds)[: min(MAX_TILES, (odds < limit).sum())]]
+        return list(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
+
+    def caption(self) -> str:
+        if self._colour_decided:
+            return "Below are its colours and those of real cards, much amplified."
+        if self.regions():
+            return "Red marks the suspect part." if self.verdict.region else "Red marks the most suspect grain."
+        return "The evidence lies in the card as a whole, not in one spot." if deciding_cue(self.verdict) else ""
+
+    def insets(self) -> dict[str, Image.Image]:
+        """Small pictures of the evidence, by title."""
+        if self._colour_decided:
+            facing, own = self.features[LAYOUT][0], self.features[COLOUR][0]
+            usual = np.mean([shot[COLOUR][np.argmax(shot[LAYOUT] @ facing)] for shot in self.bona_fide], axis=0)
+            return {
+                "Colours of this card": _colours(own),
+                "Colours of real cards": _colours(usual),
+            }
+        if regions := self.regions():
+            return {"The marked part, up close": self._close_up(regions[0], 1.3 if self.verdict.region else 0.6)}
+        if self._grain_decided:
+            return {"The middle of the card, up close": self._close_up(np.array(self.verdict.quad, np.float32), 0.15)}
+        return {}
+
+    @property
+    def _colour_decided(self) -> bool:
+        return self.verdict.rule == "grey_copy" and bool(self.bona_fide)
+
+    @property
+    def _grain_decided(self) -> bool:
+        return deciding_cue(self.verdict) == GRAIN
+
+    def _close_up(self, corners: Floats, share: float) -> Image.Image:
+        shape = np.array(INSET_SIZE)
+        reach = share / 2 * shape * max(np.ptp(corners, axis=0) / shape)
+        low, high = corners.mean(axis=0) - reach, corners.mean(axis=0) + reach + 1
+        return Image.fromarray(self.pixels).crop((*low.astype(int), *high.astype(int))).resize(INSET_SIZE)
+
+
+def _colours(pattern: Floats) -> Image.Image:
+    levels = 170 + CHROMA_GAIN * pattern.reshape(*COLOUR_GRID[::-1], 2) @ CHROMA_TO_RGB
+    return Image.fromarray(levels.clip(0, 255).astype(np.uint8)).resize(INSET_SIZE)

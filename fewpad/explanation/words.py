@@ -1,0 +1,81 @@
+"""Every cue, rule and reason in words for staff. What is not listed falls back on the verdict's own sentence."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from fewpad.decision.gates import Gates
+from fewpad.results import Verdict
+
+OUTCOMES = {"bona_fide": "Real", "attack": "Fake", "retry": "Retake", "unknown_type": "Unknown card"}
+
+
+class Cue(NamedTuple):
+    title: str
+    accusation: str
+
+
+GRAIN = Cue("Fine grain", "Up close, its grain is unlike a real card's, as on a screen or a print.")
+SCENE = Cue("Card and surroundings", "Seen whole, it looks like a picture of a card, not the card itself.")
+CUES = {
+    **dict.fromkeys(("texture", "tiles", "patch"), GRAIN),
+    **dict.fromkeys(("scene", "context"), SCENE),
+    "surface": Cue("Material", "Its surface does not look like the material of a real card."),
+    "shots": Cue("Compared with known fakes", "It looks like the fakes that were registered for this country."),
+    "network": Cue("Overall look", "It looks more like a copy than like this country's real cards."),
+    "worst_frame": Cue("Worst frame", "One frame looks much more like a copy than the others."),
+}
+# By rule or by reason: the two share their codes.
+SENTENCES = {
+    "accepted": "It looks like the real card, photographed directly.",
+    "below_threshold": "It looks more like a copy than like this country's real cards.",
+    "grey_copy": "This card has lost its colours, as on a black-and-white copy.",
+    "composite": "Part of the card looks pasted on or overwritten.",
+    "inconclusive": "The frames disagree. Ask for another photo.",
+    "unregistered_design": "This card matches none of the registered countries.",
+    "no_card": "No card was found. Ask for a photo of the whole card.",
+    "several_cards": "There is more than one card. Ask for a photo of one alone.",
+    "cut_off": "Part of the card is outside the photo. Ask for one with all four corners.",
+    "card_too_small": "The card is too small. Ask for a closer photo.",
+    "blurred": "The card is blurred. Ask for a sharper photo.",
+    "glare": "Glare hides part of the card. Ask for a photo in softer light.",
+    "too_dark": "The card is too dark. Ask for a photo in more light.",
+    "over_compressed": "The photo has been compressed too much. Ask for the original.",
+    "specimen": "This is the official sample picture, not a photo of a card.",
+}
+
+
+def cue_shares(verdict: Verdict) -> dict[Cue, float]:
+    """The most suspect first. Empty unless cues decided: beside a veto they would seem to gainsay it."""
+    shares: dict[Cue, float] = defaultdict(float)
+    for name, share in verdict.cues.items() if verdict.rule in ("accepted", "below_threshold") else ():
+        shares[CUES.get(name) or Cue(name.replace("_", " ").capitalize(), SENTENCES["below_threshold"])] += share
+    return dict(sorted(shares.items(), key=lambda cue: cue[1]))
+
+
+def deciding_cue(verdict: Verdict) -> Cue | None:
+    """The cue that counted most against a card, if cues are what turned it down."""
+    return next(iter(cue_shares(verdict)), None) if verdict.outcome == "attack" else None
+
+
+def sentence(verdict: Verdict) -> str:
+    if cue := deciding_cue(verdict):
+        return cue.accusation
+    if verdict.rule in SENTENCES or verdict.rule in verdict.reasons:
+        return _words(verdict, verdict.rule)
+    # The other rules weigh reasons: a doubt about the design if that stood, and else the flaw of the photo.
+    doubts = [code for code in verdict.reasons if code.endswith("_design") and verdict.outcome == "unknown_type"]
+    return next((_words(verdict, code) for code in (*doubts, *verdict.reasons)), f"{OUTCOMES[verdict.outcome]}.")
+
+
+def notes(verdict: Verdict) -> list[str]:
+    """What else is worth knowing. Accusations are left out: a poor or foreign card can earn them too."""
+    said = sentence(verdict)
+    codes = [code for code in verdict.reasons if code in (*Gates.model_fields, "mirrored")]
+    review = ["The score is close to the pass mark, so a person should look at it."] * verdict.review
+    # An attack needs no better photo, so it gets the flaw without the advice.
+    flaws = [_words(verdict, code).partition(" Ask ")[0] for code in codes]
+    return review + [flaw for flaw in flaws if not said.startswith(flaw)]
+
+
+def _words(verdict: Verdict, code: str) -> str:
+    return SENTENCES.get(code) or verdict.reasons[code]
