@@ -1,8 +1,7 @@
-"""Download a backbone and write it as ONNX. `fewpad.detector.runtime` runs this as a child process."""
+"""The pinned backbones in torch, and their export as ONNX."""
 
 import hashlib
 import logging
-import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -58,16 +57,20 @@ class TokenScaled(nn.Module):
         return functional.linear(tokens * (1 / scale), self.linear.weight) * scale + self.linear.bias
 
 
+def pinned_file(backbone: Backbone) -> Path:
+    for again in (False, True):  # a damaged copy in the cache is replaced
+        path = Path(
+            hf_hub_download(backbone.repository, backbone.file, revision=backbone.revision, force_download=again)
+        )
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == backbone.sha256:
+                return path
+    raise ModelError(f"The download of {backbone.repository} is not the pinned weights. Try again.")
+
+
 def pretrained(backbone: Backbone) -> StageMaps:
-    try:
-        path = hf_hub_download(backbone.repository, backbone.file, revision=backbone.revision)
-    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
-        raise ModelError(f"the download from huggingface.co failed: {error}") from error
-    with open(path, "rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != backbone.sha256:
-            raise ModelError(f"{path} does not hold the pinned weights. Delete it and try again.")
     network = timm.create_model(backbone.architecture, num_classes=0)
-    with safe_open(path, "pt") as weights:
+    with safe_open(pinned_file(backbone), "pt") as weights:
         network.load_state_dict({name: weights.get_tensor(backbone.prefix + name) for name in network.state_dict()})
     return StageMaps(network, backbone.stages).eval()
 
@@ -101,7 +104,7 @@ def write_backbone(backbone: Backbone, path: Path) -> None:
     if not backbone.is_int8:
         write_onnx(network, example, [0, 1, 2], path)
         return
-    # Here, in the child process, ONNX Runtime's telemetry is switched off.
+    import fewpad.detector.sessions  # noqa: F401, I001  # switches ONNX Runtime's telemetry off
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
@@ -120,16 +123,3 @@ def _evenly_padded(convolution: Conv2dSame) -> nn.Module:
     )
     plain.load_state_dict(convolution.state_dict())
     return nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), plain)
-
-
-def main(description: str, path: str) -> int:
-    try:
-        write_backbone(Backbone.model_validate_json(description), Path(path))
-    except ModelError as error:
-        print(error)
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
