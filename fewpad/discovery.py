@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from fewpad.extras import naming_extras
+
 
 def modules_in(package: str) -> dict[str, str]:
     """Each module's full name, by its own. Nothing is imported."""
@@ -19,7 +21,9 @@ def loaded_on_use(package: str, *modules: str) -> Callable[[str], Any]:
 
     def find(name: str) -> Any:
         for module in modules if name in sys.modules[package].__all__ else ():
-            if hasattr(home := import_module(f"{package}.{module}"), name):
+            with naming_extras(f"{package}.{name}"):
+                home = import_module(f"{package}.{module}")
+            if hasattr(home, name):
                 return getattr(home, name)
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 

@@ -1,15 +1,16 @@
 """Thresholds whose error rate is bounded with a stated confidence, whatever the scores' distribution."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
-from scipy import stats
 
-from fewpad.imaging.geometry import Floats
+from fewpad.evaluation.distributions import beta_cdf, f_quantile
 
 # A few subjects can happen to agree. However many photos one gives, they are worth three at the most.
-LEAST_CORRELATION = 1 / 3
+MIN_CORRELATION = 1 / 3
 
 
 def photos_needed(target: float, confidence: float) -> int:
@@ -26,20 +27,21 @@ def effective_size(scores: Sequence[float], subjects: Sequence[str], confidence:
     count, groups = len(scores), len(sizes)
     if groups in (1, count):
         return groups
-    values = stats.norm.ppf((stats.rankdata(scores) - 0.5) / count)
+    below, up_to = np.sort(scores).searchsorted(scores), np.sort(scores).searchsorted(scores, "right")
+    values = np.array([NormalDist().inv_cdf(rank) for rank in (below + up_to) / (2 * count)])  # ties share a rank
     means = np.bincount(owners, values) / sizes
     between = sizes @ (means - values.mean()) ** 2 / (groups - 1)
     within = ((values - means[owners]) ** 2).sum() / (count - groups)
     if within < 1e-9:
         return groups
-    ratio = max(1, between / within) / stats.f.ppf(1 - confidence, groups - 1, count - groups)
+    ratio = max(1, between / within) / f_quantile(1 - confidence, groups - 1, count - groups)
     typical = (count - sizes @ sizes / count) / (groups - 1)
-    correlation = max(LEAST_CORRELATION, (ratio - 1) / (ratio + typical - 1))
+    correlation = max(MIN_CORRELATION, (ratio - 1) / (ratio + typical - 1))
     return float(count / (1 + (sizes @ sizes / count - 1) * correlation))
 
 
 def errors_allowed(count: int, worth: float, target: float, confidence: float) -> int | None:
     """The most errors among `count` photos whose Clopper-Pearson bound meets the target. None if not even 0 does."""
-    errors: Floats = np.arange(count) * worth / count
-    meets = stats.beta.ppf(confidence, errors + 1, worth - errors) <= target
-    return int(meets.sum()) - 1 if meets.any() else None
+    errors = np.arange(count) * worth / count
+    meeting = bisect_left(errors, True, key=lambda made: beta_cdf(target, made + 1, worth - made) < confidence)
+    return meeting - 1 if meeting else None

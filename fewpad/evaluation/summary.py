@@ -7,10 +7,10 @@ from statistics import NormalDist, fmean
 from typing import Any
 
 import numpy as np
-from scipy.stats import t as student
 
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import has_both_sides, in_class_order
+from fewpad.evaluation.distributions import t_critical_value
 from fewpad.evaluation.metrics import FIGURES, ErrorCurves, av_rank
 from fewpad.evaluation.scores import Trial, grouped
 from fewpad.imaging.geometry import Floats
@@ -36,7 +36,7 @@ class Summary:
         """Resampling few subjects understates their spread, so the percentiles are widened (Hesterberg, 2015)."""
         if self.subjects < 2:
             return {}
-        deviations = student.ppf((1 + CONFIDENCE) / 2, self.subjects - 1) * math.sqrt(
+        deviations = t_critical_value(CONFIDENCE, self.subjects - 1) * math.sqrt(
             self.subjects / (self.subjects - 1)
         )
         tail = NormalDist().cdf(-deviations)
