@@ -69,7 +69,7 @@ __all__ = [
     "register_country",
 ]
 
-# Loaded on first use: the export process imports this package beside torch, and must not get FAISS with it.
+# Loaded on first use: `import fewpad` stays quick.
 _LAZY = {
     "Embedding": "fewpad.detector.embedding",
     "Registry": "fewpad.registry.registry",

@@ -1,19 +1,33 @@
 """Optional dependencies, and the command that installs each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from fewpad.errors import MissingExtraError
 
-LEARN2LEARN = (
-    "pip install --no-deps learn2learn==0.2.0 --config-settings=--build-option=build_ext"
+EXTRAS = {
+    "train": (
+        "torch",
+        "timm",
+        "accelerate",
+        "jinja2",
+        "matplotlib",
+        "onnx",
+        "optuna",
+        "psutil",
+        "sklearn",
+        "tensorboard",
+    ),
+    "baselines": ("open_clip", "transformers", "peft", "num2words"),
+    "dask": ("distributed",),
+    "postgres": ("psycopg",),
+    "server": ("fastapi", "uvicorn", "prometheus_client", "python_multipart"),
+    "video": ("av",),
+}
+COMMANDS = {module: f'pip install -e ".[{extra}]"' for extra, modules in EXTRAS.items() for module in modules} | {
+    "learn2learn": "pip install --no-deps learn2learn==0.2.0 --config-settings=--build-option=build_ext"
     " && pip install gym scipy requests tqdm"
-)
-COMMANDS = {
-    "learn2learn": LEARN2LEARN,
-    "av": 'pip install -e ".[video]"',
-    "distributed": 'pip install -e ".[dask]"',
-    **dict.fromkeys(("fastapi", "uvicorn", "prometheus_client", "python_multipart"), 'pip install -e ".[server]"'),
-    **dict.fromkeys(("open_clip", "transformers", "peft", "num2words"), 'pip install -e ".[baselines]"'),
 }
 
 
@@ -21,3 +35,20 @@ def require(purpose: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise MissingExtraError(f"{purpose} needs {module}. In fewpad's folder, run: {COMMANDS[module]}")
+
+
+@contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """For a command that would otherwise work for hours before it missed a library."""
+    require(purpose, *EXTRAS[extra])
+    yield
+
+
+@contextmanager
+def naming_extras(purpose: str) -> Iterator[None]:
+    """An optional module that is missing is reported with the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        require(purpose, *COMMANDS.keys() & {str(error.name).partition(".")[0]})
+        raise

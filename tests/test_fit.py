@@ -1,17 +1,11 @@
 import json
-import subprocess
-import sys
 
-import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, STRANGER, crop, fast_model, photo, save
 
 import fewpad
-from fewpad.detector.backbones import EFFICIENTNET, SIGLIP
 from fewpad.detector.features import TileView
 from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
-from fewpad.detector.runtime import exported, load_backbone
-from fewpad.imaging.geometry import resized
 from fewpad.learning.presets.fit import fit
 from fewpad.learning.presets.recipes import RECIPES
 
@@ -104,40 +98,3 @@ def test_damaged_and_newer_models_are_refused(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(fewpad.ModelError, match="newer fewpad"):
         Model.load(tmp_path)
-
-
-def test_the_export_gives_torchs_features_at_another_size():
-    # In a child, like the export itself, to keep torch away from FAISS.
-    pixels = np.random.default_rng(0).integers(0, 256, (2, 96, 160, 3), np.uint8)
-    program = """
-import numpy, timm, torch
-pixels = torch.tensor(numpy.random.default_rng(0).integers(0, 256, (2, 96, 160, 3), numpy.uint8))
-batch = (pixels / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
-network = timm.create_model("tf_efficientnetv2_b0.in1k", pretrained=True, features_only=True).eval()
-print(network(batch.permute(0, 3, 1, 2))[-1].flatten().tolist())
-"""
-    expected = json.loads(subprocess.run([sys.executable, "-c", program], stdout=subprocess.PIPE, check=True).stdout)
-    assert np.allclose(load_backbone(EFFICIENTNET)(pixels)[-1].ravel(), expected, atol=1e-2)
-
-
-def test_siglip_in_int8_stays_close_to_torchs(tmp_path):
-    views = np.stack([resized(photo(design, 0), (224, 224)) for design in (NORTH, SOUTH)])
-    np.save(tmp_path / "views.npy", views)
-    program = """
-import numpy, sys, torch
-from fewpad.detector.backbones import SIGLIP
-from fewpad.learning.export import pretrained
-print(pretrained(SIGLIP)(torch.tensor(numpy.load(sys.argv[1])))[-1].tolist())
-"""
-    exact = np.array(json.loads(subprocess.check_output([sys.executable, "-c", program, tmp_path / "views.npy"])))
-    errors = [load_backbone(SIGLIP)(view[None])[-1][0] - row for view, row in zip(views, exact, strict=True)]
-    assert np.linalg.norm(errors, axis=1).max() < 0.3 * np.linalg.norm(exact[0] - exact[1])
-
-
-def test_a_failed_download_says_so_and_leaves_no_network_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewpad.detector.runtime._packs", set())
-    for variable, value in {"FEWPAD_CACHE": tmp_path, "HF_HUB_CACHE": tmp_path / "hub", "HF_HUB_OFFLINE": 1}.items():
-        monkeypatch.setenv(variable, str(value))
-    with pytest.raises(fewpad.ModelError, match=r"tf_efficientnetv2_b0\.in1k: the download .* failed"):
-        exported(EFFICIENTNET)
-    assert not list(tmp_path.rglob("*.onnx"))

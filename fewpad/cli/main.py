@@ -13,6 +13,7 @@ import typer
 import fewpad
 from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, serve, training
 from fewpad.cli.output import printable
+from fewpad.extras import naming_extras, needing
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 command: Callable[..., None]
@@ -45,8 +46,9 @@ for command in (
 ):
     app.command(rich_help_panel="Maintenance")(command)
 app.command("import", rich_help_panel="Maintenance")(maintenance.import_countries)
-for command in (fit.fit, training.train, training.tune, evaluation.benchmark, evaluation.metrics):
-    app.command(rich_help_panel="Training and evaluation")(command)
+for command in (fit.fit, training.train, training.tune, evaluation.benchmark):
+    app.command(rich_help_panel="Training and evaluation")(needing("train", f"fewpad {command.__name__}")(command))
+app.command(rich_help_panel="Training and evaluation")(evaluation.metrics)
 
 
 def _print_version(asked: bool) -> None:
@@ -68,7 +70,8 @@ def run() -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(printable(f"fewpad: warning: {message}"), file=sys.stderr)
         try:
-            app(prog_name="fewpad")
+            with naming_extras("This command"):
+                app(prog_name="fewpad")
         except (fewpad.FewpadError, OSError) as error:
             print(printable(f"fewpad: {error}"), file=sys.stderr)
             sys.exit(checks.ERROR)

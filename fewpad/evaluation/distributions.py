@@ -2,25 +2,22 @@
 
 import math
 from bisect import bisect_left
-from itertools import count
 
 STEPS = 2**52
 
 
 def beta_cdf(x: float, a: float, b: float) -> float:
-    """By the hypergeometric series of the incomplete beta function, from the side on which its terms shrink."""
+    """By the incomplete beta function's continued fraction, from the side on which that converges quickly."""
     if not 0 < x < 1:
         return float(x >= 1)
     if x > (a + 1) / (a + b + 2):
         return 1 - beta_cdf(1 - x, b, a)
-    term = total = 1.0
-    for n in count():
-        term *= x * (a + b + n) / (a + 1 + n)
-        total += term
-        if term < 1e-17 * total:
-            break
+    fraction = 1.0
+    for m in range(40 + math.ceil(math.sqrt(a + b)), -1, -1):
+        even = 1 + (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2)) / fraction
+        fraction = 1 - (a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)) / even
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    return total / a * math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta)
+    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * fraction)
 
 
 def f_quantile(probability: float, between: float, within: float) -> float:

@@ -36,9 +36,7 @@ class Summary:
         """Resampling few subjects understates their spread, so the percentiles are widened (Hesterberg, 2015)."""
         if self.subjects < 2:
             return {}
-        deviations = t_critical_value(CONFIDENCE, self.subjects - 1) * math.sqrt(
-            self.subjects / (self.subjects - 1)
-        )
+        deviations = t_critical_value(CONFIDENCE, self.subjects - 1) * math.sqrt(self.subjects / (self.subjects - 1))
         tail = NormalDist().cdf(-deviations)
         lows, highs = np.nanquantile(self.resampled, (tail, 1 - tail), axis=0).tolist()
         # Resampling cannot find errors that the sample lacks. The binomial bound says how many it could have missed.

@@ -34,7 +34,7 @@ class CalibrationRecord(Section):
 
     def solved(self) -> Self:
         """With the most convenient threshold that keeps the bound. An APCER bound holds for every species given."""
-        from fewpad.evaluation.bounds import effective_size, errors_allowed, photos_needed  # SciPy is slow to load
+        from fewpad.evaluation.bounds import effective_size, errors_allowed, photos_needed
 
         classes = {c: own for c, own in self._by_class().items() if (c == BONA_FIDE) == (self.measure == "bpcer")}
         needed, limits, shortages = photos_needed(self.target, self.confidence), [], []
