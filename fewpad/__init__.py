@@ -22,6 +22,7 @@ from fewpad.errors import (
 from fewpad.results import (
     Calibration,
     Country,
+    DocumentVerdict,
     Erasure,
     Finding,
     Identification,
@@ -35,7 +36,7 @@ from fewpad.results import (
 if TYPE_CHECKING:
     from fewpad.detector.embedding import Embedding
     from fewpad.registry.registry import Registry
-    from fewpad.shortcuts import check, check_frames, register_country
+    from fewpad.shortcuts import check, check_document, check_frames, register_country
 
 __all__ = [
     "Calibration",
@@ -44,6 +45,7 @@ __all__ = [
     "Country",
     "CountryExistsError",
     "DataError",
+    "DocumentVerdict",
     "Embedding",
     "Erasure",
     "FewpadError",
@@ -65,6 +67,7 @@ __all__ = [
     "Verdict",
     "Version",
     "check",
+    "check_document",
     "check_frames",
     "register_country",
 ]
@@ -73,7 +76,7 @@ __all__ = [
 _LAZY = {
     "Embedding": "fewpad.detector.embedding",
     "Registry": "fewpad.registry.registry",
-    **dict.fromkeys(("check", "check_frames", "register_country"), "fewpad.shortcuts"),
+    **dict.fromkeys(("check", "check_document", "check_frames", "register_country"), "fewpad.shortcuts"),
 }
 
 

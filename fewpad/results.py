@@ -49,6 +49,24 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class DocumentVerdict:
+    """The judgement of a document's sides together. It is true only if the outcome is `"bona_fide"`."""
+
+    outcome: Outcome
+    document: str | None
+    rule: str
+    reasons: dict[str, str]
+    sides: tuple[Verdict, ...]  # one for each image, in their order
+
+    def __bool__(self) -> bool:
+        return self.outcome == "bona_fide"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values."""
+        return json.loads(json.dumps(asdict(self)))
+
+
+@dataclass(frozen=True)
 class Identification:
     """The design of a card. It is true only if that design is registered."""
 

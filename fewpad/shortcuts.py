@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fewpad.detector.model import Model
 from fewpad.registry.archive import opened_archive
+from fewpad.registry.checker import Claim
 from fewpad.registry.registry import Registry
 from fewpad.registry.support import (
     AnyImage,
@@ -18,7 +19,7 @@ from fewpad.registry.support import (
     usable_shots,
     whole_support,
 )
-from fewpad.results import Country, Verdict
+from fewpad.results import Country, DocumentVerdict, Verdict
 
 
 def register_country(
@@ -56,19 +57,33 @@ def import_countries(
 def check(
     image: AnyImage,
     *,
-    country: str | None = None,
+    country: Claim = None,
     cropped: bool = False,
     verify_type: bool = True,
     quad: ArrayLike | None = None,
+    registry: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """See `Registry.check`."""
-    with Registry(create=False) as registry:
-        return registry.check(image, country=country, cropped=cropped, verify_type=verify_type, quad=quad)
+    with Registry(registry, create=False) as opened:
+        return opened.check(image, country=country, cropped=cropped, verify_type=verify_type, quad=quad)
 
 
 def check_frames(
-    images: Images, *, country: str | None = None, cropped: bool = False, verify_type: bool = True
+    images: Images,
+    *,
+    country: Claim = None,
+    cropped: bool = False,
+    verify_type: bool = True,
+    registry: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """See `Registry.check_frames`."""
-    with Registry(create=False) as registry:
-        return registry.check_frames(images, country=country, cropped=cropped, verify_type=verify_type)
+    with Registry(registry, create=False) as opened:
+        return opened.check_frames(images, country=country, cropped=cropped, verify_type=verify_type)
+
+
+def check_document(
+    images: Images, *, country: Claim = None, cropped: bool = False, registry: str | os.PathLike[str] | None = None
+) -> DocumentVerdict:
+    """See `Registry.check_document`."""
+    with Registry(registry, create=False) as opened:
+        return opened.check_document(images, country=country, cropped=cropped)

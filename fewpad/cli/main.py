@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, serve, training
+from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, rectify, serve, training
 from fewpad.cli.output import printable
 from fewpad.extras import naming_extras, needing
 
@@ -21,6 +21,7 @@ app.command()(demo.demo)
 app.command()(countries.register)
 app.command()(checks.check)
 app.command()(checks.identify)
+app.command()(rectify.rectify)
 app.command()(serve.serve)
 app.command("list")(countries.list_countries)
 app.command()(countries.show)

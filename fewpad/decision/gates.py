@@ -132,6 +132,35 @@ class OverCompressed(Gate):
         return "The photo is so compressed that the card's surface is lost." if is_coarse else None
 
 
+class SwappedChannels(Gate):
+    hides: tuple[Trait, ...] = ("surface", "colour")
+    # With red and blue exchanged: the share of the design's colours that shows, and the gain in cosine to them.
+    min_colour_kept: float = 0.3
+    min_gain: float = 0.2
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        if photo["swapped_colour_kept"] > self.min_colour_kept and photo["swapped_colour_gain"] > self.min_gain:
+            return "Red and blue are exchanged, as in OpenCV's BGR arrays. Pass RGB (`array[..., ::-1]`), or the file."
+        return None
+
+
+class FlatPicture(Gate):
+    """With no surroundings, a photo of the card and a picture of it from the web look alike."""
+
+    hides: tuple[Trait, ...] = ("surface",)
+    max_blank: float = 0.7
+
+    def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
+        return {"blank_surround": quality.blank_surround(card)}
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        # Crops and scans are judged where a bona fide shot is one. With no shot, the caller's `cropped=True` counts.
+        is_unexpected = usual["max_blank_surround"] <= self.max_blank and (usual["shots"] or not photo["declared_crop"])
+        if is_unexpected and photo["blank_surround"] > self.max_blank:
+            return "The image shows the card with nothing around it. Send a whole photo, with the card's surroundings."
+        return None
+
+
 class Specimen(Gate):
     hides: tuple[Trait, ...] = ()
     max_similarity: float = 0.98  # no photo through a lens comes this close
@@ -151,6 +180,8 @@ class Gates(Limits):
     glare: Glare = Glare()
     too_dark: TooDark = TooDark()
     over_compressed: OverCompressed = OverCompressed()
+    swapped_channels: SwappedChannels = SwappedChannels()
+    flat_picture: FlatPicture = FlatPicture()
     specimen: Specimen = Specimen()
 
     def measure(self, card: Card, flat: Pixels) -> Measures:

@@ -73,6 +73,9 @@ class Policy(Limits):
     max_frame_gain: float = 3.0
     # A claimed design needs this share of the similarity of the nearest other, as well as the model's minimum.
     min_claim_share: float = 0.75
+    # A card less like any design than this gets a second look, mirrored or outlined anew, which must gain this much.
+    sure_similarity: float = 0.55
+    min_similarity_gain: float = 0.2
     # Of a design's colour pattern, for it to have one. Grey prints reach 0.006 in coloured light, and pale cards 0.02.
     min_colour_strength: float = 0.012
 

@@ -8,7 +8,7 @@ from fewpad.classes import BONA_FIDE, SPECIMEN
 from fewpad.decision import Assessment, decide, score_of
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import Support, kind_of, measures_of
+from fewpad.detector.features import LAYOUT, Support, kind_of, measures_of
 from fewpad.detector.head import Head
 from fewpad.detector.model import Model
 from fewpad.detector.species import SpeciesIndex
@@ -69,12 +69,13 @@ class Assessor:
             return []
         gates, photo = self.policy.gates, self.assess(embedding).measures
         flaws = [code for code in gates.flaws(photo, self._usual) if "surface" in getattr(gates, code).hides]
-        return sorted(flaws) + ([] if self.design.fits(embedding.features) else ["other_design"])
+        return sorted(flaws) + ([] if self.design.fits(embedding.features[LAYOUT]) else ["other_design"])
 
 
 def _usual(support: Support) -> Measures:
-    if not support.get(BONA_FIDE):  # artwork shows the card's shape, but not what to expect of a photo
-        return Measures(aspect=float(np.median([measures_of(shot)["aspect"] for shot in support[SPECIMEN]])))
-    shots = [measures_of(shot) for shot in support[BONA_FIDE]]
-    names = {name for shot in shots for name in shot}
-    return Measures({name: float(np.median([shot[name] for shot in shots if name in shot])) for name in names})
+    """Artwork shows the card's shape, but not what to expect of a photo."""
+    shots = support.get(BONA_FIDE, [])
+    rows = [measures_of(s) for s in shots] or [Measures(aspect=measures_of(s)["aspect"]) for s in support[SPECIMEN]]
+    medians = {name: float(np.median([row[name] for row in rows if name in row])) for name in set().union(*rows)}
+    blank = (measures_of(shot).get("blank_surround", kind_of(shot) != "frame") for shot in shots)
+    return Measures(medians, shots=len(shots), max_blank_surround=max(blank, default=0))

@@ -9,6 +9,7 @@ from fewpad.detector.features import COLOUR, LAYOUT, Features, Support, kind_of
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
 from fewpad.imaging.geometry import Floats
+from fewpad.imaging.measures import SWAP_RED_AND_BLUE
 from fewpad.imaging.quality import Measures
 
 
@@ -40,17 +41,23 @@ class Design:
         )
         self.both_ways_up = np.stack([self._layout, unit(layouts[belongs, 1 - turns[belongs]].mean(axis=0))])
         genuine = np.flatnonzero(belongs & is_trusted)
+        models = [index for index in genuine if labels[index] == SPECIMEN] or list(genuine)
+        self._upright_turn = int(np.median(turns[models]) > 0.5)
         # Patches, and photos of assorted things, have no layout or colours in common.
         self.is_one_design = kind_of(shots[anchor]) != "patch" and bool(len(genuine) > is_trusted.sum() / 2)
         colours = np.stack([shots[index][COLOUR][turns[index]] for index in genuine])
         self._colour = _shared_colour(colours, self._policy.min_colour_strength) if self.is_one_design else None
 
-    def similarity(self, features: Features) -> float:
-        return float((features[LAYOUT] @ self.references.T).max())
+    def similarity(self, layouts: Floats) -> float:
+        return float((layouts @ self.references.T).max())
 
-    def fits(self, features: Features, rival: float = 0) -> bool:
+    def fits(self, layouts: Floats, rival: float = 0) -> bool:
         """`rival` is the card's similarity to the nearest other design."""
-        return self.similarity(features) >= max(self._min_similarity, self._policy.min_claim_share * rival)
+        return self.similarity(layouts) >= max(self._min_similarity, self._policy.min_claim_share * rival)
+
+    def is_upside_down(self, layouts: Floats) -> bool:
+        """Against the specimens, or else most of the bona fide shots."""
+        return bool(np.argmax(layouts @ self._layout) != self._upright_turn)
 
     def measures(self, features: Features) -> Measures:
         """Of a card against this design. `colour_kept` is the share of its colour pattern, if it has one to lose."""
@@ -59,7 +66,11 @@ class Design:
             found["specimen_similarity"] = float((features[LAYOUT] @ np.transpose(self._specimens)).max())
         if self._colour is not None and kind_of(features) != "patch":
             colour = features[COLOUR][np.argmax(features[LAYOUT] @ self._layout)]
-            found["colour_kept"] = float(colour @ self._colour / (self._colour @ self._colour))
+            both = np.stack([colour, (colour.reshape(-1, 2) @ SWAP_RED_AND_BLUE).ravel()])
+            found["colour_kept"], found["swapped_colour_kept"] = (
+                both @ self._colour / (self._colour @ self._colour)
+            ).tolist()
+            found["swapped_colour_gain"] = float(np.diff(unit(both) @ unit(self._colour))[0])
         return found
 
     def is_grey_copy(self, shots: Sequence[Features]) -> bool:

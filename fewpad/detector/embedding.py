@@ -1,7 +1,8 @@
 """From an image to everything that a registry needs to know about it."""
 
 from collections import ChainMap
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -13,14 +14,17 @@ from fewpad.detector.features import COLOUR, FRAMED, LAYOUT, MEASURE, Features, 
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import load_backbone, load_graph
 from fewpad.errors import ImageError, MissingFinderError, ModelError
-from fewpad.imaging.decode import ImageSource, decode, name_of
-from fewpad.imaging.finder import find_cards
+from fewpad.forking import delaying_forks
+from fewpad.imaging.decode import ImageSource, Source, decode, read_source
+from fewpad.imaging.finder import card_at, find_cards
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
 from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures
 from fewpad.imaging.views import Card, flat_view
 from fewpad.parallel import Job, together
 from fewpad.results import Corners
+
+MIRRORED_ORDER = [1, 0, 3, 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,12 @@ class Embedding:
     digest: str = field(default="", repr=False)  # of the image, for a verdict's provenance; never stored
     is_mirrored: bool = False  # and so the features are of the mirror image. The corners are the photo's own
 
+    @property
+    def card_quad(self) -> Floats:
+        """The corners in the order of the flat card that the features are of."""
+        quad = np.array(self.quad, np.float32)
+        return quad[MIRRORED_ORDER] if self.is_mirrored else quad
+
 
 def embed(
     model: Model,
@@ -49,38 +59,55 @@ def embed(
         if image.model != model.fingerprint:
             raise ModelError(f"{image.name}: this embedding comes from another model. Embed the image again.")
         return image
-    return embed_pixels(model, decode(image), name_of(image), cropped=cropped, quad=quad, is_specimen=is_specimen)
+    source = read_source(image)
+    return embed_pixels(model, decode(source), source, cropped=cropped, quad=quad, is_specimen=is_specimen)
 
 
+@delaying_forks()
 def embed_pixels(
     model: Model,
     pixels: Pixels,
-    name: str,
+    source: Source,
     *,
     cropped: bool = False,
     quad: ArrayLike | None = None,
     is_specimen: bool = False,
 ) -> Embedding:
     finder = (model.settings.finder_backbone, model.finder) if model.finder else None
-    cards = locate(pixels, name, finder, cropped=cropped or (is_specimen and not finder and quad is None), quad=quad)
-    cards = cards or ([Card.whole(pixels)] if is_specimen else [])
-    if not cards:
-        return Embedding(name, model.fingerprint, None, dict(NO_CARD), {})
+    cropped = cropped or (is_specimen and not finder and quad is None)
+    cards = locate(pixels, source.name, finder, cropped=cropped, quad=quad)
+    if not (cards := cards or ([Card.whole(pixels)] if is_specimen else [])):
+        return Embedding(source.name, model.fingerprint, None, dict(NO_CARD), {}, digest=source.digest)
+    facts = {"cards": len(cards), "declared_crop": cropped}
+    return replace(embed_card(model, cards[0], source.name, facts), digest=source.digest)
 
-    card, gates = cards[0], model.policy.gates
-    flat = flat_view(card, FLAT_SIZE)
+
+def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], is_mirrored: bool = False) -> Embedding:
+    """`facts` are measures that the card's pixels do not give."""
+    corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
+    if is_mirrored:
+        quad = card.quad[MIRRORED_ORDER] * (-1, 1) + (card.pixels.shape[1], 0)
+        card = replace(card, pixels=np.asarray(cv2.flip(card.pixels, 1), np.uint8), quad=quad.astype(np.float32))
+    flat, gates = flat_view(card, FLAT_SIZE), model.policy.gates
 
     def measures() -> Features:
-        values = {MEASURE + name: value for name, value in (gates.measure(card, flat) | {"cards": len(cards)}).items()}
-        return {name: np.float32([value]) for name, value in (values | ({} if card.is_crop else {FRAMED: 1})).items()}
+        values = {MEASURE + name: value for name, value in {**gates.measure(card, flat), **facts}.items()}
+        return {
+            name: np.array([value], np.float32)
+            for name, value in (values | ({} if card.is_crop else {FRAMED: 1})).items()
+        }
 
     def design() -> Features:
-        layout, colour = model.layout_projection(model.settings.layout.grids(flat)), colour_pattern(flat)
-        return {LAYOUT: layout, COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()])}
+        colour = colour_pattern(flat)
+        return {LAYOUT: layout_of(model, flat), COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()])}
 
     features = dict(ChainMap(*together(*model.detector.jobs(card), Job(measures), Job(design))))
-    corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
-    return Embedding(name, model.fingerprint, corners, gates.flaws(measures_of(features), Measures()), features)
+    flaws = gates.flaws(measures_of(features), Measures())
+    return Embedding(name, model.fingerprint, corners, flaws, features, is_mirrored=is_mirrored)
+
+
+def layout_of(model: Model, flat: Pixels) -> Floats:
+    return model.layout_projection(model.settings.layout.grids(flat))
 
 
 def locate(
@@ -107,7 +134,7 @@ def cards_in(pixels: Pixels, backbone: Backbone, finder: bytes) -> list[Card]:
     """Largest first."""
     encoder, decoder = load_backbone(backbone), load_graph(finder)
     quads = find_cards(pixels, lambda view: decoder(*encoder(view[None])[2:])[0][0])
-    return [Card.at(pixels, quad) for quad in quads]
+    return [card_at(pixels, quad) for quad in quads]
 
 
 def checked_quad(corners: ArrayLike, pixels: Pixels, name: str) -> Floats:

@@ -1,7 +1,7 @@
 """Find cards: mask them in the whole photo, then mask each again in a close-up and fit its four sides."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -23,6 +23,7 @@ from fewpad.imaging.geometry import (
     to_photo,
 )
 from fewpad.imaging.measures import grey_of, quantile
+from fewpad.imaging.views import Card
 
 # From a view to the log-odds that each cell shows a card, hidden parts included.
 Segmenter = Callable[[Pixels], Floats]
@@ -32,17 +33,19 @@ OUTLINE_STEP = 2  # its pixels are interpolated, so neighbours add little
 CLOSE_UP_SIZE = (224, 224)
 CLOSE_UP_MARGIN = 0.22
 OVERVIEW_SIDES = (208, 352)  # of a square of the same area. The second is for when the first shows no card
-LEAST_WORKING_SIDE = 800
-MOST_CANDIDATES = 3
-MOST_CLOSE_UPS = 4
+MIN_WORKING_SIDE = 800
+MAX_CANDIDATES = 3
+MAX_CLOSE_UPS = 4
 SETTLED_IOU = 0.9
 SURE_LOG_ODDS = 2
-MOST_DOUBT = 6  # cells that are not sure, for each cell across a card. A clean outline has about three
-LEAST_CONFIDENCE = 0.8
-MOST_DOUBT_BESIDE = 0.04  # a further card must be nearly as certain as the surest
-LEAST_INK_BESIDE = 0.3  # and not a blank or unfocused thing of the same shape
+MAX_DOUBT = 6  # cells that are not sure, for each cell across a card. A clean outline has about three
+MIN_CONFIDENCE = 0.8
+MAX_DOUBT_BESIDE = 0.04  # a further card must be nearly as certain as the surest
+MIN_INK_BESIDE = 0.3  # and not a blank or unfocused thing of the same shape
 CARD_ASPECTS = (1.36, 1.68)  # around a passport page's 1.42 and an ID-1 card's 1.59, short of a frame's 4:3 and 16:9
-LEAST_SECOND_CARD = 0.3  # of the largest card's area
+MAX_BOX_GAP, MAX_CROP_GAP = 0.04, 0.015  # of the image, between the card and its border
+MIN_PAIR_ASPECT = 1.9
+MIN_SECOND_CARD = 0.3  # of the largest card's area
 
 
 @dataclass(frozen=True)
@@ -53,31 +56,48 @@ class _Guess:
 
 def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     """The corners of each card in the photo, largest first."""
-    times = halvings(max(size_of(pixels)) / LEAST_WORKING_SIDE, pixels)
+    times = halvings(max(size_of(pixels)) / MIN_WORKING_SIDE, pixels)
     photo = _brightened(halved(pixels, times))
     cards = next(filter(None, (_cards_at(photo, side, segment) for side in OVERVIEW_SIDES)), [])
+    cards = cards or _touching_cards(photo, segment)
     surest = max((card.confidence for card in cards), default=0)
-    printed = [(card.quad, _ink(photo, card.quad)) for card in cards if card.confidence > surest - MOST_DOUBT_BESIDE]
+    printed = [(card.quad, _ink(photo, card.quad)) for card in cards if card.confidence > surest - MAX_DOUBT_BESIDE]
     most_ink = max((ink for _, ink in printed), default=0)
-    quads = sorted((quad for quad, ink in printed if ink >= LEAST_INK_BESIDE * most_ink), key=area, reverse=True)
+    quads = sorted((quad for quad, ink in printed if ink >= MIN_INK_BESIDE * most_ink), key=area, reverse=True)
     return [
         ordered(quad * 2**times)
         for rank, quad in enumerate(quads)
-        if area(quad) >= LEAST_SECOND_CARD * area(quads[0])
+        if area(quad) >= MIN_SECOND_CARD * area(quads[0])
         and all(shared_area(quad, larger) < 0.3 * area(quad) for larger in quads[:rank])
     ]
 
 
 def _cards_at(photo: Pixels, overview_side: int, segment: Segmenter) -> list[_Guess]:
-    frame = rectangle(size_of(photo))
     cards: list[_Guess] = []
     for rough in _overview(photo, overview_side, segment):
         if any(shared_area(rough, card.quad) > 0.5 * area(rough) for card in cards):
             continue
         guess = _settle(photo, rough, segment)
-        if guess and guess.confidence >= LEAST_CONFIDENCE and _is_card_shaped(guess.quad):
-            cards.append(replace(guess, quad=frame) if _is_crop(guess.quad, frame) else guess)
+        if guess and guess.confidence >= MIN_CONFIDENCE and _is_card_shaped(guess.quad):
+            cards.append(guess)
     return cards
+
+
+def _touching_cards(photo: Pixels, segment: Segmenter) -> list[_Guess]:
+    """Two cards side by side make one blob that is too long for a card."""
+    blobs = _overview(photo, OVERVIEW_SIDES[0], segment)
+    if not blobs or np.divide(*card_size(blobs[0])) < MIN_PAIR_ASPECT:
+        return []
+    found = [_cards_at(half, OVERVIEW_SIDES[0], segment)[:1] for half in each_half_hidden(photo, blobs[0])]
+    return found[0] + found[1] if all(found) else []
+
+
+def each_half_hidden(photo: Pixels, quad: Floats) -> Iterator[Pixels]:
+    """The photo with one half of the quad painted out, and then the other."""
+    colour = np.median(photo[::16, ::16], axis=(0, 1)).tolist()
+    for end in (-0.1, 1.1):
+        half = to_photo([(end, -0.1), (0.5, -0.1), (0.5, 1.1), (end, 1.1)], quad)
+        yield np.asarray(cv2.fillConvexPoly(photo.copy(), half.astype(np.int32), colour), np.uint8)
 
 
 def _brightened(photo: Pixels) -> Pixels:
@@ -95,13 +115,21 @@ def _is_card_shaped(quad: Floats) -> bool:
     return long_side < 2.8 * short_side
 
 
-def _is_crop(quad: Floats, frame: Floats) -> bool:
-    """In a crop the strongest edge may be a band across the card. The other three sides still lie on the border."""
-    size = frame[2]
-    gaps = np.abs(np.concatenate([quad.min(axis=0) / size, 1 - quad.max(axis=0) / size]))
+def card_at(pixels: Pixels, quad: Floats) -> Card:
+    """A card in a tight box counts as a crop, but keeps its own corners, from which its design is read.
+
+    In a true crop the strongest edge may be a band across the card. The other three sides still lie on the border.
+    """
+    frame = rectangle(size_of(pixels))
+    size, cover = frame[2], iou(quad, frame)
+    gaps = np.abs(np.hstack([quad / size, 1 - quad / size]))  # by corner and border
     is_card_shaped = CARD_ASPECTS[0] < size.max() / size.min() < CARD_ASPECTS[1]
     is_inside = shared_area(quad, frame) > 0.93 * area(quad)
-    return bool(is_card_shaped and is_inside and np.sort(gaps)[2] < 0.04 and iou(quad, frame) > 0.6)
+    is_boxed = is_card_shaped and is_inside and cover > 0.6 and np.sort(gaps.min(axis=0))[2] < MAX_BOX_GAP
+    if not (is_boxed or Card.at(pixels, quad).is_crop):
+        return Card(pixels, quad, is_crop=False)
+    side_gaps = np.maximum(gaps, np.roll(gaps, -1, axis=0)).min(axis=0)
+    return Card.whole(pixels) if np.sort(side_gaps)[2] < MAX_CROP_GAP else Card(pixels, quad, is_crop=True)
 
 
 def _overview(photo: Pixels, side: int, segment: Segmenter) -> list[Floats]:
@@ -117,7 +145,7 @@ def _overview(photo: Pixels, side: int, segment: Segmenter) -> list[Floats]:
 
 def _settle(photo: Pixels, quad: Floats, segment: Segmenter) -> _Guess | None:
     """Take close-ups until the corners stop moving."""
-    for _ in range(MOST_CLOSE_UPS):
+    for _ in range(MAX_CLOSE_UPS):
         window = grown(quad, CLOSE_UP_MARGIN)
         guesses = _guesses(_mask(rectified(photo, window, CLOSE_UP_SIZE), segment), window)
         if not guesses:
@@ -133,7 +161,7 @@ def _settle(photo: Pixels, quad: Floats, segment: Segmenter) -> _Guess | None:
 def _mask(view: Pixels, segment: Segmenter) -> Floats:
     """A mask with much doubt in it is averaged with those of the view's mirror images."""
     log_odds = segment(view)
-    if np.count_nonzero(np.abs(log_odds) < SURE_LOG_ODDS) <= MOST_DOUBT * np.sqrt(np.count_nonzero(log_odds > 0)):
+    if np.count_nonzero(np.abs(log_odds) < SURE_LOG_ODDS) <= MAX_DOUBT * np.sqrt(np.count_nonzero(log_odds > 0)):
         return log_odds
     mirrored = [cv2.flip(segment(np.asarray(cv2.flip(view, axis), np.uint8)), axis) for axis in (-1, 0, 1)]
     return np.asarray(np.mean([log_odds, *mirrored], axis=0), np.float32)
@@ -145,7 +173,7 @@ def _guesses(log_odds: Floats, window: Floats) -> list[_Guess]:
     mask = cv2.morphologyEx((fine > 0).astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     guesses = []
-    for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:MOST_CANDIDATES]:
+    for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:MAX_CANDIDATES]:
         if cv2.contourArea(outline) < 200:
             break
         quad = _fit_quad(outline[::OUTLINE_STEP, 0].astype(np.float32) + 0.5)

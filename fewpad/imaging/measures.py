@@ -7,6 +7,7 @@ from fewpad.imaging.geometry import Floats, Pixels
 
 REBLUR = 3.0
 COLOUR_GRID = (24, 15)
+SWAP_RED_AND_BLUE = np.array([[0.5, -0.75], [-1, -0.5]])  # on the two values of a cell of the colour pattern
 JPEG_BLOCK = 8
 GRID_SAMPLE = 48  # blocks each way, in which the grid is sought
 LEVEL = np.full(JPEG_BLOCK, JPEG_BLOCK**-0.5, np.float32)  # JPEG's first two cosines

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fewpad.imaging import measures
-from fewpad.imaging.geometry import Pixels, card_size, grown, rectangle, resized, shared_area, size_of
+from fewpad.imaging.geometry import Pixels, card_size, grown, rectangle, resized, shared_area, size_of, to_photo
 from fewpad.imaging.views import LEAST_WHOLE_SIDE, Card
 
 Flaws = dict[str, str]  # stable codes, with a sentence each
@@ -42,6 +42,18 @@ def shown_at_border(card: Card) -> tuple[float, float]:
     sides = [not card.is_crop and bool(both.any()) for both in at_border & np.roll(at_border, -1, axis=0)]
     shown = shared_area(card.quad, rectangle(size))
     return shown / height**2 * any(sides[1::2]), shown / length**2 * any(sides[::2])
+
+
+def blank_surround(card: Card) -> float:
+    """The share of the card's near surroundings that has one colour. A lens and a sensor leave shading and noise."""
+    along, sides = np.linspace(0, 1, 100), (-0.08, -0.05, -0.025, 1.025, 1.05, 1.08)
+    lines = np.array([(step, side) for step in along for side in sides])
+    points = np.floor(to_photo(np.vstack([lines, lines[:, ::-1]]), card.quad)).astype(int)
+    x, y = points[((points >= 0) & (points < size_of(card.pixels))).all(axis=1)].T
+    if card.is_crop or not len(x):
+        return 1.0
+    colours = card.pixels[y, x]
+    return float((np.abs(colours - np.median(colours, axis=0)) <= 2).all(axis=1).mean())
 
 
 def detail_of(card: Card) -> float:

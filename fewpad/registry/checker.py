@@ -1,39 +1,37 @@
 """The side of a registry that only reads: photos in, verdicts out."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from importlib.metadata import version
-from itertools import islice
-from typing import Self, TypeVar
+from functools import cache, partial
+from itertools import chain, repeat, zip_longest
+from typing import Any, Self, TypeVar
 
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from fewpad.classes import BONA_FIDE
-from fewpad.decision import Assessment, decide
-from fewpad.detector.embedding import Embedding, embed, embed_pixels
-from fewpad.detector.features import LAYOUT, kind_of, measures_of
+from fewpad.decision.documents import decide_document, document_of
+from fewpad.detector.embedding import Embedding
 from fewpad.detector.model import SHIPPED, Model
 from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
 from fewpad.errors import ImageError, ModelError, RegistryError
 from fewpad.explanation import Evidence, picture_of
-from fewpad.imaging.decode import ImageSource, decode, name_of
+from fewpad.imaging.decode import ImageSource, name_of, read_source
 from fewpad.locations import registry_folder
 from fewpad.parallel import mapped
 from fewpad.progress import tracked
 from fewpad.registry.database import FILE_NAME
+from fewpad.registry.request import Request, Upload, claimed_names, failed_verdict, read_once
 from fewpad.registry.state import ModelChangedError, State
 from fewpad.registry.store import Store
 from fewpad.registry.support import AnyImage, Images, each_image, normal_name
-from fewpad.results import Country, Identification, Provenance, Verdict
+from fewpad.results import Country, DocumentVerdict, Identification, Verdict
 
 Result = TypeVar("Result")
 
-RELEASE = version("fewpad")
-UNREGISTERED = {"unregistered_design": "The card matches no registered design."}
+Claim = str | Iterable[str] | None
 
 
 def preset_name(model: str | os.PathLike[str]) -> str | None:
@@ -98,47 +96,75 @@ class Checker:
         self,
         image: AnyImage,
         *,
-        country: str | None = None,
+        country: Claim = None,
         cropped: bool = False,
         verify_type: bool = True,
         quad: ArrayLike | None = None,
     ) -> Verdict:
-        """Judge one photo. `country` is the customer's claim, and `quad` the card's corners if you have them."""
-        self._require_registered(country)
-        return self._on_one_model(
-            lambda model: self._verdict(model, [embed(model, image, cropped=cropped, quad=quad)], country, verify_type)
-        )
+        """Judge one photo or clip. `country` is the customer's claim: a name, or several of which any will do.
+
+        `quad` is the card's corners, if you have them.
+        """
+        request = self._request(country, cropped, verify_type, quad)
+        upload = read_once(image)
+        return self._on_one_model(lambda model: request.verdict(model, request.embeddings(model, upload)))
 
     def check_many(
-        self, images: Images, *, country: str | None = None, cropped: bool = False, verify_type: bool = True
+        self,
+        images: Images,
+        *,
+        country: Claim = None,
+        claims: Iterable[Claim] | None = None,
+        cropped: bool = False,
+        verify_type: bool = True,
     ) -> Iterator[Verdict]:
-        """Judge each photo apart, in order. An unreadable one gets `retry`, with the cause."""
-        self._require_registered(country)
+        """Judge each photo apart, in order, with one claim for all or `claims` for each. No one photo ends the run."""
+        common = self._request(country).claims
+        if claims is not None and (common or isinstance(claims, str | Mapping)):
+            raise ImageError("Give either `country`, or `claims` as a list with one entry for each image.")
 
-        def verdict_on(image: AnyImage) -> Verdict:
+        def verdict_on(numbered: tuple[int, tuple[AnyImage, Claim]]) -> Verdict:
+            position, (image, claim) = numbered
             try:
-                return self.check(image, country=country, cropped=cropped, verify_type=verify_type)
-            except ImageError as error:
-                return Verdict("retry", reasons={"unreadable": str(error)})
+                verdict = self.check(image, country=claim, cropped=cropped, verify_type=verify_type)
+            except Exception as error:
+                verdict = failed_verdict(self._state, image, error, is_own_claim=claims is not None)
+            return replace(verdict, source=name_of(image), position=position)
 
-        return (mapped if _are_files(images) else map)(verdict_on, each_image(images))
+        claimed = zip(each_image(images), repeat(common or None)) if claims is None else _paired(images, claims)
+        return (mapped if _are_files(images) else map)(verdict_on, enumerate(claimed))
 
     def check_frames(
-        self, images: Images, *, country: str | None = None, cropped: bool = False, verify_type: bool = True
+        self, images: Images, *, country: Claim = None, cropped: bool = False, verify_type: bool = True
     ) -> Verdict:
-        """Judge several frames of one presentation together. Frames of different designs never pass."""
-        self._require_registered(country)
-        if not (frames := list(each_image(images))):
-            raise ImageError("There are no frames to check.")
+        """Judge several frames of one presentation together. They never pass unless one would alone."""
+        request, uploads = self._request(country, cropped, verify_type), _read_all(images, "frames")
         return self._on_one_model(
-            lambda model: self._verdict(model, self.embed(frames, cropped=cropped), country, verify_type)
+            lambda model: request.verdict(model, [*chain(*mapped(partial(request.embeddings, model), uploads))])
         )
+
+    def check_document(self, images: Images, *, country: Claim = None, cropped: bool = False) -> DocumentVerdict:
+        """Judge the sides of one document, in any order. It passes only if each registered side is there and passes.
+
+        The sides of `estonia` are the countries `estonia-front` and `estonia-back`. `country` names such documents.
+        """
+        registered, sides = [country.name for country in self.countries()], []
+        for document in map(document_of, claimed_names(country)):
+            sides += [name for name in registered if document_of(name) == document] or [document]
+        request, uploads = self._request(sides or None, cropped), _read_all(images, "sides")
+
+        def judged(model: Model) -> DocumentVerdict:
+            embedded = enumerate(zip(uploads, mapped(partial(request.embeddings, model), uploads), strict=True))
+            verdicts = [replace(request.verdict(model, own), source=u.name, position=n) for n, (u, own) in embedded]
+            return decide_document(verdicts, registered)
+
+        return self._on_one_model(judged)
 
     def explain(
         self,
         image: ImageSource,
         *,
-        country: str | None = None,
+        country: Claim = None,
         cropped: bool = False,
         verify_type: bool = True,
         quad: ArrayLike | None = None,
@@ -151,29 +177,33 @@ class Checker:
         self,
         image: ImageSource,
         *,
-        country: str | None = None,
+        country: Claim = None,
         cropped: bool = False,
         verify_type: bool = True,
         quad: ArrayLike | None = None,
     ) -> Evidence:
         """The parts of `explain`'s picture, for a page of your own."""
-        self._require_registered(country)
-        pixels = decode(image)
+        request, source = self._request(country, cropped, verify_type, quad), read_source(image)
 
         def explained(model: Model) -> Evidence:
-            embedding = embed_pixels(model, pixels, name_of(image), cropped=cropped, quad=quad)
+            frames = list(request.frames(model, source))
             with self._state.reading():
-                verdict = self._verdict(model, [embedding], country, verify_type)
+                verdict = request.verdict(model, [embedding for _, embedding in frames])
                 support = self._state.assessor(verdict.country).support if verdict.country else {}
+            pixels, embedding = next(frame for frame in frames if frame[1].quad == verdict.quad)
             return Evidence(verdict, pixels, embedding.features, support.get(BONA_FIDE, ()))
 
         return self._on_one_model(explained)
 
     def identify(self, image: AnyImage, *, cropped: bool = False, quad: ArrayLike | None = None) -> Identification:
         """Name the card's design, without judging whether it is an attack."""
-        return self._on_one_model(
-            lambda model: self._identified(model, embed(model, image, cropped=cropped, quad=quad))
-        )
+        request, upload = Request(self._state, cropped=cropped, quad=quad), read_once(image)
+        return self._on_one_model(lambda model: request.identification(model, request.embeddings(model, upload)))
+
+    def rectify(self, image: ImageSource, *, cropped: bool = False, quad: ArrayLike | None = None) -> Image.Image:
+        """The card at the photo's own scale: flat, upright and not mirrored. For OCR; it judges nothing."""
+        request, source = Request(self._state, cropped=cropped, quad=quad), read_source(image)
+        return self._on_one_model(lambda model: Image.fromarray(request.upright_card(model, source)))
 
     def embed(
         self, images: Images, *, cropped: bool = False, quads: Iterable[ArrayLike | None] | None = None
@@ -184,8 +214,11 @@ class Checker:
         if len(corners) != len(listed):
             raise ImageError(f"There are {len(listed)} images, but corners for {len(corners)}.")
         model, each = self.model, mapped if _are_files(listed) else map
-        embeddings = each(lambda n: embed(model, listed[n], cropped=cropped, quad=corners[n]), range(len(listed)))
-        return list(tracked(embeddings, "Embedding", total=len(listed)))
+
+        def embedded(n: int) -> Embedding:
+            return Request(self._state, cropped=cropped, quad=corners[n]).still(model, read_once(listed[n]))
+
+        return list(tracked(each(embedded, range(len(listed))), "Embedding", total=len(listed)))
 
     def countries(self) -> list[Country]:
         with self._store.reading():
@@ -201,47 +234,26 @@ class Checker:
             with suppress(ModelChangedError):
                 return work(self.model)
 
-    def _require_registered(self, claim: str | None) -> None:
-        if claim is not None:
-            self.country(claim)
+    def _request(
+        self, country: Claim, cropped: bool = False, verify_type: bool = True, quad: ArrayLike | None = None
+    ) -> Request:
+        claims = [self.country(name).name for name in claimed_names(country)]
+        return Request(self._state, claims, cropped, verify_type, quad)
 
-    def _identified(self, model: Model, embedding: Embedding) -> Identification:
-        if embedding.quad is None:
-            return Identification(None, reasons=dict(embedding.flaws))
-        with self._state.reading():
-            self._state.require_model(model)
-            nearest = self._state.nearest(embedding.features[LAYOUT])
-            match = self._match(nearest)
-        reasons = embedding.flaws | ({} if match else UNREGISTERED)
-        return Identification(match, dict(islice(nearest.items(), 3)), embedding.quad, reasons)
 
-    def _match(self, nearest: dict[str, float]) -> str | None:
-        return next((name for name, likeness in nearest.items() if likeness >= self._state.least_similarity), None)
+def _read_all(images: Images, what: str) -> list[Upload]:
+    if not (uploads := [read_once(image) for image in each_image(images)]):
+        raise ImageError(f"There are no {what} to check.")
+    return uploads
 
-    def _verdict(self, model: Model, embeddings: list[Embedding], claim: str | None, verify_type: bool) -> Verdict:
-        # One transaction, so that the index and the support sets are of the same moment.
-        with self._state.reading():
-            self._state.require_model(model)
-            claim = None if claim is None else normal_name(claim)
-            verdict = decide([self._assessed(embedding, claim, verify_type) for embedding in embeddings], model.policy)
-            number = None if verdict.country is None else self._state.assessor(verdict.country).version
-            digests, refit = tuple(embedding.digest for embedding in embeddings), self._state.refit_digest or None
-        kind = next((kind_of(embedding.features) for embedding in embeddings if embedding.quad), None)
-        provenance = Provenance(RELEASE, model.fingerprint, model.policy.digest, refit, number, digests, kind)
-        return replace(verdict, provenance=provenance)
 
-    def _assessed(self, embedding: Embedding, claim: str | None, verify_type: bool) -> Assessment:
-        if embedding.quad is None:
-            return Assessment()
-        if claim is not None and not verify_type:
-            return self._state.assessor(claim).assess(embedding)
-        nearest = self._state.nearest(embedding.features[LAYOUT])
-        match = self._match(nearest) if verify_type else next(iter(nearest), None)
-        if (name := claim or match) is None:
-            return Assessment(embedding.quad, measures_of(embedding.features), doubts=UNREGISTERED)
-        assessor = self._state.assessor(name)
-        rival = next((similarity for other, similarity in nearest.items() if other != name), 0)
-        if claim is None or assessor.design.fits(embedding.features, rival):
-            return assessor.assess(embedding)
-        sentence = f"The card is not of the claimed design, {name}." + (f" It looks like {match}." if match else "")
-        return replace(assessor.assess(embedding), shows=match, doubts={"other_design": sentence})
+def _paired(images: Images, claims: Iterable[Claim]) -> Iterator[tuple[AnyImage, Claim]]:
+    """Lists are compared at once, so that no photo is judged by another's claim."""
+    uneven = ImageError("There must be one claim, or None, for each image.")
+    if isinstance(images, list | tuple) and isinstance(claims, Sized) and len(images) != len(claims):
+        raise uneven
+    missing: Any = object()
+    for image, claim in zip_longest(each_image(images), claims, fillvalue=missing):
+        if image is missing or claim is missing:
+            raise uneven
+        yield image, claim

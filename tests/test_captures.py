@@ -1,0 +1,110 @@
+"""Real cards as phones and capture libraries hand them over, and pictures that are no photo of a card."""
+
+import cv2
+import numpy as np
+import pytest
+from conftest import NORTH, SOUTH, STRANGER, crop, frame, photo, save, shots
+from PIL import Image, ImageOps
+
+import fewpad
+from fewpad.data.drawn_cards import draw_card
+from fewpad.imaging.geometry import iou, ordered
+
+
+def boxed(degrees):
+    """A tilted card in a box with 2% of margin, and its corners."""
+    pixels, quad = frame(NORTH, 5)
+    matrix = cv2.getRotationMatrix2D((640, 480), degrees, 1)
+    quad = cv2.transform(quad[None], matrix)[0]
+    room = 0.02 * np.ptp(quad, axis=0)
+    low, high = (quad.min(axis=0) - room).astype(int), (quad.max(axis=0) + room).astype(int)
+    return cv2.warpAffine(pixels, matrix, (1280, 960))[low[1] : high[1], low[0] : high[0]], ordered(quad - low)
+
+
+def likeness(first, second):
+    return np.corrcoef([np.asarray(card.convert("L").resize((64, 40)), float).ravel() for card in (first, second)])[
+        0, 1
+    ]
+
+
+def test_a_flat_picture_never_passes_where_photos_were_registered(registry):
+    picture = draw_card(NORTH, 5)
+    on_canvas = [ImageOps.expand(picture, 200, "white"), ImageOps.expand(picture.rotate(4, expand=True), 150, "black")]
+    letterboxed = ImageOps.expand(picture, (0, 300), "grey")
+    for verdict in [*registry.check_many([picture, *on_canvas, letterboxed]), registry.check(picture, cropped=True)]:
+        assert (verdict.outcome, verdict.country) == ("retry", "north")
+        assert "flat_picture" in verdict.reasons
+
+
+def test_crops_are_judged_where_a_shot_is_one_or_the_caller_vouches_for_them_beside_a_specimen(empty):
+    empty.register_country({"specimen": draw_card(NORTH, 99)}, "north")
+    assert "flat_picture" in empty.check(crop(NORTH, 5)).reasons
+    assert "flat_picture" not in empty.check(crop(NORTH, 5), cropped=True).reasons
+    empty.add_shots("north", [*shots(NORTH)["bona_fide"], crop(NORTH, 6)])
+    assert "flat_picture" not in empty.check(crop(NORTH, 5)).reasons
+
+
+def test_an_opencv_array_is_explained_and_a_grey_copy_gains_nothing_by_it(registry):
+    for design in (NORTH, SOUTH):
+        verdict = registry.check(photo(design, 5)[..., ::-1])
+        assert verdict.outcome == "retry"
+        assert "BGR" in verdict.reasons["swapped_channels"]
+    assert registry.check(photo(NORTH, 5, "print")[..., ::-1]).rule == "grey_copy"
+
+
+@pytest.mark.parametrize("presentation", ["bona_fide", "screen"])
+def test_a_mirrored_photo_is_judged_like_the_plain_one_and_said_to_be_mirrored(registry, presentation):
+    pixels, quad = frame(NORTH, 5, presentation)
+    plain, own_quad = registry.check(pixels, quad=quad), ordered(quad * (-1, 1) + (1280, 0))
+    mirrored = registry.check(pixels[:, ::-1], quad=own_quad)
+    assert (mirrored.outcome, mirrored.country) == (plain.outcome, "north")
+    assert mirrored.score == pytest.approx(plain.score, abs=1e-3)
+    assert mirrored.reasons.keys() == plain.reasons.keys() | {"mirrored"}
+    assert np.allclose(mirrored.quad, own_quad, atol=0.1)
+    (found,) = registry.embed([pixels[:, ::-1]])
+    assert registry.check(found, country="north").outcome == plain.outcome
+
+
+def test_a_second_look_makes_no_stranger_known(registry):
+    assert registry.check(photo(STRANGER, 5)[:, ::-1]).rule == "unknown_design"
+    assert registry.check(photo(SOUTH, 5)[:, ::-1], country="north").rule == "unknown_design"
+
+
+@pytest.mark.parametrize("degrees", [-9, -4, 4, 9])
+def test_a_tilted_card_in_a_tight_box_keeps_its_corners_and_its_type(registry, degrees):
+    pixels, quad = boxed(degrees)
+    verdict = registry.check(pixels)
+    assert verdict.country == "north"
+    assert iou(ordered(verdict.quad), quad) > 0.93
+    assert registry.identify(pixels, cropped=True).country == "north"
+
+
+@pytest.mark.parametrize("step", [(766, 0), (0, 486), (100, 486)], ids=["beside", "below", "offset"])
+def test_two_cards_that_nearly_touch(registry, step):
+    table = Image.fromarray(photo(NORTH, 0)[:100]).resize((1920, 1400))
+    table.paste(Image.fromarray(crop(NORTH, 5)), (200, 200))
+    table.paste(Image.fromarray(crop(STRANGER, 5)), (200 + step[0], 200 + step[1]))
+    verdict = registry.check(table)
+    assert verdict.outcome in ("retry", "attack")
+    assert "several_cards" in verdict.reasons
+
+
+@pytest.mark.parametrize(("turns", "is_mirrored"), [(0, False), (1, False), (2, False), (3, True), (0, True)])
+def test_the_card_comes_back_flat_upright_and_unmirrored(registry, turns, is_mirrored):
+    pixels = np.rot90(photo(NORTH, 5), turns)
+    assert likeness(registry.rectify(pixels[:, ::-1] if is_mirrored else pixels), draw_card(NORTH, 5)) > 0.8
+
+
+def test_one_shot_that_lies_upside_down_does_not_turn_the_design(empty):
+    empty.register_country([photo(NORTH, 0)[::-1, ::-1], *shots(NORTH)["bona_fide"][1:3]], "north")
+    assert likeness(empty.rectify(photo(NORTH, 5)), draw_card(NORTH, 5)) > 0.8
+    with pytest.raises(fewpad.ImageError, match="no card"):
+        empty.rectify(np.zeros((480, 640, 3), np.uint8))
+
+
+def test_the_rectify_command_overwrites_nothing(registry, cli, tmp_path):
+    upload, out = save(np.rot90(photo(NORTH, 5), 2), tmp_path / "upload.jpg"), tmp_path / "card.png"
+    assert cli("rectify", upload, out)[0] == 0
+    assert likeness(Image.open(out), draw_card(NORTH, 5)) > 0.8
+    code, _, error = cli("rectify", upload, upload)
+    assert (code, "exists already" in error) == (2, True)

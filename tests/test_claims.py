@@ -1,0 +1,85 @@
+"""Several claims, a claim for each photo, both sides of a document, and clips."""
+
+import hashlib
+import json
+
+import cv2
+import pytest
+from conftest import NORTH, SOUTH, STRANGER, embedded, photo, save, shots
+
+import fewpad
+from fewpad.imaging.decode import decode_frames
+
+
+def test_any_of_several_claims_will_do(registry):
+    registry.register_country(shots(STRANGER, ["bona_fide"]), "west")
+    for design, name in ((NORTH, "north"), (SOUTH, "south")):
+        assert registry.check(embedded(design, 5), country=["south", "north"]) == registry.check(
+            embedded(design, 5), country=name
+        )
+    third = registry.check(embedded(STRANGER, 5), country=("south", "north"))
+    assert third.outcome == "unknown_type"
+    assert "south or north. It looks like west" in third.reasons["other_design"]
+    assert registry.check(embedded(NORTH, 5), country={"south", "north"}, verify_type=False).country == "north"
+    for claim in ([], ["north", "nowhere"], ""):
+        with pytest.raises(fewpad.UnknownCountryError):
+            registry.check(embedded(NORTH, 5), country=claim)
+
+
+def test_each_photo_has_its_own_claim_and_each_verdict_names_its_photo(registry, tmp_path):
+    path, gone = save(photo(NORTH, 5), tmp_path / "a.jpg"), tmp_path / "gone.jpg"
+    (north,) = registry.embed(path)
+    verdicts = list(registry.check_many([path, gone, north, north, north], claims=["north", None, "south", "x", None]))
+    assert [v.rule for v in verdicts] == ["accepted", "unreadable", "unknown_design", "unknown_design", "accepted"]
+    assert [(v.position, v.source) for v in verdicts] == list(enumerate(map(str, [path, gone, path, path, path])))
+    assert verdicts[0].provenance == verdicts[4].provenance
+    assert verdicts[0].provenance.images == (hashlib.sha256(path.read_bytes()).hexdigest(),)
+    for claims in (["north"], iter(["north"] * 3), "no"):
+        with pytest.raises(fewpad.ImageError, match="for each image"):
+            list(registry.check_many([north, north], claims=claims))
+
+
+def test_the_shortcuts_take_a_registry(registry, monkeypatch, tmp_path):
+    monkeypatch.setenv("FEWPAD_REGISTRY", str(tmp_path / "elsewhere"))
+    for check in (fewpad.check, fewpad.check_frames, fewpad.check_document):
+        assert check(embedded(NORTH, 5), registry=registry.path)
+
+
+def test_a_document_passes_only_if_each_registered_side_is_there_and_passes(registry):
+    registry.rename("north", "estonia-front")
+    registry.rename("south", "estonia_Back")
+    front, back, other = (embedded(design, 5) for design in (NORTH, SOUTH, STRANGER))
+    assert registry.check_document([front, back, other]).rule == "unknown_design"
+    registry.register_country(shots(STRANGER, ["bona_fide"]), "latvia")
+    for images, claim, outcome, rule in [
+        ([back, front], None, "bona_fide", "accepted"),
+        ([front, back], ["latvia", "estonia"], "bona_fide", "accepted"),
+        ([other], "latvia", "bona_fide", "accepted"),
+        ([front], None, "retry", "missing_side"),
+        ([front, front], "estonia-front", "retry", "missing_side"),
+        ([front, photo(SOUTH, 5) // 7], "estonia", "retry", "poor_photo"),
+        ([front, embedded(SOUTH, 5, "print")], "estonia", "attack", "grey_copy"),
+        ([front, other], None, "unknown_type", "mixed_types"),
+        ([front, back], "latvia", "unknown_type", "unknown_design"),
+    ]:
+        verdict = registry.check_document(images, country=claim)
+        assert (verdict.outcome, verdict.rule, bool(verdict)) == (outcome, rule, outcome == "bona_fide")
+    row = json.loads(json.dumps(registry.check_document([back, front]).to_dict()))
+    assert (row["document"], [side["country"] for side in row["sides"]]) == (
+        "estonia",
+        ["estonia_Back", "estonia-front"],
+    )
+    with pytest.raises(fewpad.UnknownCountryError):
+        registry.check_document([front, back], country="nowhere")
+
+
+@pytest.mark.parametrize(("later", "outcome"), [((NORTH, 5, "print"), "attack"), ((SOUTH, 5), "unknown_type")])
+def test_a_clip_is_judged_as_its_frames_together(registry, tmp_path, later, outcome):
+    writer = cv2.VideoWriter(str(clip := tmp_path / "clip.mp4"), cv2.VideoWriter_fourcc(*"mp4v"), 4, (1280, 960))
+    for pixels in [photo(NORTH, 5)] * 4 + [photo(*later)] * 4:
+        writer.write(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
+    writer.release()
+    verdict = registry.check(clip)
+    assert verdict.outcome == outcome
+    assert verdict == registry.check_frames(decode_frames(clip))
+    assert verdict.provenance.images == (hashlib.sha256(clip.read_bytes()).hexdigest(),)
