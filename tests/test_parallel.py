@@ -1,4 +1,3 @@
-import multiprocessing
 import threading
 
 import numpy as np
@@ -6,12 +5,12 @@ import pytest
 from conftest import NORTH, fast_model, photo
 
 from fewpad.detector.embedding import embed
-from fewpad.parallel import Job, mapped, together
+from fewpad.parallel import Job, mapped, together, usable_cores
 
 
 @pytest.fixture(autouse=True)
 def _two_cores(monkeypatch):
-    for module in ("parallel", "detector.runtime"):
+    for module in ("parallel", "detector.sessions"):
         monkeypatch.setattr(f"fewpad.{module}.usable_cores", lambda: 2)
 
 
@@ -25,10 +24,24 @@ def test_small_jobs_go_to_other_threads_unless_the_caller_is_a_worker():
     assert [len(set(threads)) for threads in mapped(lambda _: threads_of_jobs(), range(3))] == [1, 1, 1]
 
 
-def test_a_forked_process_gets_threads_of_its_own():
-    threads_of_jobs()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert len(set(pool.apply_async(threads_of_jobs).get(timeout=60))) == 2
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, 16),
+        ("0::/", {"cpu.max": "250000 100000"}, 3),
+        ("0::/slice/unit", {"slice/cpu.max": "200000 100000", "slice/unit/cpu.max": "max 100000"}, 2),
+        ("4:cpu,cpuacct:/docker/f00", {"cpu,cpuacct/cpu.cfs_quota_us": 4000, "cpu,cpuacct/cpu.cfs_period_us": 1000}, 4),
+        ("5:memory:/\n4:cpu:/", {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000}, 16),
+    ],
+)
+def test_cores_follow_the_tightest_quota_of_either_cgroup_version(tmp_path, monkeypatch, groups, files, cores):
+    for name, content in (files | {"own": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr("fewpad.parallel.CGROUPS", tmp_path)
+    monkeypatch.setattr("fewpad.parallel.OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    assert usable_cores.__wrapped__() == cores
 
 
 def test_a_photo_has_the_same_features_on_one_thread_as_on_several():
