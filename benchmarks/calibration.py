@@ -14,10 +14,11 @@ import numpy as np
 from fewpad.classes import BONA_FIDE
 from fewpad.data.collection import read_collection
 from fewpad.data.photos import LabelledPhoto, by_country
-from fewpad.detector.features import Features
+from fewpad.data.provenance import Provenance
+from fewpad.detector.embedding import Embedding
 from fewpad.detector.model import Model
 from fewpad.errors import CalibrationError
-from fewpad.learning.scorers import ModelScorer
+from fewpad.evaluation.scorers import DetectorScorer
 from fewpad.progress import tracked
 from fewpad.registry.calibration_record import CalibrationRecord, Scored
 
@@ -25,7 +26,7 @@ SUPPORTS, SPLITS, CONFIDENCE, TARGETS = 10, 40, 0.95, (0.1, 0.2, 0.3)
 
 
 def splits(
-    photos: Sequence[LabelledPhoto], features: dict[Path, Features], scorer: ModelScorer
+    photos: Sequence[LabelledPhoto], features: dict[Path, Embedding], scorer: DetectorScorer
 ) -> Iterator[tuple[list[Scored], list[Scored]]]:
     """One document gives the shots. Half of the others are for the calibration, and half for the test."""
     rng = np.random.default_rng(0)
@@ -34,7 +35,7 @@ def splits(
         own = [photos[place] for place in rng.permutation(len(photos)) if photos[place].subject == donor]
         shots = {c: [features[p.path] for p in own if p.label == c][:4] for c in {photo.label for photo in own}}
         others = [photo for photo in photos if photo.subject != donor]
-        scores = scorer.score(shots, [features[photo.path] for photo in others])[0]
+        scores = [answer.score for answer in scorer.answers(shots, [features[photo.path] for photo in others])]
         scored = [Scored(photo.label, photo.subject, score) for photo, score in zip(others, scores, strict=True)]
         for _ in range(SPLITS):
             chosen = set(rng.permutation(sorted({photo.subject for photo in others}))[::2].tolist())
@@ -57,10 +58,15 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("model", type=Path)
     args = parser.parse_args()
-    scorer = ModelScorer(Model.load(args.model), args.model, None)
-    types = [own for own in by_country(read_collection(args.data)).values() if not scorer.has_seen(own)]
+    model = Model.load(args.model)
+    scorer = DetectorScorer(model, Provenance.read(args.model, model.settings.fitted_on))
+    types = [
+        own
+        for own in by_country(read_collection(args.data, cropped=True)).values()
+        if not scorer.provenance.has_seen(own)
+    ]
     pooled = [replace(photo, subject=f"{photo.country} {photo.subject}") for own in types for photo in own]
-    features = {photo.path: scorer.embed(photo) or {} for photo in tracked(pooled, "Embedding")}
+    features = {p.path: e for p, e in zip(pooled, scorer.embed(tracked(pooled, "Embedding")), strict=True) if e}
     print(
         "| Documents | Target | Granted | Held | Mean error | Held, if each patch counted alone |\n" + "|---" * 6 + "|"
     )

@@ -10,19 +10,18 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
 from fewpad.data.collection import read_collection
 from fewpad.data.photos import thinned
 from fewpad.detector.model import RUN_FILE
-from fewpad.evaluation.benchmark import Design, Method, model_folder, run_benchmark
-from fewpad.evaluation.protocols import Fold, train_on
-from fewpad.evaluation.report import write_report
+from fewpad.evaluation.methods import REFITTED, Source, method_of
+from fewpad.evaluation.protocols import Fold, folds_of
 from fewpad.evaluation.results import in_percent
-from fewpad.learning.methods import REFITTED, config_method, method_named
-from fewpad.learning.runs import MERGED_FOLDER, Run
+from fewpad.evaluation.runner import benchmark, model_folder
+from fewpad.learning.config_files import load_config
+from fewpad.learning.saving.runs import MERGED_FOLDER, Run
 from fewpad.locations import cache_folder
 
 TRAINING_CAMERAS = ("camera_c", "camera_d", "camera_e")
@@ -48,17 +47,11 @@ SYSTEMS: dict[str, dict[str, object]] = {
 }
 
 
-def method_of(name: str, fold: Fold, out: Path) -> Method:
-    if name in REFITTED:
-        return method_named(name, cropped=True)
+def source_of(name: str, fold: Fold, out: Path) -> Source:
     if name != TUNED_STATE:
-        return config_method(name, SYSTEMS[name], cropped=True)
-    from fewpad.learning.train import train
-
-    tuned = model_folder(out, "smolvlm-discriminative", fold)
-    train(Run.load(tuned).config, tuned, fold.training)  # it has finished, so this only merges it
-    overrides = SYSTEMS[name] | {"backbone.name": str(tuned / MERGED_FOLDER)}
-    return replace(config_method("smolvlm-prototypical", overrides, cropped=True), name=name)
+        return name if name in REFITTED else load_config(name, SYSTEMS[name])
+    tuned = model_folder(out, "smolvlm-discriminative", fold) / MERGED_FOLDER
+    return load_config("smolvlm-prototypical", SYSTEMS[name] | {"backbone.name": str(tuned)})
 
 
 def measured_cost(name: str, fold: Fold, out: Path) -> tuple[float, float]:
@@ -67,10 +60,10 @@ def measured_cost(name: str, fold: Fold, out: Path) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["FEWPAD_CACHE"] = scratch
         Path(scratch, "networks").symlink_to(networks)
-        scorer, times = method_of(name, fold, out).prepare(fold.training, model_folder(out, name, fold)), []
+        scorer, times = method_of(source_of(name, fold, out)).prepare(fold.training, model_folder(out, name, fold)), []
         for photo in fold.test[:2]:
             start = time.process_time()
-            scorer.embed(photo)
+            list(scorer.embed([photo]))
             times.append(time.process_time() - start)
     return min(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
@@ -99,14 +92,14 @@ def main() -> None:
     args = parser.parse_args()
     with ProcessPoolExecutor(1, get_context("forkserver")) as child:
         child.submit(os.getpid).result()  # starts the server while this process is small
-    (whole,) = train_on(read_collection(args.data / "recapture"), TRAINING_CAMERAS)
+    (whole,) = folds_of(read_collection(args.data / "recapture", cropped=True), TRAINING_CAMERAS)
     fold = Fold(whole.name, thinned(whole.training, TRAINING_PER_CLASS), whole.test)
-    design = Design(most_per_class=TEST_PER_CLASS)
     print(
         "| System | EER | BPCER10 | BPCER20 | BPCER100 | Seconds a photo | Memory, GB | Training |\n" + "|---" * 8 + "|"
     )
     for name in args.only:
-        mean = run_benchmark([fold], [method_of(name, fold, args.out)], design, args.out).unseen_mean(name)
+        method = {name: source_of(name, fold, args.out)}
+        mean = benchmark(fold, method, most_per_class=TEST_PER_CLASS, out=args.out).unseen_mean(name)
         assert mean
         bounds = " | ".join(f"{100 * rate:.0f}" for figure, rate in mean.figures.items() if figure != "eer")
         seconds, memory = cost_of(name, fold, args.out)
@@ -114,9 +107,8 @@ def main() -> None:
         print(
             f"| `{name}` | {in_percent(mean, 'eer')} | {bounds} | {seconds:.1f} | {memory:.1f} | {budget} |", flush=True
         )
-    results = run_benchmark([fold], [method_of(name, fold, args.out) for name in args.only], design, args.out)
-    results.write(args.out)
-    write_report(results, args.out / "report.html")
+    sources = {name: source_of(name, fold, args.out) for name in args.only}
+    benchmark(fold, sources, most_per_class=TEST_PER_CLASS, out=args.out)
 
 
 if __name__ == "__main__":

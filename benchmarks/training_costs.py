@@ -19,8 +19,7 @@ from torch.utils.data import DataLoader, Sampler
 from fewpad.data.collection import read_collection
 from fewpad.data.episodes import EpisodeSampler
 from fewpad.data.photos import LabelledPhoto, in_class_order
-from fewpad.learning.config_files import load_config
-from fewpad.learning.network import FewShotNetwork
+from fewpad.learning import Encoder, FewShotModel, Prototypical
 
 EPISODES, SHOTS, QUERIES, WIDTH, ROUNDS = 500, 4, 21, 2560, 5
 
@@ -28,7 +27,7 @@ EPISODES, SHOTS, QUERIES, WIDTH, ROUNDS = 500, 4, 21, 2560, 5
 def episode_times(photos: list[LabelledPhoto]) -> dict[str, float]:
     """Milliseconds to draw an episode of one type, gather its embeddings and classify its queries."""
     classes, embeddings = in_class_order(photo.label for photo in photos), torch.rand(len(photos), WIDTH)
-    network = FewShotNetwork(load_config("prototypical", {"backbone.pretrained": False}), classes)
+    network = FewShotModel(Encoder(pretrained=False), Prototypical())
     rows = list(embeddings.numpy()[:, None])
 
     def ours() -> None:

@@ -10,21 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from experiments.paper_figures import print_beside, run
+from experiments.paper_in_brief import TYPES
 from fewpad.classes import BONA_FIDE
 from fewpad.data.collection import read_collection, require_countries
 from fewpad.data.photos import LabelledPhoto, by_country, thinned
-from fewpad.detector.model import SHIPPED_FINDER
 from fewpad.detector.parts import unit
-from fewpad.evaluation import protocols
-from fewpad.evaluation.benchmark import Design, run_benchmark
+from fewpad.evaluation import benchmark
 from fewpad.evaluation.metrics import FIGURES
-from fewpad.evaluation.report import write_report
+from fewpad.learning import FewShotModel
 from fewpad.learning.config_files import load_config, parsed_overrides
-from fewpad.learning.methods import config_method
-from fewpad.learning.network import FewShotNetwork
-from fewpad.learning.validation import embedded
 
-TYPES = ("alb_id", "esp_id", "est_id", "fin_id", "svk_id")
 SINGLE_TRAINING_TYPE = "esp_id"
 PAPER = {
     "one-type": {"softmax": {"eer": 27.80}, "clip-zero-shot": {"eer": 39.12}, "prototypical": {"eer": 10.53}},
@@ -43,29 +38,25 @@ PAPER_TYPE_ACCURACY = 0.985
 def detection(name: str, photos: Sequence[LabelledPhoto], args: argparse.Namespace) -> None:
     require_countries(TYPES, photos)
     chosen = [photo for photo in photos if photo.country in TYPES]
-    folds = (
-        protocols.train_on(chosen, [SINGLE_TRAINING_TYPE]) if name == "one-type" else protocols.leave_one_out(chosen)
-    )
-    methods = []
+    methods = {}
     for method in args.methods or PAPER[name]:
         prompts = load_config(method).head.prompts
         own = {"head.prompts": prompts | {BONA_FIDE: MOCK_UP_PROMPT}} if prompts else parsed_overrides(args.set)
-        methods.append(config_method(method, own, cropped=False))
-    results = run_benchmark(folds, methods, Design(most_per_class=args.most_per_class), args.out)
-    results.write(args.out)
-    write_report(results, args.out / "report.html")
+        methods[Path(method).stem] = load_config(method, own)
+    train_on = [SINGLE_TRAINING_TYPE] if name == "one-type" else []
+    results = benchmark(chosen, methods, train_on=train_on, most_per_class=args.most_per_class, out=args.out)
     rows = {method: (results.unseen_mean(method), PAPER[name].get(method, {})) for method in results.methods}
     print_beside(f"DLC-2021, {name}", rows, FIGURES)
 
 
 def type_classifier(photos: Sequence[LabelledPhoto], args: argparse.Namespace) -> None:
     """Cosine nearest neighbour on the first half of the network. A type's first document stands in for a specimen."""
-    network = FewShotNetwork(load_config("prototypical", HALF_OF_THE_NETWORK | parsed_overrides(args.set)), ())
-    types, finder = by_country(photos), SHIPPED_FINDER.read_bytes()
+    model = FewShotModel.from_config(load_config("prototypical", HALF_OF_THE_NETWORK | parsed_overrides(args.set)))
+    types = by_country(photos)
     specimens = [min(own, key=lambda photo: (photo.label != BONA_FIDE, photo.subject)) for own in types.values()]
     taken = {(photo.country, photo.subject) for photo in specimens}
     queries = thinned([photo for photo in photos if (photo.country, photo.subject) not in taken], args.most_per_class)
-    references, asked = (unit(np.concatenate(embedded(network, own, finder))) for own in (specimens, queries))
+    references, asked = (unit(np.concatenate(model.embed(own))) for own in (specimens, queries))
     answers = (asked @ references.T).argmax(axis=1)
     right = np.mean(
         [specimens[answer].country == photo.country for answer, photo in zip(answers, queries, strict=True)]

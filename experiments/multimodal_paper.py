@@ -14,12 +14,10 @@ from pathlib import Path
 from experiments.paper_figures import print_beside, run
 from fewpad.data.collection import read_collection
 from fewpad.data.splits import split_subjects
-from fewpad.evaluation import protocols
-from fewpad.evaluation.benchmark import Design, run_benchmark
+from fewpad.evaluation import benchmark
 from fewpad.evaluation.metrics import FIGURES
-from fewpad.evaluation.report import write_report
+from fewpad.evaluation.protocols import folds_of
 from fewpad.learning.config_files import parsed_overrides
-from fewpad.learning.methods import config_method
 
 EXPERIMENTS = {
     "densenet": ("densenet",),
@@ -65,21 +63,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     args.out /= args.experiment
 
-    photos = [replace(p, label="composite") if p.label == "border" else p for p in read_collection(args.data)]
-    (fold,) = protocols.train_on(photos, [args.train_on])
+    labelled = read_collection(args.data, cropped=args.cropped)
+    photos = [replace(photo, label="composite") if photo.label == "border" else photo for photo in labelled]
+    (fold,) = folds_of(photos, [args.train_on])
     training, own_test = split_subjects(fold.training, TEST_SHARE, seed=0)
-    overrides = {"validation.share": VALIDATION_SHARE, "validation.most_per_class": len(photos)} | parsed_overrides(
-        args.set
+    validation = {"validation.share": VALIDATION_SHARE, "validation.most_per_class": len(photos)}
+    names = PAPER if args.experiment == "all" else EXPERIMENTS[args.experiment]
+    results = benchmark(
+        replace(fold, training=training, test=own_test + fold.test),
+        [name for name in names if not (args.no_large and "large" in name)],
+        shots=1,  # these systems take none, but a few-shot method can be added
+        overrides=validation | parsed_overrides(args.set),
+        tune=True,
+        out=args.out,
     )
-    methods = [
-        config_method(name, overrides, cropped=args.cropped, tunes=True)
-        for name in (PAPER if args.experiment == "all" else EXPERIMENTS[args.experiment])
-        if not (args.no_large and "large" in name)
-    ]
-    # These systems take no shots. One a class is set aside all the same, so that a few-shot method can be added.
-    results = run_benchmark([replace(fold, training=training, test=own_test + fold.test)], methods, Design(1), args.out)
-    results.write(args.out)
-    write_report(results, args.out / "report.html")
     for method in results.methods:
         theirs, rows = paper_figures(method), {}
         for cell in results.of(method):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fewpad.data.collection import read_collection
-from fewpad.data.provenance import record_photos
+from fewpad.data.provenance import Provenance
 from fewpad.detector.model import PRESET_FOLDER, SHIPPED_FINDER
 from fewpad.learning.presets.estimators import fit_model
 from fewpad.learning.presets.fit import samples_of
@@ -47,7 +47,7 @@ def main() -> None:
         model = fit_model(name, samples_of(photos, name, None))
         card = model_card(replace(model, finder=SHIPPED_FINDER.read_bytes()), TERMS)
         replace(model, card=card).save(args.out / name)
-        record_photos(args.out / name, photos)
+        Provenance(photos).write(args.out / name)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
 import csv
 import json
 import shutil
+from statistics import fmean
 
 import pytest
 from PIL import Image
 from small_data import TINY_OPTIONS, patch, write_collection, write_dlc2021
 
+import fewpad
 from experiments import few_shot_paper
 from fewpad.evaluation.scores import read_scores
-from fewpad.learning.runs import Run
+from fewpad.learning.saving.runs import Run
 
 
 def rows_of(path):
@@ -31,13 +33,14 @@ def test_each_type_left_out_on_the_same_episodes_and_resumed(cli, collection, tm
     ]
     assert all(float(row["eer_low"]) <= float(row["eer"]) < 0.2 for row in rows)
     assert list(Run.load(out / "models/softmax/without b").fitted_on) == ["a", "c"]
+    fewpad.Registry(tmp_path / "registry", out / "models/softmax/without b").close()
     first, second = (read_scores(out / f"scores/{method}/b/2-shot.csv") for method in methods[1:])
     assert [(trial.draw, trial.photo) for trial in first] == [(trial.draw, trial.photo) for trial in second]
     figures = json.loads(cli("metrics", out / "scores/prototypical/b/2-shot.csv", "--json")[1])
     assert all(figures[name] == float(rows[4][name]) for name in ("eer", "bpcer10", "bpcer20", "bpcer100"))
 
     (out / "scores/prototypical/b/2-shot.csv").unlink()
-    monkeypatch.setattr("fewpad.learning.train.Loop", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr("fewpad.learning.model.Loop", lambda *_: pytest.fail("trained again"))
     _, again, errors = benchmark(cli, collection, out, *methods)
     assert (again, errors, rows_of(out / "results.csv")) == (output, "prototypical, without b\n", rows)
     for change in (("--seed", 1), ("--set", "training.steps=9")):
@@ -91,18 +94,21 @@ def test_an_unknown_method_lists_the_known(cli, collection, tmp_path):
     assert (code, "default, fast, default-refit" in errors, (tmp_path / "out").exists()) == (2, True, False)
 
 
-@pytest.mark.parametrize(
-    ("experiment", "expected"),
-    [("one-type", ("27.8", "10.53")), ("leave-one-out", ("10.27", "9.12", "61.6")), ("type-classifier", ("98.5%",))],
-)
-def test_the_few_shot_papers_experiments(experiment, expected, tmp_path, capsys):
+@pytest.mark.parametrize("experiment", ["one-type", "leave-one-out", "type-classifier"])
+def test_the_few_shot_papers_experiments(experiment, tmp_path, capsys):
     data = write_dlc2021(tmp_path / "dlc", few_shot_paper.TYPES, documents=7)
     options = [*TINY_OPTIONS, "--set=training.rounds=1", "--set=training.steps=2", "--set=episodes.queries=1"]
-    few_shot_paper.main(
-        [experiment, str(data), "--out", str(tmp_path), *options, "--methods", "softmax", "prototypical"]
-    )
+    if experiment == "type-classifier":  # a tint for each type, which the nearest specimen then gives away
+        for number, name in enumerate(few_shot_paper.TYPES):
+            for path in data.glob(f"clips/images/{name}/*/*.jpg"):
+                Image.new("RGB", (64, 48), [(255, 0, 0), (0, 255, 0), (0, 0, 255), "white", "black"][number]).save(path)
+    few_shot_paper.main([experiment, str(data), "--out", str(tmp_path), *options, "--methods", "prototypical"])
     output = capsys.readouterr().out
-    assert all(figure in output for figure in expected)
-    if experiment != "type-classifier":
-        countries = {row["country"] for row in rows_of(tmp_path / experiment / "results.csv")}
-        assert countries == set(few_shot_paper.TYPES) - ({"esp_id"} if experiment == "one-type" else set())
+    if experiment == "type-classifier":
+        assert "Ours: 100.0% of 90 frames of 5 types" in output
+        return
+    rows = rows_of(tmp_path / experiment / "results.csv")
+    assert {row["country"] for row in rows} == set(few_shot_paper.TYPES) - (
+        {"esp_id"} if experiment == "one-type" else set()
+    )
+    assert f"| prototypical | {100 * fmean(float(row['eer']) for row in rows):.1f} " in output

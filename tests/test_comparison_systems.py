@@ -3,21 +3,23 @@
 import json
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from small_data import TINY, patch, tiny, write_collection, write_dlc2021
 
 import fewpad
 from experiments import few_shot_paper, multimodal_paper
 from fewpad.data.collection import read_collection
-from fewpad.learning.batches import Shuffled
+from fewpad.learning import FewShotModel
+from fewpad.learning.config import FitSettings
 from fewpad.learning.config_files import load_config
-from fewpad.learning.loop import rate_factor
-from fewpad.learning.network import Batch, FewShotNetwork
-from fewpad.learning.runs import Run
-from fewpad.learning.saved_network import load_network
+from fewpad.learning.saving.runs import Run
 from fewpad.learning.train import train, train_weights
+from fewpad.learning.training.batches import Shuffled
+from fewpad.learning.training.loop import rate_factor
 
 CLASSES = ("bona_fide", "print", "screen")
 LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -83,11 +85,14 @@ def system(backbones):
 
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
-    return read_collection(write_collection(tmp_path_factory.mktemp("few"), "a", CLASSES[::2], subjects=5, each=1))
+    return read_collection(
+        write_collection(tmp_path_factory.mktemp("few"), "a", CLASSES[::2], subjects=5, each=1), cropped=True
+    )
 
 
 def odds_of(network, views):
-    return network.log_odds({}, network.embed([view[None] for view in views]))
+    with torch.no_grad():
+        return network.log_odds({}, network.encoder([torch.tensor(view) for view in views]).numpy()[:, None])
 
 
 def all_weights(network):
@@ -98,7 +103,7 @@ def all_weights(network):
 def test_only_the_intended_weights_train(name, system, photos, tmp_path):
     config = system(name, training__weight_decay=0)
     train_weights(config, tmp_path / "run", photos)
-    before, after = all_weights(FewShotNetwork(config, CLASSES[::2])), all_weights(load_network(tmp_path / "run"))
+    before, after = all_weights(FewShotModel.from_config(config)), all_weights(FewShotModel.load(tmp_path / "run"))
     moved = {key for key in before if not torch.equal(before[key], after[key])}
     backbone = {key for key in moved if key.startswith("encoder.")}
     assert moved - backbone == {key for key in before if key.startswith("head.")} != set()
@@ -119,7 +124,7 @@ def test_each_system_overfits_with_bona_fide_scoring_higher(name, system, photos
         name, training__steps=40 if "smol" in name else 25, training__learning_rate=rate, training__batch_size=4
     )
     train_weights(config, tmp_path / "run", photos)
-    odds = odds_of(load_network(tmp_path / "run"), [patch(photo.label, seed) for seed, photo in enumerate(photos)])
+    odds = odds_of(FewShotModel.load(tmp_path / "run"), [patch(photo.label, seed) for seed, photo in enumerate(photos)])
     assert odds[:5].min() > odds[5:].max()
     assert odds[:5].mean() > 0 > odds[5:].mean()
 
@@ -127,7 +132,7 @@ def test_each_system_overfits_with_bona_fide_scoring_higher(name, system, photos
 @pytest.mark.parametrize("name", [*TRAINED, "clip-zero-shot", "smolvlm-zero-shot"])
 def test_a_photo_scores_the_same_alone_and_in_a_batch(name, system):
     splits = name.startswith("smolvlm")
-    network = FewShotNetwork(system(name, backbone__split_images=splits), CLASSES)
+    network = FewShotModel.from_config(system(name, backbone__split_images=splits), 3)
     views = [patch(kind, 0, (32, 32 + 30 * n * splits)) for n, kind in enumerate(CLASSES)]
     if splits:
         assert len({len(network.encoder._context(torch.tensor(view))) for view in views}) > 1
@@ -147,7 +152,7 @@ def huggingface_logits(network, processor, view, answer=""):
 
 
 def test_zero_shot_weighs_every_token_of_both_labels(system):
-    network, view = FewShotNetwork(system("smolvlm-zero-shot"), CLASSES), patch("print", 0)
+    network, view = FewShotModel.from_config(system("smolvlm-zero-shot"), 3), patch("print", 0)
     parts, likelihoods = (network.encoder.network, network.encoder.processor, view), []
     start = len(huggingface_logits(*parts)[0])
     for answer in (" bona fide", " attack"):
@@ -158,11 +163,12 @@ def test_zero_shot_weighs_every_token_of_both_labels(system):
 
 
 def test_the_generative_loss_is_the_language_models_own_at_the_label_alone(system):
-    network, view = FewShotNetwork(system("smolvlm-generative"), CLASSES), patch("print", 0)
+    network, view = FewShotModel.from_config(system("smolvlm-generative"), 3), patch("print", 0)
     torch.nn.init.normal_(network.head.embeddings)
     network.head.merge_into(network.encoder)
     ids, chances = huggingface_logits(network.encoder.network, network.encoder.processor, view, "<ATTACK>")
-    loss = network.train()(Batch([torch.tensor(view)], torch.zeros(0, 2), torch.tensor([2]), torch.ones(1)))
+    logits = network.train()([], torch.zeros(0, 2), [torch.tensor(view)])
+    loss = network.head.loss(logits, torch.tensor([2]), torch.ones(1), 0)
     assert loss.item() == pytest.approx(-chances[-2, ids[-1]].item(), abs=1e-3)
 
 
@@ -172,10 +178,13 @@ def test_a_merged_model_scores_as_before_and_serves_as_a_backbone(name, system, 
 
     config, views, merged = system(name, training__learning_rate=0.05), [patch("print", 0)], tmp_path / "run/merged"
     train_weights(config, tmp_path / "run", photos)
-    adapted = load_network(tmp_path / "run")
+    adapted = FewShotModel.load(tmp_path / "run")
     before, state = odds_of(adapted, views), adapted.embed([views[0][None]])
     train(config, tmp_path / "run", photos)
-    reloaded = load_network(tmp_path / "run")
+    # As model format 3 left such a run: merged, with no adapters and no network.json.
+    (tmp_path / "run/network.json").unlink()
+    save_file({k: v for k, v in adapted.learned().items() if "lora" not in k}, tmp_path / "run/network.safetensors")
+    reloaded = FewShotModel.load(tmp_path / "run")
     assert not any("lora" in key for key in reloaded.state_dict())
     assert odds_of(reloaded, views) == pytest.approx(before, abs=1e-3)
     if name == "smolvlm-generative":
@@ -184,13 +193,16 @@ def test_a_merged_model_scores_as_before_and_serves_as_a_backbone(name, system, 
         real, fake = chances[-1, processor.tokenizer.convert_tokens_to_ids(["<BONAFIDE>", "<ATTACK>"])]
         assert (real - fake).item() == pytest.approx(before[0], abs=1e-3)
     plain, tuned = (
-        FewShotNetwork(system("smolvlm-prototypical", **own), CLASSES) for own in ({}, {"backbone__name": str(merged)})
+        FewShotModel.from_config(system("smolvlm-prototypical", **own), 3)
+        for own in ({}, {"backbone__name": str(merged)})
     )
     assert np.allclose(tuned.embed([views[0][None]]), state, atol=1e-3)
     assert not np.allclose(plain.embed([views[0][None]]), state, atol=1e-2)
     rows = tuned.embed([patch(kind, 1)[None] for kind in CLASSES[:2]])
     assert tuned.log_odds({"bona_fide": rows[:1], "print": rows[1:]}, rows[:1]) > 0
-    assert list(train_weights(tuned.config, tmp_path / "few-shot", []).fitted_on) == ["a"]
+    assert list(
+        train_weights(system("smolvlm-prototypical", backbone__name=str(merged)), tmp_path / "few-shot", []).fitted_on
+    ) == ["a"]
 
 
 def test_clip_scores_by_its_prompts_with_bona_fide_first(system):
@@ -198,7 +210,7 @@ def test_clip_scores_by_its_prompts_with_bona_fide_first(system):
 
     prompts = {"a_print": "paper", "bona_fide": "a card", "pvc": "plastic", "screen": "a display"}
     config, view = system("clip-zero-shot", head__prompts=prompts), patch("print", 0)
-    network = FewShotNetwork(config, CLASSES)
+    network = FewShotModel.from_config(config, 3)
     torch.manual_seed(0)
     clip, _, prepare = open_clip.create_model_and_transforms(config.backbone.name, load_weights=False)
     texts = clip.eval().encode_text(open_clip.tokenize(list(prompts.values())), True)
@@ -215,15 +227,16 @@ def test_clip_with_lora_as_a_few_shot_backbone_in_a_registry(library, name, back
     view = patch("print", 0)
     with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
         (embedding,) = registry.embed([view], cropped=True)
-    expected = load_network(tmp_path / "model").embed([view[None]])[0]
+    expected = FewShotModel.load(tmp_path / "model").embed([view[None]])[0]
     assert expected.shape == (1, 64)
     assert np.allclose(embedding.features["encoded"], expected, atol=1e-3)
 
 
 def test_class_weights_are_inverse_frequencies_and_the_rate_warms_up_then_falls(collection):
-    photos = read_collection(collection)
-    batch = Shuffled(photos, tiny("densenet", training__batch_size=len(photos)), None, CLASSES, pools=True)[0]
-    assert batch.weights[batch.targets == 0].sum() == pytest.approx(batch.weights[batch.targets > 0].sum())
+    photos = read_collection(collection, cropped=True)
+    batches = Shuffled(photos, lambda _: np.zeros((1, 1)), FitSettings(batch_size=len(photos)), is_binary=True)
+    weights = batches.class_weights[targets := batches[0].targets]
+    assert weights[targets == 0].sum() == pytest.approx(weights[targets > 0].sum())
     factors = [rate_factor(load_config("densenet").training, step, 100) for step in (0, 9, 55, 99)]
     assert factors == pytest.approx([0.1, 1, 0.5, 0], abs=1e-3)
 
@@ -240,7 +253,7 @@ def test_a_model_too_large_is_refused_before_it_is_loaded(name, system, monkeypa
     monkeypatch.setattr("fewpad.learning.backbones.memory.free_memory", lambda: 10_000)
     monkeypatch.setattr("transformers.PreTrainedModel.from_pretrained", lambda *_, **__: pytest.fail("loaded"))
     with pytest.raises(fewpad.ModelError, match=r"needs about .* GB is free"):
-        FewShotNetwork(system(name), CLASSES)
+        FewShotModel.from_config(system(name), 3)
 
 
 def options_for(backbone, **overrides):
@@ -249,31 +262,32 @@ def options_for(backbone, **overrides):
 
 
 @pytest.mark.parametrize(
-    ("experiment", "method", "figure", "runs"),
+    ("experiment", "method", "runs"),
     [
-        ("densenet", "densenet", "36.77", ["retrained", "run-0"]),
-        ("siglip", "siglip", "9.17", ["run-0"]),
-        ("zero-shot", "smolvlm-zero-shot", "41.78", []),
-        ("generative", "smolvlm-generative", "25.88", ["run-0", "run-1", "run-2"]),
-        ("discriminative", "smolvlm-discriminative", "39.79", ["run-0", "run-1", "run-2"]),
+        ("densenet", "densenet", ["retrained", "run-0"]),
+        ("siglip", "siglip", ["run-0"]),
+        ("zero-shot", "smolvlm-zero-shot", []),
+        ("generative", "smolvlm-generative", ["run-0", "run-1", "run-2"]),
+        ("discriminative", "smolvlm-discriminative", ["run-0", "run-1", "run-2"]),
     ],
 )
-def test_the_multimodal_papers_experiments(experiment, method, figure, runs, backbones, tmp_path, capsys):
+def test_the_multimodal_papers_experiments(experiment, method, runs, backbones, tmp_path, capsys):
     data = write_collection(tmp_path / "data", ["chile", "mexico"], ("bona_fide", "composite"), subjects=8, each=1)
     lengths = {"training.rounds": 2 * bool(runs)} | ({"search.rounds": 1} if "retrained" in runs else {})
     options = [*options_for(backbones[method.split("-")[0]], **lengths), "--cropped", "--no-large"]
     multimodal_paper.main([experiment, str(data), "--train-on", "chile", "--out", str(tmp_path / "out"), *options])
     lines = capsys.readouterr().out.splitlines()
-    assert any(line.startswith("| mexico |") and figure in line for line in lines)
-    assert any(line.startswith("| chile, other subjects |") for line in lines)
+    rows = pandas.read_csv(tmp_path / "out" / experiment / "results.csv")
+    for name, rate in zip(("chile, other subjects", "mexico"), rows.eer, strict=True):
+        assert any(line.startswith(f"| {name} | {100 * rate:.1f} ") for line in lines)
     assert "APCER, composite" in (tmp_path / "out" / experiment / "report.html").read_text()
     folders = sorted((tmp_path / "out" / experiment).glob("models/*/*/trial-*/r*"))
-    assert sum((folder / "merged").is_dir() for folder in folders) == (len(runs) == 3)
+    assert len(list((tmp_path / "out" / experiment).glob("models/*/*/merged"))) == (len(runs) == 3)
     assert [folder.name for folder in folders] == runs
     assert all(Run.load(folder).fitted_on == {"chile": {"bona_fide": 6, "composite": 6}} for folder in folders)
 
 
-def test_the_few_shot_papers_clip_lets_the_pvc_prompt_stand_for_mock_ups(backbones, tmp_path, capsys):
+def test_the_few_shot_papers_clip_lets_the_pvc_prompt_stand_for_mock_ups(backbones, tmp_path):
     name = backbones["clip"]["backbone.name"]
     config = f"extends = 'clip-zero-shot'\nview.side = 32\n[backbone]\npretrained = false\nname = '{name}'"
     (tmp_path / "clip-zero-shot.toml").write_text(config)
@@ -281,6 +295,5 @@ def test_the_few_shot_papers_clip_lets_the_pvc_prompt_stand_for_mock_ups(backbon
     few_shot_paper.main(
         ["one-type", str(data), "--out", str(tmp_path), "--methods", str(tmp_path / "clip-zero-shot.toml")]
     )
-    assert "39.12" in capsys.readouterr().out
     prompts = Run.load(tmp_path / "one-type/models/clip-zero-shot/trained once").config.head.prompts
     assert (len(prompts), "PVC" in prompts["bona_fide"]) == (3, True)

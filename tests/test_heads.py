@@ -3,13 +3,13 @@ import pytest
 import torch
 from small_data import patch, tiny
 
-from fewpad.learning.network import FewShotNetwork
+from fewpad.learning import FewShotModel
 
 CLASSES = ("bona_fide", "print", "screen")
 
 
 def head_and_episode(name):
-    network = FewShotNetwork(tiny("prototypical", head__name=name), CLASSES)
+    network = FewShotModel.from_config(tiny("prototypical", head__name=name), 3)
     labels = torch.tensor([0, 1, 2, 0, 2, 2, 1])
     support, queries = torch.rand(7, network.encoder.width), torch.rand(5, network.encoder.width)
     return network.head, support, labels, queries, network.head(support, torch.eye(3)[labels], queries)
@@ -59,7 +59,7 @@ def test_the_default_head_follows_the_level_of_the_shots_but_keeps_the_order():
 def test_gradient_heads_learn_from_the_shots_and_forget_them(name):
     if name != "fine-tune":
         pytest.importorskip("learn2learn")
-    network = FewShotNetwork(tiny(name, head__inner_steps=10, head__inner_rate=1e-3), CLASSES)
+    network = FewShotModel.from_config(tiny(name, head__inner_steps=10, head__inner_rate=1e-3), 3)
     plain, striped = (network.embed([patch(label, seed)[None] for seed in range(4)]) for label in CLASSES[::2])
     queries, before = [plain[3], striped[3]], network.learned()
     right = network.log_odds({"bona_fide": plain[:3], "screen": striped[:3]}, queries)
@@ -72,7 +72,7 @@ def test_gradient_heads_learn_from_the_shots_and_forget_them(name):
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit", "swin_tiny_patch4_window7_224"])
 def test_any_timm_model_is_pooled_by_average_and_maximum(name):
-    network = FewShotNetwork(tiny("prototypical", backbone__name=name, view__side=64), CLASSES)
+    network = FewShotModel.from_config(tiny("prototypical", backbone__name=name, view__side=64), 3)
     (row,) = network.embed([patch("screen", 0, (64, 64))[None]])[0]
     average, maximum = np.split(row, 2)
     assert len(average) == network.encoder.network.num_features

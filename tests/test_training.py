@@ -1,11 +1,9 @@
-import json
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,20 +15,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import fewpad
 from fewpad.data.collection import read_collection
 from fewpad.detector.head import TYPICAL_EVIDENCE, score_of
+from fewpad.learning import FewShotModel
 from fewpad.learning.config_files import BUILT_IN, load_config
-from fewpad.learning.network import FewShotNetwork
-from fewpad.learning.runs import Run
-from fewpad.learning.saved_network import load_network
-from fewpad.learning.train import train, train_weights
+from fewpad.learning.saving.runs import Run
+from fewpad.learning.train import split_for, train, train_weights
+from fewpad.learning.training.loop import Loop
 from fewpad.learning.tune import tune
-from fewpad.learning.validation import Split
 
 KINDS = ("bona_fide", "print", "screen")
 
 
 @pytest.fixture(scope="module")
 def photos(collection):
-    return read_collection(collection)
+    return read_collection(collection, cropped=True)
 
 
 def same_weights(first, second, tolerance=0.0):
@@ -63,7 +60,7 @@ def test_a_registry_uses_the_model_at_once_and_scores_as_torch_does(head, option
         )
         deviation = registry.model.settings.trained.deviation
         assert registry.explain(queries[0], country="new", cropped=True)[0].threshold == 0.5
-    network = load_network(tmp_path / "model")
+    network = FewShotModel.load(tmp_path / "model")
     shots = {kind: network.embed([view[None] for view in views]) for kind, views in support.items()}
     odds = network.log_odds(shots, network.embed([view[None] for view in queries]))
     assert scores == pytest.approx([score_of(value / deviation - TYPICAL_EVIDENCE) for value in odds], abs=1e-3)
@@ -75,8 +72,9 @@ def test_a_registry_uses_the_model_at_once_and_scores_as_torch_does(head, option
 def test_heads_that_need_gradients_train_but_make_no_registry(name, photos, tmp_path):
     if name != "fine-tune":
         pytest.importorskip("learn2learn")
-    run = train(tiny(name, head__inner_steps=1, head__inner_rate=1e-3, training__rounds=1), tmp_path / "model", photos)
-    untrained, trained = FewShotNetwork(run.config, KINDS).learned(), load_network(tmp_path / "model").learned()
+    config = tiny(name, head__inner_steps=1, head__inner_rate=1e-3, training__rounds=1)
+    run = train(config, tmp_path / "model", photos)
+    untrained, trained = FewShotModel.from_config(config, 3).learned(), FewShotModel.load(tmp_path / "model").learned()
     assert not torch.equal(*(weights["encoder.network.conv1.0.weight"] for weights in (untrained, trained)))
     assert run.progress.best.eer < 0.3
     with pytest.raises(fewpad.ModelError, match="only `fewpad benchmark`"):
@@ -85,8 +83,8 @@ def test_heads_that_need_gradients_train_but_make_no_registry(name, photos, tmp_
 
 def test_validation_never_meets_a_training_subject(photos):
     for countries in ([], ["b"]):
-        split = Split.of(photos, tiny("softmax", validation__countries=countries))
-        training, shots, queries = ({(p.country, p.subject) for p in own} for own in vars(split).values())
+        kept, split = split_for(photos, tiny("softmax", validation__countries=countries))
+        training, shots, queries = ({(p.country, p.subject) for p in own} for own in (kept, split.shots, split.queries))
         assert queries
         assert not queries & (training | shots)
     assert {country for country, _ in training} == {"a", "c"}
@@ -97,13 +95,15 @@ def test_early_stopping_keeps_the_best_round_and_logs_each(photos, tmp_path, mon
 
     def validate(network, *_):
         weights.append(network.learned())
-        return {"eer": next(rates), "loss": 1}
+        return (next(rates), 1)
 
-    monkeypatch.setattr("fewpad.learning.train.validate", validate)
+    monkeypatch.setattr("fewpad.learning.training.loop.validate", validate)
     config = tiny("softmax", training__rounds=9, training__steps=1, validation__patience=2)
     progress = train_weights(config, tmp_path / "run", photos).progress
     assert (progress.step, progress.best.round) == (4, 2)
-    assert all(torch.equal(kept, weights[1][name]) for name, kept in load_network(tmp_path / "run").learned().items())
+    assert all(
+        torch.equal(kept, weights[1][name]) for name, kept in FewShotModel.load(tmp_path / "run").learned().items()
+    )
     logged = EventAccumulator(str(tmp_path / "run/logs")).Reload().Scalars("validation/eer")
     assert [event.value for event in logged] == pytest.approx([0.3, 0.1, 0.2, 0.2])
 
@@ -171,6 +171,7 @@ def test_a_folder_with_another_run_or_other_files_is_left_alone(photos, tmp_path
         ("[training]\nrounds = -1", "training.rounds: Input should be greater"),
         ("[head]\nname = 'proto'", "choose from anil, "),
         ("[head]\nname = 'prompts'", "needs a backbone from open_clip"),
+        ("[head]\nhiden = 3", "head.hiden: there is no such key"),
         ("[search.space]\n'head.dropout' = [0.5, 2]", "search.space: head.dropout"),
         ("extends = 'mine.toml'", "extends itself"),
         ("rounds: 3", "cannot be read as TOML"),
@@ -198,7 +199,7 @@ def test_workers_share_a_search_that_prunes_and_ends_in_a_model(cli, collection,
 
     # One worker's three trials go well. The second worker's go badly from their first round.
     rates = iter([0.3, 0.3, 0.1, 0.05, 0.2, 0.2, 0.9, 0.9])
-    monkeypatch.setattr("fewpad.learning.train.validate", lambda *_: {"eer": next(rates), "loss": 1})
+    monkeypatch.setattr("fewpad.learning.training.loop.validate", lambda *_: (next(rates), 1))
     storage = f"sqlite:///{tmp_path}/study.db"
     options = ["--data", collection, "--out", tmp_path / "search", "--storage", storage, *TINY_OPTIONS]
     for trials in (3, 5):
@@ -208,25 +209,31 @@ def test_workers_share_a_search_that_prunes_and_ends_in_a_model(cli, collection,
         assert code == 0, errors
     trials = optuna.load_study(study_name="fewpad", storage=storage).trials
     assert [trial.state.name for trial in trials] == ["COMPLETE"] * 3 + ["PRUNED"] * 2
-    best = Path(output.split("--model ")[1].strip())
-    assert Run.load(best).config.training.learning_rate == trials[1].params["training.learning_rate"]
-    assert json.loads((best / "model.json").read_text())["name"] == "softmax"
+    assert output.endswith(f"--model {tmp_path / 'search'}\n")
+    (best,) = (
+        run.parent
+        for run in tmp_path.glob("search/*/*/training.json")
+        if Run.load(run.parent).config.training.learning_rate == trials[1].params["training.learning_rate"]
+    )
+    assert same_weights(best, tmp_path / "search")
+    fewpad.Registry(tmp_path / "registry", tmp_path / "search").close()
     assert "another config" in cli("tune", "relation", *options)[2]
 
 
 def test_a_grid_is_tried_once_in_full_despite_an_interruption_and_a_divergence(photos, tmp_path, monkeypatch):
     tried = []
 
-    def validate(network, *_):
-        tried.append(rate := network.config.training.learning_rate)
+    def validated(loop, split, measure=Loop._validated):
+        tried.append(rate := loop._settings.learning_rate)
         if len(tried) == 2:
             raise KeyboardInterrupt
-        return {"eer": rate, "loss": 1}
+        monkeypatch.setattr("fewpad.learning.training.loop.validate", lambda *_: (rate, 1))
+        return measure(loop, split)
 
-    monkeypatch.setattr("fewpad.learning.train.validate", validate)
+    monkeypatch.setattr(Loop, "_validated", validated)
     space = {"training.learning_rate": [1e-2, 1e-4, 1e30, 1e-3]}
     config = tiny("softmax", training__rounds=1, training__steps=3, search__space=space)
     with pytest.raises(KeyboardInterrupt):
         tune(config, tmp_path / "search", photos)
-    assert tune(config, tmp_path / "search", photos)[2] == {"training.learning_rate": 1e-4}
+    assert tune(config, tmp_path / "search", photos)[1] == {"training.learning_rate": 1e-4}
     assert tried == [1e-2, 1e-4, 1e-4, 1e-3]

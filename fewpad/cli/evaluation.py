@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from fewpad.classes import BONA_FIDE
 from fewpad.cli.options import Cropped, Overrides
 from fewpad.cli.output import Format, print_cache_notice, print_rows, printable
 from fewpad.cli.training import require_one_process
@@ -47,6 +48,8 @@ def metrics(
         **{f"APCER, {species}": rate for species, rate in figures["apcer_by_species"].items()},
         "BPNRR": figures["bpnrr"],
         "APNRR": figures["apnrr"],
+        "Retries, bona fide": figures["bona_fide_retries"],
+        "Retries, attacks": figures["attack_retries"],
     }
     cells = {name.upper(): in_percent(summary, name) for name in FIGURES}
     cells |= {name: f"{100 * rate:.1f}" for name, rate in rates.items() if rate is not None}
@@ -74,27 +77,35 @@ def benchmark(
 ) -> None:
     """Compare methods on countries that they were not trained on: fewpad benchmark DATA --methods A B --out FOLDER."""
     from fewpad.data.collection import read_collection
-    from fewpad.evaluation import protocols
-    from fewpad.evaluation.benchmark import Design, run_benchmark
     from fewpad.evaluation.metrics import FIGURES
-    from fewpad.evaluation.report import write_report
     from fewpad.evaluation.results import in_percent
+    from fewpad.evaluation.runner import benchmark as measure
     from fewpad.learning.config_files import parsed_overrides
-    from fewpad.learning.methods import method_named
 
     require_one_process()
-    values = parsed_overrides(overrides or ())
-    named = [method_named(n, cropped=cropped, overrides=values, tunes=tune) for n in (*methods, *(more_methods or ()))]
-    photos, only = read_collection(data), test_on or ()
-    folds = protocols.train_on(photos, train_on, only) if train_on else protocols.leave_one_out(photos, only)
-    results = run_benchmark(folds, named, Design(shots, SWEEP if sweep else (), draws, most_per_class, seed), out)
-    results.write(out)
-    write_report(results, out / "report.html", with_images=with_images)
+    results = measure(
+        read_collection(data, cropped=cropped),
+        [*methods, *(more_methods or ())],
+        train_on=train_on or (),
+        test_on=test_on or (),
+        shots=shots,
+        sweep=SWEEP if sweep else (),
+        draws=draws,
+        most_per_class=most_per_class,
+        seed=seed,
+        overrides=parsed_overrides(overrides or ()),
+        tune=tune,
+        out=out,
+    )
+    if with_images:
+        results.write(out, with_images=True)
 
     def row(method: str) -> dict[str, object]:
         mean, count = results.unseen_mean(method), sum(cell.is_unseen for cell in results.of(method))
-        return {"method": method, "unseen countries": count} | {n: mean and in_percent(mean, n) for n in FIGURES}
+        retries = f"{100 * mean.retries[BONA_FIDE]:.1f}" if mean and mean.retries else None
+        figures = {name: mean and in_percent(mean, name) for name in FIGURES}
+        return {"method": method, "unseen countries": count, "bona fide retries": retries} | figures
 
-    print_rows(map(row, results.methods), ("method", "unseen countries", *FIGURES), Format.TABLE)
+    print_rows(map(row, results.methods), ("method", "unseen countries", *FIGURES, "bona fide retries"), Format.TABLE)
     print(printable(f"Percentages, with 95% intervals. The report is {out / 'report.html'}."))
     print_cache_notice()

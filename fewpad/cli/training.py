@@ -11,10 +11,11 @@ from fewpad.cli.output import print_cache_notice, printable
 
 if TYPE_CHECKING:
     from fewpad.learning.config import Config
+    from fewpad.learning.model import FewShotModel
 
 ConfigName = Annotated[str, typer.Argument(help="A TOML file, or a built-in config such as prototypical or patches.")]
 Data = Annotated[list[Path] | None, typer.Option(help="Country folders, a CSV manifest or DLC-2021. May be repeated.")]
-Out = Annotated[Path | None, typer.Option(help="The folder to write. A run that is already there goes on.")]
+Out = Annotated[Path | None, typer.Option(help="The folder to write. A run there goes on, or takes more rounds.")]
 LeaveOut = Annotated[list[str] | None, typer.Option(help="A country to keep unseen. May be repeated.")]
 
 
@@ -28,7 +29,12 @@ def train(
 ) -> None:
     """Train a network on your own labelled photos. The options take the place of the config's values."""
     settings, out = _config(config, data, out, cropped, leave_out, overrides)
-    _train(settings, out)
+    from fewpad.learning.train import train as train_model
+    from fewpad.learning.training.loop import accelerator_for
+
+    model = train_model(settings, out)
+    if accelerator_for(settings.training).is_main_process:
+        _report(model, out)
 
 
 def tune(
@@ -43,12 +49,11 @@ def tune(
     """Search the config's search.space, and make a model of the best trial. Start it again to add a worker."""
     require_one_process()
     settings, out = _config(config, data, out, cropped, leave_out, overrides)
-    from fewpad.learning.train import training_photos
     from fewpad.learning.tune import tune as search
 
-    best, folder, values = search(settings, out, training_photos(settings), storage)
+    model, values = search(settings, out, storage=storage)
     print(printable("Best: " + " ".join(f"--set {key}={value}" for key, value in values.items())))
-    _train(best, folder)
+    _report(model, out)
 
 
 def require_one_process() -> None:
@@ -76,20 +81,13 @@ def _config(
     return config, config.out
 
 
-def _train(config: "Config", out: Path) -> None:
-    from fewpad.detector.model import SETTINGS_FILE
-    from fewpad.learning.loop import accelerator_for
-    from fewpad.learning.train import train as train_model
-
-    progress = train_model(config, out).progress
-    if not accelerator_for(config).is_main_process:
-        return
-    if progress and progress.best:
+def _report(model: "FewShotModel", out: Path) -> None:
+    if (progress := model.progress).best:
         print(f"Trained for {progress.step:,} steps in {progress.seconds / 60:.1f} minutes.", end=" ")
         print(f"Kept round {progress.best.round}, with a validation EER of {progress.best.eer:.1%}.")
     print_cache_notice()
-    if (out / SETTINGS_FILE).exists():
+    if (out / "model.json").exists():
         print(printable(f"Use the model with: fewpad register SUPPORT --model {out.absolute()}"))
     else:
-        print("A registry cannot use it: it needs gradients to register a country, or is too large to export.")
+        print(f"A registry cannot use it: {model.why_no_registry or 'the data lacks bona fide photos or attacks'}.")
         print(printable(f"Measure it with: fewpad benchmark DATA --methods {out.absolute()} --out FOLDER"))

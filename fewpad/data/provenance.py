@@ -1,9 +1,12 @@
 """Which photos a model was fitted on, so that a renamed country is still recognised."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from fewpad.data.photos import LabelledPhoto
+from fewpad.data.photos import LabelledPhoto, counts_of
 from fewpad.errors import ImageError
 from fewpad.files import photo_digest
 
@@ -11,27 +14,41 @@ FILE_NAME = "fitted_photos.txt"
 DIGITS = 12  # of each file's SHA-256
 
 
-def record_photos(folder: Path, photos: Iterable[LabelledPhoto], parent: Path | None = None) -> None:
-    """`parent` is the run that the backbone came from."""
-    digests = sorted({photo_digest(photo.path)[:DIGITS] for photo in photos} | (_recorded(parent) if parent else set()))
-    (folder / FILE_NAME).write_text("".join(f"{digest}\n" for digest in digests), encoding="ascii")
+@dataclass(frozen=True)
+class Provenance:
+    photos: Sequence[LabelledPhoto] = ()  # of this process
+    earlier_counts: Mapping[str, dict[str, int]] = field(default_factory=dict)
+    earlier_digests: frozenset[str] = frozenset()
+
+    @classmethod
+    def read(cls, folder: Path, fitted_on: Mapping[str, dict[str, int]]) -> "Provenance":
+        record = folder / FILE_NAME
+        return cls((), fitted_on, frozenset(record.read_text(encoding="ascii").split() if record.exists() else ()))
+
+    def write(self, folder: Path) -> None:
+        (folder / FILE_NAME).write_text("".join(f"{digest}\n" for digest in sorted(self._digests)), encoding="ascii")
+
+    def plus(self, photos: Iterable[LabelledPhoto]) -> "Provenance":
+        return replace(self, photos=list(dict.fromkeys([*self.photos, *photos])))
+
+    @property
+    def fitted_on(self) -> dict[str, dict[str, int]]:
+        """Photos by domain and class."""
+        return {**self.earlier_counts, **counts_of(self.photos)}
+
+    def has_seen(self, photos: Sequence[LabelledPhoto]) -> bool:
+        """Whether it knows a country by its name or by any of its photos."""
+        is_named = {photo.country.casefold() for photo in photos} & {domain.casefold() for domain in self.fitted_on}
+        return bool(is_named or (self._digests and self._digests & _digests_of(photos)))
+
+    @cached_property
+    def _digests(self) -> frozenset[str]:
+        return self.earlier_digests | _digests_of(self.photos)
 
 
-def has_seen(folder: Path, domains: Iterable[str], photos: Sequence[LabelledPhoto]) -> bool:
-    """Whether the model in `folder`, fitted on `domains`, knows a country by its name or by any of its photos."""
-    if {photo.country.casefold() for photo in photos} & {domain.casefold() for domain in domains}:
-        return True
-    digests = _recorded(folder)
-    return any(_short_digest(photo.path) in digests for photo in photos)
-
-
-def _recorded(folder: Path) -> set[str]:
-    record = folder / FILE_NAME
-    return set(record.read_text(encoding="ascii").split()) if record.exists() else set()
-
-
-def _short_digest(path: Path) -> str:
-    try:
-        return photo_digest(path)[:DIGITS]
-    except ImageError:  # reported as a photo with no answer
-        return ""
+def _digests_of(photos: Iterable[LabelledPhoto]) -> set[str]:
+    digests = set()
+    for photo in photos:
+        with suppress(ImageError):  # whoever needs its pixels reports it
+            digests.add(photo_digest(photo.path)[:DIGITS])
+    return digests

@@ -14,12 +14,12 @@ from fewpad.imaging.decode import format_and_size
 
 TELLING_ACCURACY = 0.75
 SPLITS = 4
-MOST_PER_CLASS = 200
+MAX_PER_CLASS = 200
 
 
 def confounds(photos: Sequence[LabelledPhoto]) -> Iterator[str]:
     """A sentence for each country in which image size or file format alone tells a species from bona fide."""
-    for country, own in by_country(thinned(photos, MOST_PER_CLASS)).items():
+    for country, own in by_country(thinned(photos, MAX_PER_CLASS)).items():
         rows = []
         for photo in own:
             with suppress(ImageError):  # reported as a photo with no answer

@@ -1,7 +1,7 @@
-"""A report's charts, as SVG."""
+"""Matplotlib figures. They are made without pyplot, so nothing opens a window."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from statistics import NormalDist
 from typing import Any
 
@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fewpad.classes import BONA_FIDE
+from fewpad.data.photos import in_class_order
+from fewpad.evaluation.episode_map import ByClass, Point, points_of
 from fewpad.evaluation.metrics import ErrorCurves
-from fewpad.evaluation.results import Results
 from fewpad.evaluation.scores import Trial, answered_scores
 from fewpad.imaging.geometry import Floats
 
@@ -24,63 +25,90 @@ STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False
 _deviates = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 
 
-def det_and_histogram(trials: Sequence[Trial], species: Sequence[str]) -> bytes:
-    """The draws are pooled, each measured from its own threshold."""
-    real, attacks = answered_scores([trial._replace(score=trial.score - trial.threshold) for trial in trials])
-    colours = {label: COLOURS[number % len(COLOURS)] for number, label in enumerate((BONA_FIDE, *species))}
-    with matplotlib.rc_context(STYLE):
-        figure = Figure((7, 2.9), layout="constrained")
-        det, histogram = figure.subplots(1, 2, width_ratios=(1, 1.25))
-        curves = ErrorCurves.of(real, attacks)
-        for label, apcer in curves.apcer.items():
-            det.plot(_on_det_axis(apcer), _on_det_axis(curves.bpcer), color=colours[label])
-        _label_det(det)
-        classes = {BONA_FIDE: real, **attacks}
-        edges = np.histogram_bin_edges(np.concatenate(list(classes.values())), 36)
-        bars = [
-            histogram.stairs(
-                np.histogram(scores, edges)[0] / len(scores) * 100, edges, fill=True, alpha=0.55, color=colours[label]
+@matplotlib.rc_context(STYLE)
+def det_curves(methods: Mapping[str, Sequence[Trial]]) -> Figure:
+    figure = Figure((6.5, 4.2), layout="constrained")
+    axes = _det_axes(figure.subplots())
+    for (method, trials), style in zip(methods.items(), _styles(), strict=False):
+        curves = ErrorCurves.of(*_margins(trials))
+        axes.plot(_on_det_axis(curves.pooled_apcer), _on_det_axis(curves.bpcer), label=method, **style)
+    return _with_legend(figure, axes.lines)
+
+
+@matplotlib.rc_context(STYLE)
+def eer_by_shots(methods: Mapping[str, Mapping[int, float]]) -> Figure:
+    figure = Figure((6.5, 3.2), layout="constrained")
+    axes, counts = figure.subplots(), sorted({shots for rates in methods.values() for shots in rates})
+    for (method, rates), style in zip(methods.items(), _styles(), strict=False):
+        axes.plot(list(rates), [100 * rate for rate in rates.values()], marker="o", label=method, **style)
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(counts, [str(shots) for shots in counts])
+    axes.set(xlabel="Shots a class", ylabel="EER, %", ylim=(0, None))
+    return _with_legend(figure, axes.lines)
+
+
+def plot_episode(shots: ByClass, queries: ByClass) -> Figure:
+    """A map of embeddings, given by class as `FewShotModel.embed` makes them, with each class's prototype."""
+    return episode_map(points_of(shots, queries))
+
+
+@matplotlib.rc_context(STYLE)
+def episode_map(points: Sequence[Point], title: str = "") -> Figure:
+    figure = Figure((6.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for label, colour in zip(in_class_order(point.label for point in points), cycle(COLOURS)):
+        shots, queries = (np.reshape([p[2:] for p in points if p[:2] == (label, s)], (-1, 2)) for s in (True, False))
+        axes.scatter(*queries.T, s=12, alpha=0.5, linewidths=0, color=colour, label=f"{label}, queries")
+        if len(shots):
+            axes.scatter(*shots.T, s=36, marker="s", edgecolors="black", color=colour, label=f"{label}, shots")
+            axes.scatter(
+                *shots.mean(0), s=240, marker="*", edgecolors="black", color=colour, label=f"{label}, prototype"
             )
-            for label, scores in classes.items()
-        ]
-        histogram.axvline(0, color="black", linewidth=0.8, linestyle="--")
-        histogram.set(xlabel="Score above the threshold", ylabel="% of the class")
-        histogram.legend(bars, list(classes), frameon=False)
-        return _svg(figure)
+    axes.set(title=title, xlabel="First principal component", ylabel="Second", xticks=[], yticks=[])
+    return _with_legend(figure, axes.collections)
 
 
-def sweep(results: Results) -> bytes:
-    with matplotlib.rc_context(STYLE):
-        figure = Figure((7, 3.2), layout="constrained")
-        axes, lines = figure.subplots(), {}
-        for number, method in enumerate(results.methods):
-            means = {n: mean for n in results.shot_counts if (mean := results.unseen_mean(method, n))}
-            if means:
-                colour, marker = COLOURS[number % len(COLOURS)], "os^D"[number % 4]
-                rates = [100 * mean.figures["eer"] for mean in means.values()]
-                (lines[method],) = axes.plot(list(means), rates, marker=marker, color=colour)
-        axes.set_xscale("log", base=2)
-        axes.set_xticks(results.shot_counts, [str(shots) for shots in results.shot_counts])
-        axes.set(xlabel="Shots a class", ylabel="EER, %", ylim=(0, None))
-        figure.legend(list(lines.values()), list(lines), loc="outside right upper", frameon=False)
-        return _svg(figure)
+@matplotlib.rc_context(STYLE)
+def det_and_histogram(trials: Sequence[Trial], species: Sequence[str]) -> Figure:
+    real, attacks = _margins(trials)
+    colours = dict(zip((BONA_FIDE, *species), cycle(COLOURS)))
+    figure = Figure((7, 2.9), layout="constrained")
+    det, histogram = figure.subplots(1, 2, width_ratios=(1, 1))
+    curves, classes = ErrorCurves.of(real, attacks), {BONA_FIDE: real, **attacks}
+    for label, apcer in curves.apcer.items():
+        _det_axes(det).plot(_on_det_axis(apcer), _on_det_axis(curves.bpcer), color=colours[label])
+    edges = np.histogram_bin_edges(np.concatenate(list(classes.values())), 36)
+    for label, scores in classes.items():
+        shares = np.histogram(scores, edges)[0] / len(scores) * 100
+        histogram.stairs(shares, edges, fill=True, alpha=0.55, color=colours[label], label=label)
+    histogram.axvline(0, color="black", linewidth=0.8, linestyle="--")
+    histogram.set(xlabel="Score above the threshold", ylabel="% of the class")
+    return _with_legend(figure, histogram.patches)
+
+
+def _margins(trials: Sequence[Trial]) -> tuple[list[float], dict[str, list[float]]]:
+    """So that draws and countries can be pooled, each is measured from its own threshold."""
+    return answered_scores([trial._replace(score=trial.score - trial.threshold) for trial in trials])
+
+
+def _styles() -> Iterable[dict[str, Any]]:
+    return cycle({"color": colour, "linestyle": line} for line in ("-", "--", ":") for colour in COLOURS)
+
+
+def _with_legend(figure: Figure, artists: Sequence[Any]) -> Figure:
+    figure.legend(list(artists), [artist.get_label() for artist in artists], loc="outside right upper", frameon=False)
+    return figure
 
 
 def _on_det_axis(rates: Floats | Sequence[float]) -> Floats:
     return _deviates(np.clip(rates, DET_TICKS[0], 1 - DET_TICKS[0]))
 
 
-def _label_det(axes: Axes) -> None:
+def _det_axes(axes: Axes) -> Axes:
     places, labels = _on_det_axis(DET_TICKS), [f"{100 * tick:g}" for tick in DET_TICKS]
     limits = (places[0] - 0.1, places[-1] + 0.3)
-    axes.plot(limits, limits, color="#bbbbbb", linewidth=0.6)
     axes.set_xticks(places, labels)
     axes.set_yticks(places, labels)
     axes.set(xlim=limits, ylim=limits, xlabel="APCER, %", ylabel="BPCER, %")
     axes.grid(color="#eeeeee")
-
-
-def _svg(figure: Figure) -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
-    return image.getvalue()
+    return axes

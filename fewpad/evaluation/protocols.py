@@ -11,27 +11,23 @@ from fewpad.errors import DataError
 
 @dataclass(frozen=True)
 class Fold:
+    """Methods that learn are given `training`, and all are measured on each country of `test`."""
+
     name: str
     training: list[LabelledPhoto]
     test: list[LabelledPhoto]
 
 
-def leave_one_out(photos: Sequence[LabelledPhoto], test_on: Sequence[str] = ()) -> list[Fold]:
-    """Each country in turn, or each of `test_on`, is measured after training on all the others."""
-    return [
-        Fold(f"without {country}", [photo for photo in photos if photo.country != country], own)
-        for country, own in _measurable(photos, test_on).items()
-    ]
-
-
-def train_on(photos: Sequence[LabelledPhoto], countries: Sequence[str], test_on: Sequence[str] = ()) -> list[Fold]:
-    """One training, on `countries`. The others are measured, or those of `test_on`."""
-    require_countries(countries, photos)
-    if both := set(countries) & set(test_on):
+def folds_of(photos: Sequence[LabelledPhoto], train_on: Sequence[str] = (), test_on: Sequence[str] = ()) -> list[Fold]:
+    """One training on `train_on`, or else one without each country. All the others are measured, or `test_on`."""
+    require_countries(train_on, photos)
+    if both := set(train_on) & set(test_on):
         raise DataError(f"{min(both)} cannot be trained on and also be tested as unseen.")
-    others = _measurable([photo for photo in photos if photo.country not in countries], test_on)
-    training = [photo for photo in photos if photo.country in countries]
-    return [Fold("trained once", training, [photo for own in others.values() for photo in own])]
+    tests = _measurable([photo for photo in photos if photo.country not in train_on], test_on)
+    if not train_on:
+        return [Fold(f"without {name}", [p for p in photos if p.country != name], own) for name, own in tests.items()]
+    training = [photo for photo in photos if photo.country in train_on]
+    return [Fold("trained once", training, [photo for own in tests.values() for photo in own])]
 
 
 def _measurable(photos: Sequence[LabelledPhoto], test_on: Sequence[str]) -> dict[str, list[LabelledPhoto]]:

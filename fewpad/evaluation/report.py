@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 import jinja2
+from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
 from fewpad.classes import BONA_FIDE
@@ -30,15 +31,14 @@ def write_report(results: Results, path: Path, *, with_images: bool = False) -> 
     """`with_images` adds the photos that each method got most wrong."""
     classes = in_class_order(label for cell in results.cells for label in cell.summary.counts)
     template = jinja2.Template(TEMPLATE.read_text(encoding="utf-8"), autoescape=True, undefined=jinja2.StrictUndefined)
-    has_sweep = len(results.shot_counts) > 1 and any(cell.is_unseen for cell in results.cells)
     page = template.render(
         results=results,
         figures=FIGURES,
         classes=classes,
         in_percent=in_percent,
         percent=lambda rate: "" if rate is None else f"{100 * rate:.1f}",
-        chart=lambda cell: _inline("svg+xml", plots.det_and_histogram(cell.trials, classes[1:])),
-        sweep=_inline("svg+xml", plots.sweep(results)) if has_sweep else None,
+        chart=lambda cell: _svg(plots.det_and_histogram(cell.trials, classes[1:])),
+        svg=_svg,
         worst=lambda cell: list(_worst_photos(cell)) if with_images else [],
     )
     write_whole(path, page.encode(errors="replace"))
@@ -54,6 +54,11 @@ def _worst_photos(cell: Cell) -> Iterator[tuple[str, str]]:
             picture = io.BytesIO()
             ImageOps.contain(Image.fromarray(decode(photo)), THUMBNAIL).save(picture, "JPEG")
             yield _inline("jpeg", picture.getvalue()), f"{label}, {'refused' if label == BONA_FIDE else 'accepted'}"
+
+
+def _svg(figure: Figure) -> str:
+    figure.savefig(image := io.BytesIO(), format="svg", metadata={"Date": None})
+    return _inline("svg+xml", image.getvalue())
 
 
 def _inline(kind: str, image: bytes) -> str:

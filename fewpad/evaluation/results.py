@@ -1,19 +1,26 @@
-"""A benchmark's figures, as objects and as `results.csv` and `sweep.csv`."""
+"""A benchmark's figures, as objects, a table and plots."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
+from fewpad.errors import DataError
+from fewpad.evaluation.episode_map import Point
 from fewpad.evaluation.metrics import FIGURES
 from fewpad.evaluation.scores import Trial
 from fewpad.evaluation.summary import Summary, mean_of, summarise
 from fewpad.tables import write_table
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 COLUMNS = (
     *("method", "country", "unseen", "shots", *FIGURES, "av_rank", "apcer", "bpcer", "apnrr", "bpnrr"),
+    *("bona_fide_retries", "attack_retries"),
     *(f"{figure}_{end}" for figure in FIGURES for end in ("low", "high")),
 )
 
@@ -24,7 +31,8 @@ class Cell:
     country: str
     shots: int
     is_unseen: bool
-    trials: list[Trial]
+    trials: list[Trial] = field(repr=False)
+    points: list[Point] = field(repr=False)  # of its first episode
 
     @cached_property
     def summary(self) -> Summary:
@@ -34,9 +42,19 @@ class Cell:
     def has_figures(self) -> bool:
         return not math.isnan(self.summary.figures["eer"])
 
+    @property
+    def row(self) -> dict[str, Any]:
+        row = {"method": self.method, "country": self.country, "unseen": self.is_unseen, "shots": self.shots}
+        for figure, (low, high) in self.summary.intervals.items():
+            row |= {f"{figure}_low": low, f"{figure}_high": high}
+        row |= self.summary.as_dict()
+        return {column: row.get(column) for column in COLUMNS}
+
 
 @dataclass(frozen=True)
 class Results:
+    """What `benchmark` gives. `cautions` tell where the data gives its classes away."""
+
     shots: int
     protocol: str
     cells: list[Cell]
@@ -57,16 +75,62 @@ class Results:
         summaries = [cell.summary for cell in self.of(method, shots) if cell.is_unseen]
         return mean_of(summaries) if summaries else None
 
-    def write(self, out: Path) -> None:
-        write_table(out / "results.csv", COLUMNS, self._rows(self.shots))
-        write_table(out / "sweep.csv", COLUMNS, (row for shots in self.shot_counts for row in self._rows(shots)))
+    def table(self) -> list[dict[str, Any]]:
+        """For `pandas.DataFrame`: a row for each method, country and number of shots. Rates are fractions."""
+        return [cell.row for n in self.shot_counts for method in self.methods for cell in self.of(method, n)]
 
-    def _rows(self, shots: int) -> Iterator[dict[str, Any]]:
-        for cell in (cell for method in self.methods for cell in self.of(method, shots)):
-            row = {"method": cell.method, "country": cell.country, "unseen": cell.is_unseen, "shots": shots}
-            for figure, (low, high) in cell.summary.intervals.items():
-                row |= {f"{figure}_low": low, f"{figure}_high": high}
-            yield row | cell.summary.as_dict()
+    def plot_det(self, country: str | None = None) -> "Figure":
+        """A curve for each method, with the species and the unseen countries pooled."""
+        from fewpad.evaluation.plots import det_curves
+
+        shown = (self._shown(method, self.shots, country) for method in self.methods)
+        return det_curves({name: [t for cell in cells for t in cell.trials] for name, cells in shown if cells})
+
+    def plot_shots(self, country: str | None = None) -> "Figure":
+        """Each method's mean EER by the number of shots."""
+        from fewpad.evaluation.plots import eer_by_shots
+
+        rates: dict[str, dict[int, float]] = {}
+        for method, shots in ((method, shots) for method in self.methods for shots in self.shot_counts):
+            name, cells = self._shown(method, shots, country)
+            if cells:
+                rates.setdefault(name, {})[shots] = mean_of([cell.summary for cell in cells]).figures["eer"]
+        return eer_by_shots(rates)
+
+    def plot_episode(self, method: str | None = None, country: str | None = None) -> "Figure":
+        """A map of one episode's embeddings and prototypes. By default, of the first method and country."""
+        from fewpad.evaluation.plots import episode_map
+
+        cell = self._chosen(method or self.methods[0], self.shots, country)[0]
+        return episode_map(cell.points, f"{cell.method}, {cell.country}")
+
+    def write(self, out: str | os.PathLike[str], *, with_images: bool = False) -> None:
+        """The tables, the figures and `report.html`, to which `with_images` adds the photos that fared worst."""
+        from fewpad.evaluation.report import write_report
+
+        folder, rows = Path(out).expanduser(), self.table()
+        write_table(folder / "results.csv", COLUMNS, (row for row in rows if row["shots"] == self.shots))
+        write_table(folder / "sweep.csv", COLUMNS, rows)
+        figures = {"det": self.plot_det(), "shots": self.plot_shots()}
+        for name, figure in (figures | {f"episode-{file_name(m)}": self.plot_episode(m) for m in self.methods}).items():
+            figure.savefig(folder / f"{name}.png", dpi=150)
+        write_report(self, folder / "report.html", with_images=with_images)
+
+    def _chosen(self, method: str, shots: int, country: str | None) -> list[Cell]:
+        if not (cells := [cell for cell in self.of(method, shots) if country in (None, cell.country)]):
+            raise DataError(f"These results have nothing of {method} on {country or 'any country'}.")
+        return cells
+
+    def _shown(self, method: str, shots: int, country: str | None) -> tuple[str, list[Cell]]:
+        """Countries that a method was fitted on are plotted only if it has no others, and then its name says so."""
+        cells = [cell for cell in self._chosen(method, shots, country) if cell.has_figures]
+        unseen = [cell for cell in cells if cell.is_unseen]
+        return (method, unseen) if unseen else (f"{method} (fitted on these)", cells)
+
+
+def file_name(name: str) -> str:
+    """Names from a manifest can hold anything."""
+    return quote(name, safe=" ", errors="replace").replace(".", "%2E")
 
 
 def in_percent(summary: Summary, figure: str) -> str:

@@ -1,4 +1,4 @@
-"""Score files: bob's columns, and optionally the country, the draw of the support set and the threshold."""
+"""Score files: bob's columns, and optionally the country, the draw of the shots, the threshold and the outcome."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,7 @@ from fewpad.classes import BONA_FIDE
 from fewpad.errors import DataError
 from fewpad.tables import Row, read_table, write_table
 
-COLUMNS = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score", "threshold", "country", "draw")
+COLUMNS = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score", "threshold", "country", "draw", "outcome")
 TRUTHS = {
     **dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "wahr", "verdadero", "vrai"), True),
     **dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "falsch", "falso", "faux"), False),
@@ -28,6 +28,7 @@ class Trial(NamedTuple):
     threshold: float = math.nan
     country: str = ""
     draw: str = ""
+    outcome: str = ""  # of a check's rules, if they were run
 
 
 def read_scores(path: Path) -> list[Trial]:
@@ -50,7 +51,7 @@ def _trial(row: Row) -> Trial:
     if math.isinf(score):
         raise DataError(f"{row.place}: the score is infinite. Leave it empty if the photo got no answer.")
     subject = row["claimed_id"] or row["test_label"] or row.place
-    return Trial(subject, row["test_label"], label, score, threshold, row["country"], row["draw"])
+    return Trial(subject, row["test_label"], label, score, threshold, row["country"], row["draw"], row["outcome"])
 
 
 def write_scores(path: Path, trials: Iterable[Trial]) -> None:

@@ -17,7 +17,7 @@ from fewpad.imaging.geometry import Floats
 
 RESAMPLES = 400
 CONFIDENCE = 0.95
-MOST_CELLS = 2_000_000  # resamples times trials, held at once
+MAX_CELLS = 2_000_000  # resamples times trials, held at once
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Summary:
     subjects: int  # on the side, bona fide or attack, that has fewer
     errors: dict[str, float]  # at the trials' thresholds, by class: the BPCER, and each species' APCER
     unanswered: dict[str, float]  # by class
+    retries: dict[str, float]  # by class, where a check's rules were run
     counts: dict[str, int]  # of trials, by class
 
     @property
@@ -54,6 +55,8 @@ class Summary:
             "bpcer": self.errors.get(BONA_FIDE),
             "apnrr": max(rate for label, rate in self.unanswered.items() if label != BONA_FIDE),
             "bpnrr": self.unanswered[BONA_FIDE],
+            "bona_fide_retries": self.retries.get(BONA_FIDE),
+            "attack_retries": max((rate for label, rate in self.retries.items() if label != BONA_FIDE), default=None),
             "counts": self.counts,
         }
 
@@ -77,6 +80,7 @@ def mean_of(countries: Sequence[Summary]) -> Summary:
         sum(subjects) if min(subjects) > 1 else 1,
         means([summary.errors for summary in countries]),
         means([summary.unanswered for summary in countries]),
+        means([summary.retries for summary in countries]),
         {label: sum(summary.counts.get(label, 0) for summary in countries) for label in labels},
     )
 
@@ -86,14 +90,15 @@ def _one_country(trials: Sequence[Trial]) -> Summary:
     draws = [own for own in grouped(answered, lambda trial: trial.draw).values() if has_both_sides(own)]
     by_class = grouped(trials, lambda trial: trial.label)
     unanswered = {label: fmean(math.isnan(trial.score) for trial in own) for label, own in by_class.items()}
+    retries = {c: fmean(t.outcome == "retry" for t in own) for c, own in by_class.items() if own[0].outcome}
     counts = {label: len(own) for label, own in by_class.items()}
     if not draws:
         nothing = np.full((RESAMPLES, len(FIGURES)), np.nan)
-        return Summary(dict.fromkeys(FIGURES, math.nan), nothing, 0, {}, unanswered, counts)
+        return Summary(dict.fromkeys(FIGURES, math.nan), nothing, 0, {}, unanswered, retries, counts)
     subjects = {name: number for number, name in enumerate(sorted({trial.subject for trial in answered}))}
     # Seeded by the country, so that methods are resampled alike and countries apart.
     rng = np.random.default_rng(list(trials[0].country.encode(errors="replace")))
-    by_draw, chunk = [], max(1, MOST_CELLS // max(len(subjects), *map(len, draws)))
+    by_draw, chunk = [], max(1, MAX_CELLS // max(len(subjects), *map(len, draws)))
     tables = [_columns(own, subjects) for own in draws]
     for start in range(0, RESAMPLES, chunk):
         weights = _counts(len(subjects), min(chunk, RESAMPLES - start), rng)
@@ -112,6 +117,7 @@ def _one_country(trials: Sequence[Trial]) -> Summary:
         min(len({trial.subject for trial in side}) for side in sides),
         {label: fmean((t.score >= t.threshold) != (label == BONA_FIDE) for t in own) for label, own in judged.items()},
         unanswered,
+        retries,
         counts,
     )
 

@@ -1,42 +1,47 @@
 """What a training config may say. `docs/training.md` explains each key."""
 
-import pkgutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
-    AfterValidator,
+    BaseModel,
+    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
     model_validator,
 )
 
-from fewpad.classes import BONA_FIDE
 from fewpad.detector.features import EncoderView
 from fewpad.detector.settings import Section
+from fewpad.discovery import modules_in
+from fewpad.errors import ConfigError
 from fewpad.extras import require
-from fewpad.learning.presets.recipes import TILE_VIEW
+from fewpad.learning.parts import IMPORT_NAME, built_in, class_named, parameters_of
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Scalar = bool | int | float | str
+Settings = TypeVar("Settings", bound=BaseModel)
 
-HEADS = sorted(m.name.replace("_", "-") for m in pkgutil.iter_modules([str(Path(__file__).parent / "heads")]))
-LIBRARIES = {
-    "timm": (),
-    "open_clip": ("open_clip",),
-    "transformers": ("transformers",),
-    "smolvlm": ("transformers", "num2words"),
-}
+LIBRARIES = [name[5:] for name in modules_in("fewpad.learning.backbones") if name.startswith("from_")] + ["smolvlm"]
+EXTRAS = {"open_clip": ["open_clip"], "transformers": ["transformers"], "smolvlm": ["transformers", "num2words"]}
 LIBRARY_OF_HEAD = {"prompts": "open_clip", "label-tokens": "smolvlm", "label-likelihood": "smolvlm"}
 
 
-def _known_head(name: str) -> str:
-    if name not in HEADS:
-        raise ValueError(f"choose from {', '.join(HEADS)}")
-    return name
+def validated(kind: type[Settings], table: Mapping[str, Any], origin: str) -> Settings:
+    try:
+        return kind.model_validate(table)
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))}: "
+            + ("there is no such key" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise ConfigError(f"{origin}: " + "; ".join(faults).removeprefix(": ").replace("Value error, ", "")) from None
 
 
 class DataConfig(Section):
@@ -47,7 +52,7 @@ class DataConfig(Section):
 
 
 class BackboneConfig(Section):
-    library: Literal["timm", "open_clip", "transformers", "smolvlm"] = "timm"
+    library: str = "timm"
     name: str = "tf_efficientnetv2_b0.in1k"
     pretrained: bool = True
     stage: NonNegativeInt | None = None  # timm's feature level to stop at
@@ -61,6 +66,8 @@ class BackboneConfig(Section):
 
     @model_validator(mode="after")
     def _fits_its_library(self) -> Self:
+        if self.library not in LIBRARIES:
+            raise ValueError(f"choose a library from {', '.join(LIBRARIES)}")
         if self.stage is not None and self.library != "timm":
             raise ValueError("only a timm backbone has a stage")
         if self.pooling == "native" and self.library != "open_clip":
@@ -69,9 +76,17 @@ class BackboneConfig(Section):
             raise ValueError("SmolVLM2's training is 'frozen' or 'lora'")
         return self
 
+    def require_installed(self) -> None:
+        require(f"The backbone {self.name}", *EXTRAS.get(self.library, ()))
+        require("LoRA", *(["peft"] if self.training == "lora" else []))
+
 
 class HeadConfig(Section):
-    name: Annotated[str, AfterValidator(_known_head)] = "prototypical"
+    """Any other key is an argument of the head. Of these, a head gets those that it takes."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "prototypical"
     hidden: PositiveInt = 256
     dropout: Share = 0
     prior_shots: PositiveFloat = 12
@@ -79,11 +94,26 @@ class HeadConfig(Section):
     inner_rate: PositiveFloat = 0.01
     prompts: dict[str, str] = Field(default_factory=dict)  # by class
 
+    @model_validator(mode="after")
+    def _is_known(self) -> Self:
+        if self.name not in built_in("heads") and not IMPORT_NAME.fullmatch(self.name):
+            raise ValueError(f"choose from {', '.join(built_in('heads'))}, or name a class as module:Class")
+        return self
+
+    def arguments(self, classes: int) -> dict[str, Any]:
+        """This imports the head."""
+        takes, extra = parameters_of(class_named(self.name, "heads")), self.model_extra or {}
+        if (unknown := extra.keys() - takes.keys()) and all(p.kind != p.VAR_KEYWORD for p in takes.values()):
+            raise ConfigError(f"head.{min(unknown)}: there is no such key for the head {self.name}")
+        shared = self.model_dump(exclude_unset=True, exclude={"name"}) | {"classes": classes}
+        return {key: value for key, value in shared.items() if key in takes} | extra
+
 
 class EpisodeConfig(Section):
-    shots: PositiveInt = 4
+    shots: PositiveInt | Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] = 4
     queries: PositiveInt = 21
     ways: int | None = Field(default=None, ge=2)
+    bona_fide_only: Share = 0
 
 
 class AugmentationConfig(Section):
@@ -93,8 +123,8 @@ class AugmentationConfig(Section):
     crop: float = Field(default=1, gt=0, le=1)  # the share of each side that is kept
 
     @property
-    def is_off(self) -> bool:
-        return self == AugmentationConfig()
+    def augments(self) -> bool:
+        return bool(self.flip or self.rotation or self.colour or self.crop < 1)
 
 
 class TrainingConfig(Section):
@@ -114,13 +144,20 @@ class TrainingConfig(Section):
     seed: NonNegativeInt = 0
 
 
-class ValidationConfig(Section):
+class Stopping(Section):
+    every: PositiveInt = 1  # rounds between validations
+    select_by: Literal["eer", "loss", "last"] = "eer"
+    patience: PositiveInt = 10  # validations
+
+
+class FitSettings(TrainingConfig, AugmentationConfig, Stopping):
+    """The keyword arguments of `FewShotModel.fit`."""
+
+
+class ValidationConfig(Stopping):
     countries: tuple[str, ...] = ()  # held out whole. Without any, a share of each country's subjects is
     share: float = Field(default=0.2, gt=0, lt=1)
     most_per_class: PositiveInt = 200
-    every: PositiveInt = 1  # rounds
-    select_by: Literal["eer", "loss", "last"] = "eer"
-    patience: PositiveInt = 10  # validations
 
 
 class Range(Section):
@@ -159,29 +196,33 @@ class Config(Section):
         library, head = self.backbone.library, self.head.name
         if LIBRARY_OF_HEAD.get(head, library) != library:
             raise ValueError(f"the head {head} needs a backbone from {LIBRARY_OF_HEAD[head]}")
-        if head == "prompts" and (BONA_FIDE not in self.head.prompts or len(self.head.prompts) < 2):
-            raise ValueError(f"head.prompts needs a prompt for {BONA_FIDE} and for at least one attack")
-        if head == "prompts" and self.backbone.pooling != "native":
-            raise ValueError("the head prompts needs native pooling")
         if head in ("prompts", "label-likelihood") and self.training.rounds:
             raise ValueError(f"the head {head} is zero-shot, so training.rounds must be 0")
         if self.training.batch_size == 1 and (library == "timm" or head == "default"):
             raise ValueError("batch normalisation needs a training.batch_size of 2 or more")
         if self.view.kind == "unwarped" and library != "smolvlm":
             raise ValueError("only SmolVLM2 takes unwarped views, which differ in size")
-        if head == "maml" and (library == "smolvlm" or self.backbone.training == "frozen"):
-            raise ValueError("MAML adapts an image backbone that is not frozen; choose anil instead")
         if set(self.validation.countries) & set(self.data.leave_out):
             raise ValueError("a country that is left out cannot also serve for validation")
         return self
 
-    @property
-    def encoder_view(self) -> EncoderView:
-        """Tiles lie where the presets' do, unless the config places them."""
-        needs_places = self.view.kind == "tiles" and not self.view.sets
-        return self.view.model_copy(update={"sets": TILE_VIEW.sets}) if needs_places else self.view
+    def parts(self, classes: int) -> list[tuple[str, dict[str, Any]]]:
+        """The name and the arguments of the encoder, and of the head."""
+        options = self.backbone.model_dump(exclude={"name"}, exclude_unset=True)
+        options |= {"backbone": self.backbone.name, "side": self.view.side, "view": self.view.model_dump()}
+        encoder = "smolvlm" if self.backbone.library == "smolvlm" else "pooled"
+        return [(encoder, options), (self.head.name, self.head.arguments(classes))]
+
+    def fit_settings(self) -> dict[str, Any]:
+        return (
+            dict(self.training) | dict(self.augmentation) | self.validation.model_dump(include={*Stopping.model_fields})
+        )
+
+    def portable(self) -> Self:
+        """Without this machine's paths, and whatever else has no bearing on the result."""
+        data, training = self.data.model_copy(update={"paths": ()}), self.training.model_copy(update={"workers": 0})
+        return self.model_copy(update={"out": None, "search": SearchConfig(), "data": data, "training": training})
 
     def require_installed(self) -> None:
-        require(f"The backbone {self.backbone.name}", *LIBRARIES[self.backbone.library])
-        require("LoRA", *(["peft"] if self.backbone.training == "lora" else []))
+        self.backbone.require_installed()
         require(f"The head {self.head.name}", *(["learn2learn"] if self.head.name in ("anil", "maml") else []))

@@ -6,21 +6,23 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from fewpad.errors import ConfigError
-from fewpad.learning.config import Config, Range
+from fewpad.learning.config import Config, Range, validated
 
-BUILT_IN_FOLDER = Path(__file__).parent / "configs"
-BUILT_IN = sorted(path.stem for path in BUILT_IN_FOLDER.glob("*.toml"))
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.parent.glob("*/configs/*.toml"))}
 
 Table = dict[str, Any]
 
 
 def load_config(source: str | os.PathLike[str], overrides: Mapping[str, object] | None = None) -> Config:
-    """`overrides` has keys such as `"training.rounds"`."""
+    """A TOML file or a built-in config. `overrides` has keys such as `"training.rounds"`."""
     table = _with_prompt(_overridden(_table(_located(str(source), Path()), ()), overrides or {}))
-    config = _validated(table, str(source))
+    config = validated(Config, table, str(source))
+    if config.head.model_extra:
+        try:
+            config.head.arguments(2)
+        except ConfigError as error:
+            raise ConfigError(f"{source}: {error}") from None
     for key, choices in config.search.space.items():
         for value in (choices.low, choices.high) if isinstance(choices, Range) else choices:
             changed(config, {key: value}, f"{source}, search.space")
@@ -28,7 +30,7 @@ def load_config(source: str | os.PathLike[str], overrides: Mapping[str, object] 
 
 
 def changed(config: Config, overrides: Mapping[str, object], origin: str = "config") -> Config:
-    return _validated(_overridden(config.model_dump(), overrides), origin)
+    return validated(Config, _with_prompt(_overridden(config.model_dump(exclude_unset=True), overrides)), origin)
 
 
 def parsed_overrides(assignments: Iterable[str]) -> dict[str, object]:
@@ -46,7 +48,7 @@ def parsed_overrides(assignments: Iterable[str]) -> dict[str, object]:
 
 
 def _located(source: str, folder: Path) -> Path:
-    path = BUILT_IN_FOLDER / f"{source}.toml" if source in BUILT_IN else folder / Path(source).expanduser()
+    path = BUILT_IN.get(source) or folder / Path(source).expanduser()
     if not path.is_file():
         raise ConfigError(f"{source} is neither a file nor a built-in config: {', '.join(BUILT_IN)}.")
     return path.resolve()
@@ -105,15 +107,3 @@ def _overridden(table: Table, overrides: Mapping[str, object]) -> Table:
         is_last = section == "space" or "." not in key  # the keys of a search space have dots of their own
         table = table | {section: (own | {key: value} if is_last else _overridden(own, {key: value})) if dot else value}
     return table
-
-
-def _validated(table: Table, origin: str) -> Config:
-    try:
-        return Config.model_validate(table)
-    except ValidationError as error:
-        faults = (
-            f"{'.'.join(map(str, fault['loc']))}: "
-            + ("there is no such key" if fault["type"] == "extra_forbidden" else fault["msg"])
-            for fault in error.errors()
-        )
-        raise ConfigError(f"{origin}: " + "; ".join(faults).removeprefix(": ").replace("Value error, ", "")) from None

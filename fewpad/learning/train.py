@@ -2,47 +2,68 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from safetensors.torch import save_file
 from tqdm import tqdm
 
-from fewpad.data.collection import read_collection, without
-from fewpad.data.photos import LabelledPhoto, counts_of, in_class_order, listing_digest, thinned
-from fewpad.data.provenance import record_photos
-from fewpad.detector.model import RUN_FILE
-from fewpad.errors import ConfigError
-from fewpad.files import drafted
-from fewpad.learning import checkpoints
-from fewpad.learning.batches import batches_for
+from fewpad.data.collection import read_collection, require_countries, without
+from fewpad.data.episodes import EpisodeSampler
+from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides, in_class_order, listing_digest, thinned
+from fewpad.data.provenance import Provenance
+from fewpad.data.splits import split_subjects
+from fewpad.detector.model import RUN_FILE, Model
+from fewpad.errors import ConfigError, DataError, ModelError
 from fewpad.learning.config import Config
-from fewpad.learning.loop import Loop, accelerator_for
-from fewpad.learning.network import FewShotNetwork
-from fewpad.learning.photo_reader import finder_for, readers
-from fewpad.learning.publishing import publish
-from fewpad.learning.runs import MERGED_FOLDER, NETWORK_FILE, Progress, Run, Validation, portable
-from fewpad.learning.validation import Split, validate
+from fewpad.learning.config_files import changed
+from fewpad.learning.model import FewShotModel
+from fewpad.learning.saving.folder import write_network
+from fewpad.learning.saving.runs import MERGED_FOLDER, NETWORK_FILE, Run, Validation
+from fewpad.learning.training import checkpoints
+from fewpad.learning.training.loop import accelerator_for
+from fewpad.learning.training.validation import Photos, Split
 
 LOCK_FILE = ".lock"
 
 
-def train(config: Config, out: Path, photos: Sequence[LabelledPhoto] | None = None) -> Run:
-    """Train, or go on with the run in `out`, and leave a model there. `photos` stand in for the config's data."""
-    photos = training_photos(config) if photos is None else photos
-    run = train_weights(config, out, photos)
-    if accelerator_for(config).is_main_process:
-        with _alone_in(out):
-            publish(run, out, photos, finder_for(config.data.cropped))
-    return run
+def train(config: Config, out: str | os.PathLike[str], photos: Photos | None = None) -> FewShotModel:
+    """Train, go on with the run in `out`, or extend it by more rounds, and leave a model there.
+
+    `photos` stand in for the config's data.
+    """
+    folder, photos = Path(out).expanduser(), training_photos(config, photos)
+    train_weights(config, folder, photos)
+    model = trained_in(folder, config)
+    if accelerator_for(config.training).is_main_process:
+        with alone_in(folder):
+            publish(model, folder, photos)
+    return model
 
 
-def training_photos(config: Config) -> list[LabelledPhoto]:
+def trained_in(folder: Path, config: Config) -> FewShotModel:
+    return FewShotModel.load(folder, allow=(config.head.name, config.backbone.name)).accelerated()
+
+
+def publish(model: FewShotModel, folder: Path, photos: Photos) -> None:
+    """Unless a whole model is there, or a zero-shot one has no photos to set its scale."""
+    try:
+        Model.load(folder)
+    except ModelError:
+        if has_both_sides(photos):
+            model.publish(folder, photos)
+
+
+def training_photos(config: Config, given: Photos | None = None) -> list[LabelledPhoto]:
+    if given is not None:
+        return [replace(photo, cropped=photo.cropped or config.data.cropped) for photo in given]
     if not config.data.paths:
         raise ConfigError("There is no data: give --data, or data.paths in the config.")
-    return thinned(without(read_collection(*config.data.paths), config.data.leave_out), config.data.most_per_class)
+    photos = read_collection(*config.data.paths, cropped=config.data.cropped)
+    return thinned(without(photos, config.data.leave_out), config.data.most_per_class)
 
 
 def report(result: Validation) -> None:
@@ -51,56 +72,85 @@ def report(result: Validation) -> None:
 
 
 def train_weights(
-    config: Config, out: Path, photos: Sequence[LabelledPhoto], on_validation: Callable[[Validation], None] = report
+    config: Config, out: Path, photos: Photos, on_validation: Callable[[Validation], None] = report
 ) -> Run:
-    """The part of `train` that benchmarks and trials need too."""
+    """The part of `train` that the trials of a search need too."""
     config.require_installed()
-    accelerator, finder = accelerator_for(config), finder_for(config.data.cropped)
-    fitted = photos if config.training.rounds else []
-    classes = in_class_order(photo.label for photo in photos)
-    backbone = Path(config.backbone.name)  # a fine-tuned one has seen its own run's photos
-    parent = backbone.parent if backbone.name == MERGED_FOLDER and (backbone.parent / RUN_FILE).exists() else None
-    fitted_on = (Run.load(parent).fitted_on if parent else {}) | counts_of(fitted)
-    run = Run(config=portable(config), classes=classes, fitted_on=fitted_on, listing=listing_digest(photos))
+    accelerator, fitted = accelerator_for(config.training), photos if config.training.rounds else []
+    provenance, classes = _of_backbone(config).plus(fitted), in_class_order(photo.label for photo in photos)
+    run = Run(config=config.portable(), classes=classes, fitted_on=provenance.fitted_on, listing=listing_digest(photos))
     with accelerator.main_process_first():
-        if (earlier := _earlier_run(run, out)) and earlier.progress:
+        earlier = _earlier_run(run, out)
+        if earlier and earlier.progress and earlier.config == run.config:
             return earlier
-        split = Split.of(photos, config) if fitted else None
-        network = FewShotNetwork(config, classes)
-        batches = split and batches_for(network.head, split.training, config, finder, classes)
-        for reader in readers(fitted, finder, "Reading"):  # a bad file is met now, not hours in
-            reader.views(config.encoder_view)
-    with _alone_in(out) if accelerator.is_main_process else nullcontext():
+        split = split_for(photos, config) if fitted else None
+        is_extended = bool(earlier and earlier.progress)
+        model = trained_in(out, config) if is_extended else FewShotModel.from_config(config, len(classes))
+        data = split and (_episodes(split[0], config) if model.head.is_episodic else split[0])
+    model.provenance = provenance
+    with alone_in(out) if accelerator.is_main_process else nullcontext():
         if accelerator.is_main_process:
-            run.save(out)
-            record_photos(out, fitted, parent)
-        weights, run.progress = network.learned(), Progress()
-        if split and batches:
-            loop = Loop(network, batches, accelerator, out)
-            weights, run.progress = loop.run(lambda: validate(network, split, finder), on_validation)
+            if is_extended:  # from the weights that it kept, with a new optimiser
+                checkpoints.save_checkpoint(out, {"network": model.learned(), "best": model.learned()}, model.progress)
+            run.write(out / RUN_FILE)
+        if split and data:
+            model.fit(data, split[1], out=out, on_validation=on_validation, **config.fit_settings())
+        run.progress = model.progress
         if accelerator.is_main_process:
-            with drafted(out / NETWORK_FILE) as draft:
-                save_file(weights, draft)
-            run.save(out)
+            write_network(model, out)
+            run.write(out / RUN_FILE)
             (out / checkpoints.FILE_NAME).unlink(missing_ok=True)
     accelerator.wait_for_everyone()
     return run
 
 
+def split_for(photos: Photos, config: Config) -> tuple[list[LabelledPhoto], Split]:
+    settings = config.validation
+    require_countries(settings.countries, photos)
+    if settings.countries:
+        training, held = without(photos, settings.countries), [p for p in photos if p.country in settings.countries]
+    else:
+        training, held = split_subjects(photos, settings.share, seed=0)
+    return training, Split.held_out(training, held, config.episodes.shots, settings.most_per_class)
+
+
+def _episodes(photos: Sequence[LabelledPhoto], config: Config) -> EpisodeSampler:
+    one_sided = [country for country, own in by_country(photos).items() if not has_both_sides(own)]
+    if not (usable := without(photos, one_sided)):
+        raise DataError("Episodes need a country with both bona fide photos and attacks.")
+    if one_sided:
+        warnings.warn(f"No episodes come from {', '.join(one_sided)}: a side is missing.", stacklevel=2)
+    return EpisodeSampler(usable, **dict(config.episodes), seed=config.training.seed)
+
+
+def _of_backbone(config: Config) -> Provenance:
+    """A fine-tuned one has seen its own run's photos."""
+    backbone = Path(config.backbone.name)
+    is_tuned = backbone.name == MERGED_FOLDER and (backbone.parent / RUN_FILE).exists()
+    return Provenance.read(backbone.parent, Run.load(backbone.parent).fitted_on) if is_tuned else Provenance()
+
+
 def _earlier_run(run: Run, out: Path) -> Run | None:
     if not (out / RUN_FILE).exists():
-        if out.exists() and (not out.is_dir() or any(not name.startswith(".") for name in os.listdir(out))):
+        if out.is_file() or any(out.glob("[!.]*")):
             raise ConfigError(f"{out} exists and holds no training run. Choose another folder.")
         return None
     earlier = Run.load(out)
-    if (earlier.config, earlier.listing) != (run.config, run.listing):
-        difference = "other photos" if earlier.config == run.config else "another config"
-        raise ConfigError(f"{out} holds a run with {difference}. Choose another folder, or delete it.")
+    rounds, patience = earlier.config.training.rounds, earlier.config.validation.patience
+    longer = {
+        "training.rounds": rounds and max(rounds, run.config.training.rounds),
+        "validation.patience": max(patience, run.config.validation.patience),
+    }
+    has_no_adapters = (out / MERGED_FOLDER).exists() and not (out / NETWORK_FILE).exists()
+    if changed(earlier.config, {} if has_no_adapters else longer) != run.config:
+        raise ConfigError(f"{out} holds a run with another config. Choose another folder, or delete it.")
+    if earlier.listing != run.listing:
+        raise ConfigError(f"{out} holds a run with other photos. Choose another folder, or delete it.")
     return earlier
 
 
 @contextmanager
-def _alone_in(out: Path) -> Iterator[None]:
+def alone_in(out: Path) -> Iterator[None]:
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / LOCK_FILE, timeout=0):

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,9 +20,11 @@ from fewpad.data.photos import LabelledPhoto, listing_digest
 from fewpad.errors import ConfigError
 from fewpad.learning.config import Config, Range
 from fewpad.learning.config_files import changed
-from fewpad.learning.loop import DivergedError
-from fewpad.learning.runs import Validation, portable
-from fewpad.learning.train import LOCK_FILE, report, train_weights
+from fewpad.learning.model import FewShotModel
+from fewpad.learning.saving.folder import write_network
+from fewpad.learning.saving.runs import Validation
+from fewpad.learning.train import LOCK_FILE, publish, report, train_weights, trained_in, training_photos
+from fewpad.learning.training.loop import DivergedError
 
 STUDY = "fewpad"
 STORAGE_FILE = "study.journal"
@@ -29,13 +32,17 @@ STARTUP_TRIALS = 3  # before any is pruned
 
 
 def tune(
-    config: Config, out: Path, photos: Sequence[LabelledPhoto], storage: str | None = None
-) -> tuple[Config, Path, dict[str, Any]]:
-    """Gives the config and folder of the best run, with its weights trained, and the values that were chosen."""
-    search = config.search
+    config: Config,
+    out: str | os.PathLike[str],
+    photos: Sequence[LabelledPhoto] | None = None,
+    storage: str | None = None,
+) -> tuple[FewShotModel, dict[str, Any]]:
+    """Search the config's space, and leave the best trial's model in `out`. Gives it, and the values that won."""
+    search, out = config.search, Path(out).expanduser()
     if not search.space:
         raise ConfigError("There is nothing to search: the config has no [search.space].")
     config.require_installed()
+    photos = training_photos(config, photos)
     study, grid = _study(config, out, photos, storage), _grid(config)
     while True:
         finished = [trial.params for trial in study.get_trials(False, (TrialState.COMPLETE, TrialState.PRUNED))]
@@ -53,15 +60,22 @@ def tune(
         chosen, folder = _run_of(config, out, values, study.best_trial.user_attrs["best_run"])
     with _lock(out, values):
         train_weights(chosen, folder, photos)
-    return chosen, folder, values
+    model = trained_in(folder, chosen)
+    with FileLock(out / LOCK_FILE):
+        write_network(model, out)
+        publish(model, out, photos)
+    return model, values
 
 
 def _study(config: Config, out: Path, photos: Sequence[LabelledPhoto], storage: str | None) -> optuna.Study:
+    is_ours = (out / STORAGE_FILE).exists() or any(out.glob("trial-*"))
+    if not is_ours and (out.is_file() or any(out.glob("*.json")) or (out / "README.md").exists()):
+        raise ConfigError(f"{out} exists and holds no search. Choose another folder.")
     out.mkdir(parents=True, exist_ok=True)
     journal = str(out / STORAGE_FILE)
     # Without the number of trials, so that a search can be extended.
     identity = [
-        portable(config).model_dump_json(),
+        config.portable().model_dump_json(),
         config.search.model_dump_json(exclude={"trials"}),
         listing_digest(photos),
     ]

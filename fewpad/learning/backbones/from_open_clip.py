@@ -7,33 +7,12 @@ import open_clip
 import torch
 from torch import Tensor
 
-from fewpad.learning.backbones.memory import RoomCheck
-from fewpad.learning.backbones.pooled import PooledEncoder
+from fewpad.learning.backbones import Backbone, cells_of
+from fewpad.learning.backbones.memory import require_room
 from fewpad.learning.config import BackboneConfig
 
 
-class ClipEncoder(PooledEncoder):
-    def __init__(self, config: BackboneConfig, model: Any, side: int) -> None:
-        preprocessing = open_clip.get_model_preprocess_cfg(model)
-        super().__init__(config, model.visual, side, preprocessing["mean"], preprocessing["std"])
-        self._whole = [model] if config.pooling == "native" else []  # in a list, so that it is not a part of this
-
-    def cells(self, batch: Tensor) -> list[Tensor]:
-        if self.config.pooling == "native":
-            return [self.network(batch)[..., None]]
-        outputs = self.network.forward_intermediates(
-            batch, indices=1, normalize_intermediates=True, intermediates_only=True
-        )
-        return [outputs["image_intermediates"][0].flatten(2)]
-
-    @torch.no_grad()
-    def embed_prompts(self, prompts: Sequence[str]) -> Tensor:
-        """Unit vectors times CLIP's temperature. The text tower is then let go."""
-        model = self._whole.pop()
-        return model.encode_text(open_clip.get_tokenizer(self.config.name)(prompts), True) * model.logit_scale.exp()
-
-
-def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> PooledEncoder:
+def build(config: BackboneConfig, side: int) -> Backbone:
     def create(load_weights: bool, device: str) -> Any:
         return open_clip.create_model(
             config.name,
@@ -45,5 +24,19 @@ def build(config: BackboneConfig, side: int, require_room: RoomCheck) -> PooledE
             pretrained_text=False,
         )
 
-    require_room(lambda: create(False, "meta"))
-    return ClipEncoder(config, create(config.pretrained, "cpu").eval(), side)
+    @torch.no_grad()
+    def embed_text(prompts: Sequence[str]) -> Tensor:
+        """Unit vectors times CLIP's temperature."""
+        return model.encode_text(open_clip.get_tokenizer(config.name)(prompts), True) * model.logit_scale.exp()
+
+    require_room(config, lambda: create(False, "meta"))
+    model = create(config.pretrained, "cpu").eval()
+    colours = open_clip.get_model_preprocess_cfg(model)
+    if config.pooling == "native":
+        return Backbone(model.visual, cells_of, colours["mean"], colours["std"], embed_text)
+    return Backbone(model.visual, _patches, colours["mean"], colours["std"])
+
+
+def _patches(network: Any, batch: Tensor) -> list[Tensor]:
+    outputs = network.forward_intermediates(batch, indices=1, normalize_intermediates=True, intermediates_only=True)
+    return [outputs["image_intermediates"][0].flatten(2)]

@@ -1,13 +1,9 @@
 """fewpad's own head: a prior direction from the training types, whose level the new type's shots move."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
-from fewpad.learning.backbones import Encoder
-from fewpad.learning.config import HeadConfig
-from fewpad.learning.heads import Head, log_odds
+from fewpad.learning.heads.base import Head, log_odds
 
 LEVEL_MOMENTUM = 0.05
 
@@ -18,14 +14,17 @@ class PriorAndShots(Head):
     is_episodic = False
     is_binary = True
 
-    def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
-        super().__init__(config, encoder, classes)
+    def __init__(self, hidden: int = 256, dropout: float = 0, prior_shots: float = 12) -> None:
+        super().__init__()
+        self.hidden, self.dropout, self.prior_shots = hidden, dropout, prior_shots
+
+    def build(self, width: int) -> None:
         self.prior = nn.Sequential(
-            nn.BatchNorm1d(encoder.width),
-            nn.Dropout(config.dropout),
-            nn.Linear(encoder.width, config.hidden),
+            nn.BatchNorm1d(width),
+            nn.Dropout(self.dropout),
+            nn.Linear(width, self.hidden),
             nn.ReLU(),
-            nn.Linear(config.hidden, 1),
+            nn.Linear(self.hidden, 1),
         )
         self.levels = nn.Buffer(torch.zeros(2))  # the usual readings of bona fide photos and of attacks
 
@@ -35,7 +34,7 @@ class PriorAndShots(Head):
             readings, real, fake = self.prior(support)[:, 0], membership[:, 0], membership[:, 1:].sum(dim=1)
             # Each side's level moves towards its shots, and even odds stay half way between the two.
             surprises = (
-                (readings - level) @ side / (side.sum() + self.config.prior_shots)
+                (readings - level) @ side / (side.sum() + self.prior_shots)
                 for side, level in ((real, self.levels[0]), (fake, self.levels[1]))
             )
             odds = odds - sum(surprises) / 2

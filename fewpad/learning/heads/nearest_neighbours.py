@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from fewpad.learning.heads import Head
+from fewpad.learning.heads.base import Head
 
 
 class NearestNeighbours(Head):

@@ -3,25 +3,26 @@
 It works on pooled embeddings and is trained by cross-entropy, as the other heads are; theirs used squared error.
 """
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
-from fewpad.learning.backbones import Encoder
-from fewpad.learning.config import HeadConfig
-from fewpad.learning.heads import Head, prototypes
+from fewpad.learning.heads.base import Head, prototypes
 
 
 class Relation(Head):
-    def __init__(self, config: HeadConfig, encoder: Encoder, classes: Sequence[str]) -> None:
-        super().__init__(config, encoder, classes)
+    """A class's logit is what a hidden layer makes of the query beside the mean of its shots."""
+
+    def __init__(self, hidden: int = 256, dropout: float = 0) -> None:
+        super().__init__()
+        self.hidden, self.dropout = hidden, dropout
+
+    def build(self, width: int) -> None:
         self.compare = nn.Sequential(
-            nn.LayerNorm(2 * encoder.width),
-            nn.Linear(2 * encoder.width, config.hidden),
+            nn.LayerNorm(2 * width),
+            nn.Linear(2 * width, self.hidden),
             nn.ReLU(),
-            nn.Dropout(config.dropout),
-            nn.Linear(config.hidden, 1),
+            nn.Dropout(self.dropout),
+            nn.Linear(self.hidden, 1),
         )
 
     def forward(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from fewpad.data.collection import read_collection, without
 from fewpad.data.photos import LabelledPhoto
-from fewpad.data.provenance import record_photos
+from fewpad.data.provenance import Provenance
+from fewpad.data.reading import PhotoReader, warn_of_missing_cards
 from fewpad.detector.features import TEXTURE
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.errors import DataError
-from fewpad.learning.photo_reader import readers
 from fewpad.learning.presets.estimators import Sample, fit_model
 from fewpad.learning.presets.model_card import OWN_TERMS, model_card
 from fewpad.learning.presets.recipes import RECIPES
+from fewpad.progress import tracked
 
 
 def fit(
@@ -47,7 +48,7 @@ def fit_photos(
     model = replace(fit_model(recipe, samples_of(photos, recipe, None if cropped else finder)), finder=finder)
     model = replace(model, card=model_card(model, OWN_TERMS))
     out.mkdir(exist_ok=True)
-    record_photos(out, photos)
+    Provenance(photos).write(out)
     model.save(out)
     return model
 
@@ -55,10 +56,13 @@ def fit_photos(
 def samples_of(photos: Sequence[LabelledPhoto], recipe: str, finder: bytes | None) -> list[Sample]:
     samples = []
     seen: dict[bytes, LabelledPhoto] = {}
-    for photo, reader in zip(photos, readers(photos, finder, "Embedding"), strict=True):
-        features = reader.cue_features(RECIPES[recipe])
+    photos = [replace(photo, cropped=photo.cropped or finder is None) for photo in photos]
+    for photo in tracked(photos, "Embedding"):
+        reader, views = PhotoReader(photo), (RECIPES[recipe].tiles, RECIPES[recipe].context)
+        features = {k: v for view in views for k, v in reader.cached(view.model_dump_json(), view.extract).items()}
         twin = seen.setdefault(features[TEXTURE].tobytes(), photo)
         if twin.label != photo.label:
             raise DataError(f"{twin.path} and {photo.path} are one photo in two classes.")
         samples.append(Sample(photo.country, photo.label, features))
+    warn_of_missing_cards(photos)
     return samples

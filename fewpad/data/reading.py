@@ -1,0 +1,81 @@
+"""From a labelled photo to what a model reads of its card, cached."""
+
+import hashlib
+import warnings
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
+
+import numpy as np
+
+from fewpad.data.cache import Arrays, cached
+from fewpad.data.photos import LabelledPhoto
+from fewpad.detector.backbones import Backbone
+from fewpad.detector.embedding import Embedding, embed_pixels, locate
+from fewpad.detector.model import SHIPPED_FINDER, Model
+from fewpad.files import photo_digest
+from fewpad.imaging.decode import Source, decode, read_source
+from fewpad.imaging.finder import card_at
+from fewpad.imaging.geometry import Pixels
+from fewpad.imaging.views import LEAST_WHOLE_SIDE, Card
+
+
+class PhotoReader:
+    """It locates the card as a check does. Where none is found, training takes the whole image."""
+
+    def __init__(self, photo: LabelledPhoto) -> None:
+        self._photo, self._needs_finder = photo, not (photo.quad or photo.cropped)
+
+    @property
+    def shows_no_card(self) -> bool:
+        return self._needs_finder and not len(self._found)
+
+    def cached(self, key: str | None, extract: Callable[[Card], Arrays]) -> Arrays:
+        """`key` names what `extract` gives. Without one nothing is kept."""
+        return cached(f"{self._key} {key}", lambda: extract(self.card)) if key else extract(self.card)
+
+    def embedding(self, model: Model) -> Embedding:
+        return embed_pixels(model, self._pixels, self._source, cropped=self._is_crop, quad=self._photo.quad)
+
+    @cached_property
+    def card(self) -> Card:
+        if not self._needs_finder:
+            return self._located()[0]
+        return card_at(self._pixels, self._found[0]) if len(self._found) else Card.whole(self._pixels)
+
+    @cached_property
+    def _found(self) -> np.ndarray:
+        return cached(f"{self._key} quads", lambda: {"quads": np.float32([c.quad for c in self._located()])})["quads"]
+
+    def _located(self) -> list[Card]:
+        return locate(self._pixels, str(self._photo.path), _finder()[0], cropped=self._is_crop, quad=self._photo.quad)
+
+    @property
+    def _is_crop(self) -> bool:
+        """A patch has no room for a card to be found in."""
+        return not self._photo.quad and (self._photo.cropped or min(self._pixels.shape[:2]) < LEAST_WHOLE_SIDE)
+
+    @cached_property
+    def _key(self) -> str:
+        return f"{photo_digest(self._photo.path)} {_finder()[1] if self._needs_finder else self._photo.quad}"
+
+    @cached_property
+    def _source(self) -> Source:
+        return read_source(self._photo.path)
+
+    @cached_property
+    def _pixels(self) -> Pixels:
+        return decode(self._source)
+
+
+def warn_of_missing_cards(photos: Iterable[LabelledPhoto]) -> None:
+    without_card = [p.path for p in photos if not (p.quad or p.cropped) and PhotoReader(p).shows_no_card]
+    if without_card:
+        count, first = len(without_card), without_card[0]
+        warnings.warn(f"No card was found in {count} photos, such as {first}. Each was taken whole.", stacklevel=2)
+
+
+@cache
+def _finder() -> tuple[tuple[Backbone, bytes], str]:
+    """The presets', and its digest."""
+    graph = SHIPPED_FINDER.read_bytes()
+    return (Model.load("fast").settings.finder_backbone, graph), hashlib.sha256(graph).hexdigest()

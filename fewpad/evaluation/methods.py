@@ -1,0 +1,115 @@
+"""What a benchmark can compare. Only what needs torch loads it."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Union
+
+from fewpad.data.photos import LabelledPhoto, thinned
+from fewpad.data.provenance import Provenance
+from fewpad.detector.model import PRESETS, RUN_FILE, SETTINGS_FILE, Model, folder_of
+from fewpad.errors import ConfigError, ModelError
+from fewpad.evaluation.scorers import DetectorScorer, NetworkScorer, Scorer
+from fewpad.learning.config import Config
+from fewpad.learning.config_files import BUILT_IN, changed, load_config
+from fewpad.learning.saving.runs import NETWORK_FILE
+
+if TYPE_CHECKING:
+    from fewpad.learning.model import FewShotModel
+
+REFITTED = {f"{name}-refit": name for name in PRESETS}
+
+Photos = Sequence[LabelledPhoto]
+Source = Union[str, os.PathLike[str], Config, "FewShotModel", Callable[[Photos], "FewShotModel"]]
+
+
+@dataclass(frozen=True)
+class Method:
+    identity: str | None  # changes with anything that changes its scores. None if that cannot be known
+    prepare: Callable[[Photos, Path], Scorer]  # learns from the photos, or goes on from the folder
+
+
+def name_of(source: Source) -> str:
+    if not isinstance(source, str | os.PathLike):
+        raise ConfigError('Give each method a name, as in {"mine": model}.')
+    return Path(source).stem if Path(source).is_file() else Path(source).resolve().name
+
+
+def method_of(source: Source, overrides: Mapping[str, object] | None = None, tunes: bool = False) -> Method:
+    """`overrides` and `tunes` are for configs."""
+    if isinstance(source, Config):
+        # The benchmark's data takes the place of the config's. A zero-shot method stays one, whatever the overrides.
+        untrained = {} if source.training.rounds else {"training.rounds": 0}
+        config = changed(source, {**(overrides or {}), **untrained, "data.cropped": False, "data.leave_out": ()})
+        config.require_installed()
+        searches = tunes and bool(config.search.space)
+        identity = f"{config.portable().model_dump_json()} {searches and config.search}"
+        return Method(identity, partial(_trained, config, searches))
+    if not isinstance(source, str | os.PathLike):
+        return _of_object(source)
+    if source in REFITTED:
+        from fewpad.learning.presets.recipes import RECIPES
+
+        return Method(RECIPES[recipe := REFITTED[str(source)]].model_dump_json(), partial(_refitted, recipe))
+    if source in BUILT_IN or (folder := folder_of(source)).is_file():
+        return method_of(load_config(source), overrides, tunes)
+    if (folder / SETTINGS_FILE).is_file():
+        scorer = _saved(source)
+        return Method(scorer.model.fingerprint, lambda *_: scorer)
+    if record := next((folder / name for name in (NETWORK_FILE, RUN_FILE) if (folder / name).is_file()), None):
+        from fewpad.learning.model import FewShotModel
+
+        identity = hashlib.sha256(record.read_bytes()).hexdigest()
+        return Method(identity, lambda *_: NetworkScorer(FewShotModel.load(folder).accelerated()))
+    known = ", ".join((*PRESETS, *REFITTED, *BUILT_IN))
+    raise ConfigError(f"There is no method {str(source)!r}. Name a config file, a model folder, or one of: {known}.")
+
+
+def _of_object(source: "FewShotModel | Callable[[Photos], FewShotModel]") -> Method:
+    from fewpad.learning.model import FewShotModel
+
+    def learn(training: Photos, folder: Path) -> Scorer:
+        if not isinstance(model := source(training), FewShotModel):
+            raise ConfigError(f"A method that is a function must give a FewShotModel, not {type(model).__name__}.")
+        if isinstance(scorer := _of_model(model), DetectorScorer):
+            model.save(folder)
+        return scorer
+
+    if isinstance(source, FewShotModel):
+        return Method(source.identity, lambda *_: _of_model(source))
+    if not callable(source):
+        raise ConfigError(f"A {type(source).__name__} is no method. Give a name, a config, a model or a function.")
+    return Method(None, learn)
+
+
+def _of_model(model: "FewShotModel") -> Scorer:
+    return DetectorScorer(model.detector(), model.provenance) if model.has_detector else NetworkScorer(model)
+
+
+def _saved(source: str | os.PathLike[str]) -> DetectorScorer:
+    model = Model.load(source)
+    return DetectorScorer(model, Provenance.read(folder_of(source), model.settings.fitted_on))
+
+
+def _trained(config: Config, searches: bool, training: Photos, folder: Path) -> Scorer:
+    from fewpad.learning.train import train
+    from fewpad.learning.tune import tune
+
+    photos = thinned(training, config.data.most_per_class)
+    model = tune(config, folder, photos)[0] if searches else train(config, folder, photos)
+    return _saved(folder) if (folder / SETTINGS_FILE).exists() else NetworkScorer(model)
+
+
+def _refitted(recipe: str, training: Photos, folder: Path) -> Scorer:
+    from fewpad.learning.presets.fit import fit_photos
+
+    try:
+        return _saved(folder)
+    except ModelError:  # not yet made, or cut short
+        shutil.rmtree(folder, ignore_errors=True)
+        fit_photos(training, folder, recipe=recipe, cropped=False)
+        return _saved(folder)

@@ -1,0 +1,1 @@
+"""From episodes to trained weights: what `FewShotModel.fit` runs."""

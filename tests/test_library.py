@@ -1,0 +1,252 @@
+"""The objects that a researcher composes, with no config."""
+
+import json
+import logging
+import runpy
+import sys
+
+import numpy as np
+import pandas
+import pytest
+import timm
+import torch
+from small_data import TINY_OPTIONS, patch, tiny, write_dlc2021
+from torch import nn
+from torch.utils.data import DataLoader
+
+import fewpad
+from fewpad.data import EpisodeSampler, read_collection
+from fewpad.detector.model import Model
+from fewpad.evaluation import benchmark, plot_episode
+from fewpad.learning import BaseEncoder, Encoder, EpisodeDataset, FewShotModel, Head, Prototypical, Relation
+from fewpad.learning.train import train
+
+pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+
+
+class Cosine(Head):
+    def __init__(self, scale=10.0):
+        super().__init__()
+        self.scale, self.project = scale, nn.LazyLinear(8)
+
+    def forward(self, support, membership, queries):
+        means, queries = self.project(membership.T @ support), self.project(queries)
+        return self.scale * nn.functional.normalize(queries) @ nn.functional.normalize(means).T
+
+
+def own_network():
+    return nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU())
+
+
+@pytest.fixture(scope="module")
+def photos(collection):
+    return read_collection(str(collection), cropped=True)
+
+
+def episodes(photos, length=20, **options):
+    return EpisodeSampler(
+        [p for p in photos if p.country != "c"], **{"shots": 2, "queries": 2} | options, length=length
+    )
+
+
+def trained(photos, head=None, **options):
+    torch.manual_seed(0)
+    model = FewShotModel(Encoder(own_network(), side=32), head or Cosine(scale=5))
+    return model.fit(episodes(photos), learning_rate=1e-2, **options)
+
+
+def odds(model):
+    real, fake = (model.embed(patch(label, seed)[None] for seed in range(3)) for label in ("bona_fide", "screen"))
+    return model.log_odds({"bona_fide": real[:2], "screen": fake[:2]}, [real[2], fake[2]])
+
+
+def test_own_module_and_head_save_to_a_folder_that_a_registry_runs_and_that_trains_on(photos, tmp_path):
+    model, folder = trained(photos), str(tmp_path / "model")
+    assert (model.progress.step, model.training) == (20, False)
+    model.save(folder)
+    assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".onnx", ".safetensors", ".md", ".txt"}
+    with fewpad.Registry(tmp_path / "registry", folder) as registry:
+        registry.register_country({c: [patch(c, 0), patch(c, 1)] for c in ("bona_fide", "screen")}, "new", cropped=True)
+        options = {"country": "new", "cropped": True, "verify_type": False}
+        real, fake = (registry.check(patch(c, 2), **options) for c in ("bona_fide", "screen"))
+    assert real.score > real.threshold > fake.score
+
+    loaded = FewShotModel.load(folder, backbone=own_network(), allow=[Cosine])
+    assert (loaded.head.scale, odds(loaded).tolist()) == (5, odds(model).tolist())
+    loaded.save(tmp_path / "copy")
+    loaded.fit(EpisodeSampler([p for p in photos if p.country == "c"], shots=2, queries=2, length=2)).save(folder)
+    assert Model.load(tmp_path / "copy").fingerprint == model.detector().fingerprint != Model.load(folder).fingerprint
+    assert list(Model.load(folder).settings.fitted_on) == ["a", "b", "c"]
+    with pytest.raises(fewpad.ModelError, match="holds no trained model"):
+        model.save(tmp_path / "registry")
+
+
+@pytest.mark.parametrize("part", ["head", "encoder", "backbone"])
+def test_code_that_a_folder_names_is_not_imported_unless_allowed(part, photos, tmp_path, monkeypatch):
+    FewShotModel(Encoder("test_resnet", pretrained=False, side=32), Prototypical()).save(tmp_path / "m", photos[:36])
+    (tmp_path / "stranger.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    record = json.loads((tmp_path / "m/network.json").read_text())
+    table, key = (record["encoder"]["arguments"], part) if part == "backbone" else (record[part], "name")
+    table[key] = "stranger:Thing"
+    (tmp_path / "m/network.json").write_text(json.dumps(record))
+    with pytest.raises(fewpad.ModelError, match=r"allow=\['stranger:Thing'\]"):
+        FewShotModel.load(tmp_path / "m")
+    with pytest.raises(SystemExit, match="imported"):
+        FewShotModel.load(tmp_path / "m", allow=["stranger:Thing"])
+
+
+def test_a_head_that_tracing_would_get_wrong_is_refused_and_its_weights_are_kept(photos, tmp_path):
+    class Branching(Prototypical):
+        def forward(self, support, membership, queries):
+            return super().forward(support, membership, queries) * len(queries) * 10
+
+    model = trained(photos, Branching())
+    with pytest.raises(fewpad.ModelError, match="Branching cannot be exported"):
+        model.save(tmp_path / "model")
+    with pytest.raises(fewpad.ModelError, match="Load with backbone="):
+        FewShotModel.load(tmp_path / "model", head=Branching())
+    assert (odds(FewShotModel.load(tmp_path / "model", backbone=own_network(), head=Branching())) == odds(model)).all()
+
+
+def test_a_config_names_the_users_classes(cli, collection, tmp_path):
+    text = "[head]\nname = 'test_library:Cosine'\nscale = 3\n[backbone]\nname = 'test_library:own_network'"
+    (tmp_path / "mine.toml").write_text(text)
+    options = ("--data", collection, "--out", tmp_path / "model", *TINY_OPTIONS[1:])
+    code, _, errors = cli("train", tmp_path / "mine.toml", *options)
+    assert code == 0, errors
+    assert FewShotModel.load(tmp_path / "model", allow=[Cosine, own_network]).head.scale == 3
+    assert "head.scael: there is no such key" in cli("train", tmp_path / "mine.toml", *options, "--set=head.scael=1")[2]
+
+
+def test_a_finished_run_is_extended_and_a_cut_short_model_is_made_anew(photos, tmp_path):
+    first = train(tiny("relation", validation__select_by="last"), str(tmp_path / "run"), photos)
+    before, config = Model.load(tmp_path / "run"), tiny("relation", validation__select_by="last", training__rounds=3)
+    longer = train(config, tmp_path / "run", photos)
+    assert (longer.progress.step, longer.progress.history[:2]) == (24, first.progress.history)
+    assert (fingerprint := Model.load(tmp_path / "run").fingerprint) != before.fingerprint
+    (tmp_path / "run/model.json").write_text('{"format_ver')
+    train(config, tmp_path / "run", photos)
+    assert Model.load(tmp_path / "run").fingerprint == fingerprint
+
+
+def test_fit_goes_on_from_its_checkpoint_and_keeps_validation_apart(photos, tmp_path):
+    held = [photo for photo in photos if photo.country == "c"]
+    options = {"validation": held, "steps": 4, "select_by": "last"}
+    trained(photos, rounds=1, out=tmp_path / "run", **options)
+    rounds = []
+    resumed = trained(photos, rounds=2, out=tmp_path / "run", on_validation=lambda r: rounds.append(r.round), **options)
+    assert (rounds, odds(resumed).tolist()) == ([2], odds(trained(photos, rounds=2, **options)).tolist())
+    with pytest.raises(fewpad.ConfigError, match="another model"):
+        trained(photos, Cosine(scale=6), rounds=2, out=tmp_path / "run", **options)
+    with pytest.raises(fewpad.DataError, match="both training and validation"):
+        trained(photos, validation=photos)
+    with pytest.raises(fewpad.ConfigError, match="lr: there is no such key"):
+        trained(photos, lr=1)
+
+
+def test_an_encoder_of_vectors_reads_each_photo_once_and_a_head_may_do_without_shots(photos):
+    class Stripes(BaseEncoder):
+        width, reads = 2, 0
+
+        def read(self, card):
+            self.reads += 1
+            return np.float32([[np.diff(card.pixels / 50, axis=axis).std() for axis in (0, 1)]])
+
+        def forward(self, views):
+            return views
+
+    class Prior(Head):
+        needs_shots, is_binary = False, True
+
+        def build(self, width):
+            self.layer, self.shots = nn.Linear(width, 2), set()
+
+        def forward(self, support, membership, queries):
+            self.shots.add(tuple(membership.sum(dim=0).tolist()))
+            return self.layer(queries)
+
+    sampler = episodes(photos, 200, shots=(0, 2), bona_fide_only=0.5)
+    model = FewShotModel(Stripes(), Prior()).fit(sampler, learning_rate=0.1)
+    assert (model.encoder.reads, model.head.shots) == (len(sampler.photos), {(0, 0, 0), (2, 0, 0), (2, 2, 2)})
+    assert ((model.log_odds({}, model.embed(photos)) > 0) == [photo.label == "bona_fide" for photo in photos]).all()
+    with pytest.raises(fewpad.ConfigError, match="Relation needs shots of every class"):
+        FewShotModel(Stripes(), Relation()).fit(sampler)
+
+
+def test_each_object_works_alone_and_episodes_feed_a_plain_data_loader(photos):
+    sampler, encoder = episodes(photos, 3), Encoder(own_network(), pooling="avg", side=32)
+    batches = DataLoader([photo.label for photo in sampler.photos], batch_sampler=sampler)
+    assert list(batches) == [2 * [c for c in ("bona_fide", "print", "screen") for _ in "12"]] * 3
+    (support, membership, queries, targets), *rest = DataLoader(EpisodeDataset(sampler, encoder.load), batch_size=None)
+    assert (len(rest), membership.argmax(dim=1).tolist(), targets.tolist()) == (2, *[[0, 0, 1, 1, 2, 2]] * 2)
+    head = Relation(hidden=4)
+    logits = head(encoder(support), membership, encoder(queries))
+    assert torch.allclose(FewShotModel(encoder, head)(support, membership, queries), logits, atol=1e-5)
+    levels = timm.create_model("test_resnet", features_only=True, out_indices=(1, 2))
+    assert Encoder(levels, side=32).width == 2 * sum(levels.feature_info.channels())
+
+
+def test_a_benchmark_of_objects_gives_a_checks_verdicts_a_table_and_figures(photos, tmp_path):
+    model, out = trained(photos), tmp_path / "out"
+    methods = {"mine": model, "_each fold": lambda training: trained(training, Prototypical())}
+    results = benchmark(photos, methods, test_on="c", shots=2, sweep=[1], draws=2, out=str(out))
+    table = pandas.DataFrame(results.table())
+    assert table[["method", "shots"]].to_numpy().tolist() == [[m, n] for n in (1, 2) for m in methods]
+    assert table.unseen.all()
+    assert table.eer.max() < 0.2
+    for figure in (results.plot_det(), results.plot_shots()):
+        assert [line.get_label() for line in figure.axes[0].lines] == list(methods)
+    assert {path.stem for path in out.glob("*.png")} == {"det", "shots", "episode-mine", "episode-_each fold"}
+    assert Model.load(out / "models/_each fold/without c").settings.fitted_on.keys() == {"a", "b"}
+
+    model.save(tmp_path / "model")
+    own = [photo for photo in photos if photo.country == "c"]
+    support = EpisodeSampler(own, shots=2, queries=None)[0].support
+    trials = [trial for trial in results.of("mine")[0].trials if trial.draw == "0"]
+    with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
+        registry.register_country(
+            {c: [own[p].path for p in places] for c, places in support.items()}, "c", cropped=True
+        )
+        verdicts = [registry.check(trial.photo, country="c", cropped=True, verify_type=False) for trial in trials]
+    assert [t.score for t in trials] == pytest.approx([v.score for v in verdicts], abs=1e-3)
+    assert [t.outcome for t in trials] == [v.outcome for v in verdicts]
+    real = [trial.outcome == "retry" for trial in results.of("mine")[0].trials if trial.label == "bona_fide"]
+    assert table.bona_fide_retries[2] == np.mean(real)
+
+
+def test_the_map_of_an_episode_keeps_distances_and_puts_prototypes_at_the_means():
+    plane = np.linalg.qr(np.random.default_rng(0).normal(size=(9, 2)))[0].T
+    shots = {"bona_fide": [[0, 0], [2, 0]] @ plane, "screen": [[4, 3], [4, 5]] @ plane}
+    figure = plot_episode(shots, {"screen": [[1, 1]] @ plane})
+    places = {dots.get_label(): dots.get_offsets() for dots in figure.axes[0].collections}
+    assert np.linalg.norm(places["bona_fide, prototype"] - places["screen, prototype"]) == pytest.approx(5)
+
+
+def test_the_memory_probe_reports_no_missing_weights(tmp_path, caplog):
+    from safetensors.torch import save_file
+
+    open_clip = pytest.importorskip("open_clip")
+    vision = {"image_size": 32, "patch_size": 8, "width": 32, "head_width": 16, "layers": 1}
+    settings = {"embed_dim": 8, "vision_cfg": vision, "text_cfg": {"width": 8, "heads": 1, "layers": 1}}
+    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": settings}))
+    save_file(open_clip.CLIP(**settings).state_dict(), tmp_path / "open_clip_model.safetensors")
+    with caplog.at_level(logging.WARNING):
+        Encoder(f"local-dir:{tmp_path}", library="open_clip", side=32)
+        assert not caplog.records
+        Encoder(f"local-dir:{tmp_path}", library="open_clip", side=32, pretrained=False)
+        assert "No pretrained weights" in caplog.text
+
+
+def test_the_paper_in_brief(tmp_path, monkeypatch):
+    fit = FewShotModel.fit
+    monkeypatch.setattr(
+        FewShotModel, "fit", lambda *given, **settings: fit(*given, **settings | {"rounds": 1, "steps": 2})
+    )
+    monkeypatch.setattr("fewpad.learning.Encoder", lambda *_, **__: Encoder(own_network(), side=32), raising=False)
+    monkeypatch.setattr("fewpad.data.EpisodeSampler", lambda own, **_: EpisodeSampler(own, queries=1), raising=False)
+    monkeypatch.setattr(sys, "argv", ["", str(write_dlc2021(tmp_path / "dlc", ["alb_id", "esp_id"], documents=8))])
+    monkeypatch.chdir(tmp_path)
+    runpy.run_module("experiments.paper_in_brief", run_name="__main__")
+    table = pandas.read_csv("few-shot-paper/results.csv")
+    assert (table.method.tolist(), table.unseen.all()) == (["Prototypical"] * 2 + ["Softmax"] * 2, True)
