@@ -9,8 +9,9 @@ from typing import Any
 
 import fewpad
 from fewpad.extras import require
+from fewpad.locations import RegistryLocation
 from fewpad.parallel import become_worker, in_order
-from fewpad.registry.database import FILE_NAME
+from fewpad.registry.backends.sqlite import FILE_NAME
 
 BATCH = 16  # files in a task
 CONNECT_SECONDS = 20
@@ -38,14 +39,15 @@ def on_cluster(
 
 
 @lru_cache(maxsize=4)
-def _opened(path: Path, inode: int) -> "fewpad.Registry":
+def _opened(path: RegistryLocation, inode: int) -> "fewpad.Registry":
     """Workers outlive runs, and the inode tells them that a backup has been put in the registry's place."""
     return fewpad.Registry(path, create=False)
 
 
-def _check_batch(registry: Path, options: dict[str, Any], files: list[Path]) -> list["fewpad.Verdict"]:
+def _check_batch(registry: RegistryLocation, options: dict[str, Any], files: list[Path]) -> list["fewpad.Verdict"]:
     if not any(file.parent.is_dir() for file in files):
         raise fewpad.DataError(f"A worker cannot see {files[0].parent}. Workers need the files at the same paths.")
     become_worker()  # Dask has a thread for each core
-    opened = _opened(registry, (registry / FILE_NAME).stat().st_ino if fewpad.Registry.exists(registry) else 0)
+    file = registry / FILE_NAME if isinstance(registry, Path) else None
+    opened = _opened(registry, file.stat().st_ino if file and file.exists() else 0)
     return list(opened.check_many(iter(files), **options))

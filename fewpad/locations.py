@@ -1,15 +1,49 @@
 """Where fewpad keeps things unless told otherwise."""
 
 import os
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
+from fewpad.errors import RegistryError
 
-def registry_folder(path: str | os.PathLike[str] | None) -> Path:
-    if path is None:
-        path = os.environ.get("FEWPAD_REGISTRY") or platformdirs.user_data_path("fewpad") / "registry"
-    return Path(path).expanduser().absolute()
+# Strict, since a stray `@`, `/` or `?` would put part of a password where messages show the host.
+_HOST = r"(?:\[[^\]@/?]*\]|[^@/?:,]*)(?::\d*)?"
+_POSTGRES_URL = re.compile(rf"postgresql://(?:[^@/?]*@)?(?P<shown>{_HOST}(?:,{_HOST})*(?:/[^@?]*)?)(?:\?[^@]*)?")
+
+
+@dataclass(frozen=True, repr=False)
+class DatabaseUrl:
+    """The address of a registry in PostgreSQL. As text it shows only the host and the database."""
+
+    with_password: str
+
+    def __post_init__(self) -> None:
+        if not _POSTGRES_URL.fullmatch(self.with_password):
+            raise RegistryError(
+                "A registry's URL is a string such as postgresql://user:password@host:5432/database. "
+                "Within a name or password, write @ as %40, / as %2F, ? as %3F and % as %25."
+            )
+
+    def __repr__(self) -> str:
+        return _POSTGRES_URL.sub(r"postgresql://\g<shown>", self.with_password)
+
+
+RegistryLocation = Path | DatabaseUrl
+AnyLocation = str | os.PathLike[str] | DatabaseUrl
+
+
+def registry_location(given: AnyLocation | None) -> RegistryLocation:
+    if given is None:
+        given = os.environ.get("FEWPAD_REGISTRY") or platformdirs.user_data_path("fewpad") / "registry"
+    if isinstance(given, DatabaseUrl):
+        return given
+    # Any URL, so that a mistaken one never becomes a folder that is named after its password.
+    if re.match(r"[\w+:]{2,}:[/\\]", text := os.fspath(given).strip()):
+        return DatabaseUrl(re.sub(r"^postgres(ql)?(\+\w+)?:", "postgresql:", text))
+    return Path(given).expanduser().absolute()
 
 
 def feature_folder() -> Path:

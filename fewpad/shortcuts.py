@@ -6,6 +6,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from fewpad.detector.model import Model
+from fewpad.locations import AnyLocation
 from fewpad.registry.archive import opened_archive
 from fewpad.registry.checker import Claim
 from fewpad.registry.registry import Registry
@@ -29,7 +30,7 @@ def register_country(
     cropped: bool = False,
     replace: bool = False,
     model: str | os.PathLike[str] | None = None,
-    registry: str | os.PathLike[str] | None = None,
+    registry: AnyLocation | None = None,
 ) -> Country:
     """See `Registry.register_country`. `model` matters only to the first call, which creates the registry."""
     name = country_name(name, support_images)
@@ -43,7 +44,7 @@ def register_country(
 
 
 def import_countries(
-    file: Path, countries: list[str] | None, *, replace: bool, model: str | None, registry: Path | None
+    file: Path, countries: list[str] | None, *, replace: bool, model: str | None, registry: AnyLocation | None
 ) -> list[Country]:
     """Like `Registry.import_countries`, but a missing registry is created, by default with the export's preset."""
     if not Registry.exists(registry):  # a file that is refused must not leave a registry behind

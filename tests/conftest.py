@@ -7,6 +7,7 @@ from PIL import Image
 from small_data import write_collection
 
 import fewpad
+from benchmarks import postgres_server
 from fewpad.cli.main import run
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
@@ -72,9 +73,24 @@ def collection(tmp_path_factory):
     return write_collection(tmp_path_factory.mktemp("collection"))
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    pytest.importorskip("psycopg")
+    if not postgres_server.programs():
+        pytest.skip("PostgreSQL's server is not installed")
+    with postgres_server.running() as server:
+        yield server
+
+
 @pytest.fixture
-def empty(tmp_path):
-    with fewpad.Registry(tmp_path / "registry", model="fast") as registry:
+def location(tmp_path):
+    """Modules that import it from `databases` run on PostgreSQL too."""
+    return tmp_path / "registry"
+
+
+@pytest.fixture
+def empty(location):
+    with fewpad.Registry(location, model="fast") as registry:
         yield registry
 
 

@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from databases import location, on_sqlite  # noqa: F401
 from safetensors.numpy import load, save
 
 import fewpad
@@ -69,6 +70,7 @@ def with_features(**changes):
         (with_features(colour=None), "wrong class or features"),
     ],
 )
+@on_sqlite
 def test_a_hostile_file_is_refused_before_anything_is_written(export, empty, change, cause):
     with zipfile.ZipFile(export) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
@@ -82,6 +84,7 @@ def test_a_hostile_file_is_refused_before_anything_is_written(export, empty, cha
     assert (empty.path / "registry.sqlite").read_bytes() == before
 
 
+@on_sqlite
 def test_random_damage_is_refused_or_harmless(export, empty):
     whole, rng, refused = export.read_bytes(), np.random.default_rng(0), 0
     expected = empty.import_countries(export)

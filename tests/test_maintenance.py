@@ -1,11 +1,10 @@
 import json
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, embedded, fast_model, photo, save, shots
+from databases import all_bytes, location, on_sqlite, sql  # noqa: F401
 
 import fewpad
 from benchmarks.made_up import made_up, support
@@ -21,19 +20,10 @@ def three(empty):
     return empty
 
 
-def sql(registry, statement):
-    with closing(sqlite3.connect(registry.path / "registry.sqlite")) as database, database:
-        return database.execute(statement).fetchall()
-
-
 def verdicts(registry):
     return list(
         registry.check_many([made_up(design, kind, 50) for design in range(3) for kind in ("bona_fide", "screen")])
     )
-
-
-def all_bytes(registry):
-    return b"".join(path.read_bytes() for path in registry.path.iterdir())
 
 
 def test_changes_make_a_history_that_can_be_walked_back(three):
@@ -110,6 +100,7 @@ def test_a_removed_country_leaves_the_priors_and_erasing_can_be_confined(three):
     assert three.erase(country="c1", shots=[three.shots("c1")[0].id]).shots == {"c1": 1}
 
 
+@on_sqlite
 def test_a_refit_learns_what_the_countries_share_and_can_be_undone(empty):
     prior = fast_model().texture_prior
     tell = 4 * prior.deviation * np.random.default_rng(0).choice([-1, 1], len(prior.centre)).astype(np.float32)
@@ -134,6 +125,7 @@ def test_a_refit_learns_what_the_countries_share_and_can_be_undone(empty):
     assert verdicts(empty) == before
 
 
+@on_sqlite
 def test_a_refit_that_measures_worse_is_not_kept(three, monkeypatch):
     monkeypatch.setattr("fewpad.registry.refit.left_out_errors", lambda *_: (0.1, 0.2))
     before = verdicts(three)
@@ -168,27 +160,27 @@ def test_the_doctor_points_at_what_is_wrong(empty):
     }
 
 
-@pytest.mark.parametrize("most_exact", [250, 1])
+@pytest.mark.parametrize("max_exact", [250, 1])
 @pytest.mark.parametrize(
     "damage",
     [
         "DROP TABLE designs",
         "DELETE FROM designs WHERE country = 2",
-        "UPDATE designs SET vectors = randomblob(length(vectors)), sketches = 'x'",
+        "UPDATE designs SET vectors = sketches, sketches = 'x'",
         "UPDATE designs SET checksums = 'x'",
     ],
 )
-def test_a_damaged_index_is_rebuilt_unasked(three, damage, most_exact, monkeypatch):
-    before, designs = verdicts(three), sql(three, "SELECT * FROM designs")
-    monkeypatch.setattr("fewpad.registry.type_index.MOST_EXACT", most_exact)
+def test_a_damaged_index_is_rebuilt_unasked(three, damage, max_exact, monkeypatch):
+    before, designs = verdicts(three), sql(three, "SELECT * FROM designs ORDER BY 1")
+    monkeypatch.setattr("fewpad.registry.type_index.MAX_EXACT", max_exact)
     sql(three, damage)
     with fewpad.Registry(three.path) as reopened:
         assert verdicts(reopened) == before
-    assert sql(three, "SELECT * FROM designs") == designs
+    assert sql(three, "SELECT * FROM designs ORDER BY 1") == designs
 
 
 def test_the_search_turns_approximate_with_size_and_finds_the_same(three, monkeypatch):
-    monkeypatch.setattr("fewpad.registry.type_index.MOST_EXACT", 3)
+    monkeypatch.setattr("fewpad.registry.type_index.MAX_EXACT", 3)
     monkeypatch.setattr("fewpad.registry.type_index.SHORTLIST", 2)
     probe = made_up(1, "screen", 50)
     exact = three.identify(probe).similarities["c1"]
@@ -202,6 +194,7 @@ def test_the_search_turns_approximate_with_size_and_finds_the_same(three, monkey
 
 
 @pytest.mark.parametrize("damage", ["empty", "cut", "pages", "shot", "model"])
+@on_sqlite
 def test_a_damaged_store_is_named_and_left_as_it_is(three, damage):
     three.close()
     path = three.path / "registry.sqlite"
@@ -240,6 +233,7 @@ def test_a_move_to_a_new_model_reports_what_is_missing_and_is_seen_by_others(reg
         registry.check(embedded(NORTH, 5))
 
 
+@on_sqlite
 def test_a_move_from_the_wrong_folder_drops_nothing(registry, tmp_path):
     save(photo(NORTH, 0), tmp_path / "supports/north/bona_fide/0.jpg")
     with pytest.raises(fewpad.SupportError, match="no support set has the name"):
@@ -248,18 +242,21 @@ def test_a_move_from_the_wrong_folder_drops_nothing(registry, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+@on_sqlite
 def test_a_move_takes_the_support_set_as_it_was_registered(empty):
     support = {"bona_fide": [photo(NORTH, 0), photo(NORTH, 0)]}
     empty.register_country(support, "north")
     assert empty.switch_model("fast", {"north": support}) == {}
 
 
+@on_sqlite
 def test_subjects_may_be_numbers_and_their_folders_come_first(registry, tmp_path):
     save(photo(SOUTH, 6, "print"), tmp_path / "more/bob/a.jpg")
     registry.add_shots("south", {"screen": {0: embedded(SOUTH, 5, "screen")}, "print": tmp_path / "more"}, subject="al")
     assert [registry.erase(subject).shots for subject in ("al", "0", "bob")] == [{}, {"south": 1}, {"south": 1}]
 
 
+@on_sqlite
 def test_a_photo_that_a_new_model_overtakes_is_embedded_again(registry, tmp_path, monkeypatch):
     replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "new"})).save(tmp_path / "model")
     used, embed = [], fewpad.registry.checker.embed
@@ -312,6 +309,7 @@ def test_a_move_brings_no_erased_subject_back(three):
         )
 
 
+@on_sqlite
 def test_subject_folders_count_wherever_they_are_and_a_blank_subject_is_none(three, tmp_path):
     save(photo(NORTH, 0), tmp_path / "more/alice/a.jpg")
     three.add_shots("c0", {"print": tmp_path / "more"})
@@ -320,6 +318,7 @@ def test_subject_folders_count_wherever_they_are_and_a_blank_subject_is_none(thr
     assert three.erase("alice").shots == {"c0": 1}
 
 
+@on_sqlite
 def test_a_store_that_is_replaced_under_an_open_registry_is_not_used(three, tmp_path):
     three.backup(tmp_path / "copy")
     (tmp_path / "copy/registry.sqlite").replace(three.path / "registry.sqlite")

@@ -1,22 +1,16 @@
 import dataclasses
 import shutil
-import sqlite3
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from conftest import NORTH, SOUTH, embedded, fast_model, photo, save, shots
+from databases import all_bytes, location, on_sqlite, sql  # noqa: F401
 
 import fewpad
 from fewpad.registry.store import Store
-
-
-def sql(registry, statement):
-    with closing(sqlite3.connect(registry.path / "registry.sqlite")) as database, database:
-        return database.execute(statement).fetchall()
 
 
 def test_countries_say_what_they_rest_on(registry):
@@ -39,6 +33,7 @@ def test_verdicts_survive_reopening(registry):
         assert reopened.check(embedded(NORTH, 5, "screen")) == before
 
 
+@on_sqlite
 def test_one_country_never_changes_anothers_scores(empty):
     empty.register_country(shots(NORTH), "north")
     alone = empty.check(embedded(NORTH, 5))
@@ -57,9 +52,9 @@ def test_a_name_that_exists_needs_replace(registry):
 def test_removal_leaves_no_bytes(registry):
     trace = embedded(SOUTH, 0).features["texture"].tobytes()
     pieces = [trace[start : start + 64] for start in (0, 1024)]  # a page may end inside one
-    assert any(piece in (registry.path / "registry.sqlite").read_bytes() for piece in pieces)
+    assert any(piece in all_bytes(registry) for piece in pieces)
     registry.remove("south")
-    assert not any(piece in path.read_bytes() for piece in pieces for path in registry.path.iterdir())
+    assert not any(piece in all_bytes(registry) for piece in pieces)
     assert registry.check(embedded(SOUTH, 5)).outcome == "unknown_type"
     for ask in (registry.remove, registry.country, lambda name: registry.check_many([], country=name)):
         with pytest.raises(fewpad.UnknownCountryError, match="south"):
@@ -71,7 +66,7 @@ def test_a_write_that_fails_half_way_changes_nothing(registry, monkeypatch):
 
     def insert_and_fail(*arguments):
         insert(*arguments)
-        raise sqlite3.OperationalError("database or disk is full")
+        raise arguments[0].sql.errors[0]("database or disk is full")
 
     monkeypatch.setattr(Store, "add_version", insert_and_fail)
     with pytest.raises(fewpad.RegistryError, match="disk is full"):
@@ -90,6 +85,7 @@ def test_only_the_owner_can_read_it(tmp_path, exists):
     assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "r").iterdir()} == {0o600}
 
 
+@on_sqlite
 def test_no_file_name_is_stored(empty, tmp_path):
     empty.register_country([save(photo(NORTH, 0), tmp_path / "holder-4711.jpg")], "north")
     assert b"holder-4711" not in (empty.path / "registry.sqlite").read_bytes()
@@ -112,12 +108,14 @@ def test_it_owns_its_model(tmp_path):
         fewpad.Registry(tmp_path / "r", "default")
 
 
+@on_sqlite
 def test_it_outlives_the_preset_that_made_it(registry, monkeypatch, tmp_path):
     monkeypatch.setattr("fewpad.detector.model.PRESET_FOLDER", tmp_path / "gone")
     with fewpad.Registry(registry.path, "fast") as reopened:
         assert reopened.check(embedded(NORTH, 5))
 
 
+@on_sqlite
 def test_embeddings_of_another_model_are_refused(registry):
     with pytest.raises(fewpad.ModelError, match="another model"):
         registry.check(dataclasses.replace(embedded(NORTH, 5), model="other"))
@@ -132,11 +130,12 @@ def test_a_bad_model_creates_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 3", "newer fewpad"),
+        ("PRAGMA user_version = 4", "newer fewpad"),
         ("PRAGMA user_version = 1", "before the first release"),
         ("PRAGMA application_id = 7", "not a fewpad"),
     ],
 )
+@on_sqlite
 def test_other_formats_are_refused_untouched(registry, statement, cause):
     sql(registry, statement)
     before = (registry.path / "registry.sqlite").read_bytes()
@@ -188,6 +187,7 @@ assert not {"torch", "timm", "huggingface_hub"} & set(sys.modules)
 """
 
 
+@on_sqlite
 def test_checking_needs_no_torch_no_network_and_leaves_no_telemetry(registry, tmp_path, monkeypatch):
     monkeypatch.setenv("FEWPAD_CACHE", str(fewpad.locations.cache_folder()))
     for variable in ("HOME", "XDG_CACHE_HOME"):

@@ -33,7 +33,7 @@ def demo(
         tempfile.TemporaryDirectory() as scratch,
         fewpad.Registry((keep or Path(scratch)) / "registry", "fast") as registry,
     ):
-        folder = registry.path.parent
+        folder = keep or Path(scratch)
         for name, design in DESIGNS.items():
             shots = [(presentation, holder) for presentation in PRESENTATIONS for holder in range(SHOTS)]
             for presentation, holder in tracked(shots, f"Drawing {name}"):

@@ -9,6 +9,7 @@ import typer
 import fewpad
 from fewpad.cli.options import Cropped, OutputFormat, RegistryPath
 from fewpad.cli.output import Format, print_rows, printable, refit_notice
+from fewpad.locations import registry_location
 
 Countries = Annotated[list[str] | None, typer.Option("--country", help="Only this country. May be repeated.")]
 
@@ -61,11 +62,13 @@ def import_countries(
     print(f"Imported {len(countries)} countries." + (f" Calibrations that are stale here: {stale}." if stale else ""))
 
 
-def backup(folder: Annotated[Path, typer.Argument(help="The new folder.")], registry: RegistryPath = None) -> None:
+def backup(
+    target: Annotated[str, typer.Argument(help="A new folder, or a PostgreSQL URL.")], registry: RegistryPath = None
+) -> None:
     """Copy the registry while it is in use. The copy is a registry."""
     with fewpad.Registry(registry, create=False) as opened:
-        opened.backup(folder)
-    print(printable(f"Backed up to {folder}."))
+        opened.backup(target)
+    print(printable(f"Backed up to {registry_location(target)}."))
 
 
 def pack(folder: Annotated[Path, typer.Argument(help="The new folder.")], registry: RegistryPath = None) -> None:

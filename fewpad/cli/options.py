@@ -8,8 +8,8 @@ import typer
 from fewpad.cli.output import Format
 
 RegistryPath = Annotated[
-    Path | None,
-    typer.Option("--registry", help="The registry's folder. Default: FEWPAD_REGISTRY, or your data directory."),
+    str | None,
+    typer.Option("--registry", help="A folder or a PostgreSQL URL. Default: FEWPAD_REGISTRY, or your data directory."),
 ]
 Cropped = Annotated[bool, typer.Option("--cropped", help="Each image is the card and nothing else.")]
 OutputFormat = Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")]

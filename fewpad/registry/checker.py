@@ -19,10 +19,10 @@ from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
 from fewpad.errors import ImageError, ModelError, RegistryError
 from fewpad.explanation import Evidence, picture_of
 from fewpad.imaging.decode import ImageSource, name_of, read_source
-from fewpad.locations import registry_folder
+from fewpad.locations import AnyLocation, registry_location
 from fewpad.parallel import mapped
 from fewpad.progress import tracked
-from fewpad.registry.database import FILE_NAME
+from fewpad.registry.backends import backend_of
 from fewpad.registry.request import Request, Upload, claimed_names, failed_verdict, read_once
 from fewpad.registry.state import ModelChangedError, State
 from fewpad.registry.store import Store
@@ -47,19 +47,20 @@ def _are_files(images: object) -> bool:
 class Checker:
     def __init__(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: AnyLocation | None = None,
         model: str | os.PathLike[str] | None = None,
         *,
         create: bool = True,
     ) -> None:
-        self.path = registry_folder(path)
+        self.path = registry_location(path)
         if not create and not self.exists(self.path):
             raise RegistryError(f"There is no registry in {self.path} yet. Register a country first.")
         source = "default" if model is None else model
         preset, named_model = preset_name(source), cache(lambda: Model.load(source))
         self._store = Store(self.path, lambda: (preset, named_model()))
         self._state = State(self._store)
-        use_networks_in(self.path / NETWORK_FOLDER)
+        if isinstance(self.path, os.PathLike):
+            use_networks_in(self.path / NETWORK_FOLDER)
         try:
             with self._store.reading():
                 own_preset, own_model = self._store.header().preset, self.model
@@ -80,8 +81,8 @@ class Checker:
             return self._state.model
 
     @staticmethod
-    def exists(path: str | os.PathLike[str] | None = None) -> bool:
-        return os.path.exists(registry_folder(path) / FILE_NAME)
+    def exists(path: AnyLocation | None = None) -> bool:
+        return backend_of(registry_location(path)).exists()
 
     def __enter__(self) -> Self:
         return self

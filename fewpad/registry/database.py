@@ -1,175 +1,126 @@
-"""The registry's SQLite file: its schema, and transactions on it. `docs/formats.md` describes the tables."""
+"""Transactions on a registry's database, whichever kind it is."""
 
-import os
-import sqlite3
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-
-from filelock import FileLock
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from typing import NamedTuple
 
 from fewpad.errors import RegistryError
-from fewpad.files import drafted
+from fewpad.forking import delaying_forks
+from fewpad.locations import RegistryLocation
+from fewpad.registry.backends import FORMAT_VERSION, OLDEST_FORMAT, TABLES, Backend, backend_of
 
-FILE_NAME = "registry.sqlite"
-FORMAT_VERSION = 2
-APPLICATION_ID = int.from_bytes(b"fpad")
-LOCK_WAIT_SECONDS = 600
-# A rollback journal, not a write-ahead log: that would keep erased bytes, and fails on shared and read-only disks.
-PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_spill = 50000"
-OF_A_COUNTRY = "country INTEGER NOT NULL REFERENCES countries ON DELETE CASCADE"
-DESIGNS = f"""CREATE TABLE IF NOT EXISTS designs (
-    {OF_A_COUNTRY} PRIMARY KEY, checksums TEXT NOT NULL, sketches BLOB NOT NULL, vectors BLOB NOT NULL)"""
-SCHEMA = f"""
-    CREATE TABLE registry (preset TEXT, model TEXT NOT NULL, revision INTEGER NOT NULL);
-    CREATE TABLE model_files (name TEXT PRIMARY KEY, content BLOB NOT NULL);
-    CREATE TABLE countries (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,
-        revision INTEGER NOT NULL, summary TEXT NOT NULL);
-    CREATE INDEX countries_by_revision ON countries (revision);
-    CREATE TABLE versions (
-        {OF_A_COUNTRY}, number INTEGER NOT NULL, time TEXT NOT NULL, change TEXT NOT NULL, name TEXT NOT NULL,
-        shots TEXT NOT NULL, calibration INTEGER, PRIMARY KEY (country, number));
-    CREATE TABLE shots (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, {OF_A_COUNTRY}, class TEXT NOT NULL, subject TEXT,
-        digest TEXT NOT NULL, features BLOB NOT NULL);
-    CREATE INDEX shots_by_country ON shots (country);
-    CREATE INDEX shots_by_subject ON shots (subject);
-    CREATE TABLE calibrations (id INTEGER PRIMARY KEY AUTOINCREMENT, {OF_A_COUNTRY}, record TEXT NOT NULL);
-    CREATE INDEX calibrations_by_country ON calibrations (country);
-    CREATE TABLE refits (id INTEGER PRIMARY KEY, digest TEXT NOT NULL, sources TEXT NOT NULL, priors BLOB NOT NULL);
-    {DESIGNS};
-    PRAGMA application_id = {APPLICATION_ID};
-    PRAGMA user_version = {FORMAT_VERSION};
-"""
+
+class Header(NamedTuple):
+    preset: str | None
+    fingerprint: str  # the model's
+    revision: int  # rises with every write
 
 
 class Database:
     """Threads may share it. A transaction that is begun within another is part of it."""
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE_NAME
+    def __init__(self, location: RegistryLocation) -> None:
+        self.location, self.sql = location, backend_of(location)
+        self.damage = self.sql.damage
         self._lock = threading.RLock()
+        self._is_open, self._is_within, self._format = True, False, FORMAT_VERSION
+        self._header: Header | None = None
         try:
-            self._file = self.path.stat()
-            self.sql = _connected(self.path)
-        except (OSError, sqlite3.Error) as error:
-            raise RegistryError(f"Cannot open {self.path}: {error}") from error
-        try:
-            self._check_format()
+            with self.reading():
+                has_designs = self.sql.has_table("designs")
+            if not has_designs:
+                with self.writing():
+                    self.sql.create_table("designs")
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        with self._lock:
+        with delaying_forks(), self._lock:
+            self._is_open = False
             self.sql.close()
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        with self._transaction("BEGIN"):
-            yield
+    def reading(self) -> AbstractContextManager[None]:
+        return self._transaction(is_writing=False)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self._transaction("BEGIN IMMEDIATE"):
-            self.sql.execute("UPDATE registry SET revision = revision + 1")
+        with self._transaction(is_writing=True):
+            # The clock keeps a revision from coming twice, even if a backup is restored under hosts that are running.
+            now = time.time_ns() // 1000
+            self.sql.execute(
+                "UPDATE registry SET revision = CASE WHEN revision < ? THEN ? ELSE revision + 1 END", (now, now)
+            )
+            self._header = None
+            if self._format < FORMAT_VERSION:
+                self.sql.set_format()
             yield
 
+    def header(self) -> Header:
+        if not self._header:
+            if not (row := self.sql.execute("SELECT preset, model, revision FROM registry").fetchone()):
+                raise self.damage("its first table is empty")
+            self._header = Header(*row)
+        return self._header
+
     def require_sound(self) -> None:
-        faults = [*self.sql.execute("PRAGMA integrity_check(3)"), *self.sql.execute("PRAGMA foreign_key_check")]
-        if faults != [("ok",)]:
-            raise self.damage(" ".join(" ".join(map(str, fault)) for fault in faults[:3] if fault != ("ok",)))
+        if faults := self.sql.faults():
+            raise self.damage(" ".join(faults[:3]))
 
-    def damage(self, cause: object) -> RegistryError:
-        return RegistryError(f"{self.path} is damaged: {cause}. Restore it from a backup.")
-
-    def copy_to(self, folder: Path) -> None:
+    def copy_to(self, location: RegistryLocation) -> None:
         """One moment's state. It has a connection of its own, so this process's checks go on."""
-        make_private(folder)
-        try:
-            with (
-                drafted(folder / FILE_NAME) as draft,
-                closing(_connected(self.path)) as source,
-                closing(sqlite3.connect(draft)) as copy,
-            ):
-                source.backup(copy)
-                if copy.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                    raise self.damage("its copy fails SQLite's check")
-        except sqlite3.Error as error:
-            raise RegistryError(f"Cannot copy {self.path} to {folder}: {error}") from error
+        with closing(Database(self.location)) as source, source.reading():
+            source.require_sound()
+            if not backend_of(location).create(source._fill):
+                raise RegistryError(f"{location} holds a registry already. Choose another.")
 
     def drop_free_space(self) -> None:
-        """Deleted rows are overwritten anyway. This also clears what SQLite left behind when it moved rows about."""
-        with self._lock:
+        with delaying_forks(), self._lock:
             try:
-                self.sql.executescript("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
-            except sqlite3.Error as error:
-                raise RegistryError(
-                    f"{self.path}: the rows are erased, but the file is not rewritten: {error}"
-                ) from error
+                self.sql.drop_free_space()
+            except self.sql.errors as error:
+                cause = self.sql.explained(error)
+                raise RegistryError(f"The rows are erased, but their files are not rewritten. {cause}") from error
+
+    def _fill(self, copy: Backend) -> None:
+        """A country at a time, since a driver may hold a whole answer in memory."""
+        countries = self.sql.execute("SELECT id FROM countries").fetchall()
+        for table, columns in TABLES.items():
+            is_split = "REFERENCES countries" in columns
+            for values in countries if is_split else [()]:
+                for row in self.sql.execute(f"SELECT * FROM {table}" + " WHERE country = ?" * is_split, values):
+                    copy.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        for table, number in self.sql.last_ids().items():
+            copy.set_last_id(table, number)
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
-        with self._lock:
+    def _transaction(self, *, is_writing: bool) -> Iterator[None]:
+        with delaying_forks(), self._lock:
+            if not self._is_open:
+                raise RegistryError(f"The registry in {self.location} has been closed.")
+            if self._is_within:
+                yield
+                return
             try:
-                if self.sql.in_transaction:
-                    yield
-                    return
-                if not (self.path.exists() and os.path.samestat(self._file, self.path.stat())):
-                    raise RegistryError(f"{self.path} was replaced or deleted while it was open. Open it again.")
-                self.sql.execute(begin)
-                with self.sql:
-                    yield
-            except sqlite3.Error as error:
-                is_damaged = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
-                raise self.damage(error) if is_damaged else RegistryError(f"{self.path}: {error}") from error
+                self._is_within, self._header = True, None
+                self._format = self.sql.begin(is_writing=is_writing)
+                self._require_known_format()
+                yield
+                self.sql.end(commits=True)
+            except BaseException as error:
+                with suppress(*self.sql.errors):
+                    self.sql.end(commits=False)
+                if isinstance(error, self.sql.errors):
+                    raise self.sql.explained(error) from error
+                raise
+            finally:
+                self._is_within = False
 
-    def _check_format(self) -> None:
-        with self.reading():
-            application, version = self.sql.execute(
-                "SELECT * FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-            has_designs = self.sql.execute("SELECT 1 FROM sqlite_master WHERE name = 'designs'").fetchone()
-        if application != APPLICATION_ID:
-            raise RegistryError(f"{self.path} is not a fewpad registry, or has been emptied.")
-        if version > FORMAT_VERSION:
-            raise RegistryError(f"{self.path} has format {version}, from a newer fewpad. Upgrade fewpad to open it.")
-        if version < FORMAT_VERSION:
-            raise RegistryError(
-                f"{self.path} is from before the first release. Register its countries in a new folder."
-            )
-        if not has_designs:
-            with self.writing():
-                self.sql.execute(DESIGNS)
-
-
-def make_private(folder: Path) -> None:
-    """A folder with other things in it is not ours to close."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not any(folder.iterdir()) and (os.name != "posix" or folder.stat().st_uid == os.getuid()):
-        folder.chmod(0o700)
-
-
-def _connected(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-    try:
-        connection.executescript(PRAGMAS)
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
-
-
-def create(folder: Path, fill: Callable[[sqlite3.Connection], None]) -> None:
-    """The file appears whole, so an empty one is always damage. SQLite gives its journal the file's mode."""
-    try:
-        make_private(folder)
-        with FileLock(folder / ".lock", mode=0o600):
-            if not (folder / FILE_NAME).exists():  # unless another process got here first
-                with drafted(folder / FILE_NAME) as draft, closing(sqlite3.connect(draft)) as connection, connection:
-                    connection.executescript(f"BEGIN; {SCHEMA}")
-                    fill(connection)
-    except (OSError, sqlite3.Error) as error:
-        raise RegistryError(f"Cannot create a registry in {folder}: {error}") from error
+    def _require_known_format(self) -> None:
+        name = self.sql.name
+        if self._format > FORMAT_VERSION:
+            raise RegistryError(f"{name} has format {self._format}, from a newer fewpad. Upgrade fewpad to open it.")
+        if self._format < OLDEST_FORMAT:
+            raise RegistryError(f"{name} is from before the first release. Register its countries in a new folder.")

@@ -55,7 +55,7 @@ def put_country(
     store, row = state.store, state.store.find(name)
     country = row.id if row else store.add_country(name)
     kept = store.contents(country).calibration if row else None
-    calibration = store.put_calibration(country, record) if record else kept
+    calibration = store.add_calibration(country, record) if record else kept
     return state.commit(country, change, Contents(name, store.add_shots(country, shots), calibration))
 
 
@@ -89,7 +89,7 @@ def rename(state: State, name: str, new_name: str) -> Country:
 
 def roll_back(state: State, name: str, number: int | None) -> Country:
     country = state.store.country(name).id
-    latest = state.store.history(country)[-1].number
+    latest = state.store.latest_version(country)
     number = latest - 1 if number is None else number
     if not 1 <= number < latest:
         raise RefusedChangeError(f"{name} is at version {latest}, and has no earlier version {number}.")
@@ -108,6 +108,6 @@ def is_usable(state: State, contents: Contents) -> bool:
 def set_calibration(state: State, name: str, record: CalibrationRecord | None) -> Country:
     country = state.store.country(name).id
     contents = replace(
-        state.store.contents(country), calibration=state.store.put_calibration(country, record) if record else None
+        state.store.contents(country), calibration=state.store.add_calibration(country, record) if record else None
     )
     return state.commit(country, "calibrated" if record else "dropped its calibration", contents)

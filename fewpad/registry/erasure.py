@@ -25,7 +25,7 @@ def erase(state: State, subject: str | None, country: str | None, shot_ids: Coll
     calibrated = set()
     for number, owner, record in store.calibrations_of_subject(subject) if subject else ():
         if subject and only in (None, owner):
-            store.put_calibration(owner, record.without(subject), number)
+            store.replace_calibration(number, record.without(subject))
             calibrated.add(owner)
     removed = {owner for owner in before if not is_usable(state, store.contents(owner))}
     if removed and not force:

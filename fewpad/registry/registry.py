@@ -1,7 +1,6 @@
 """The registry: countries in, verdicts out."""
 
 import os
-import shutil
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -9,15 +8,13 @@ from pathlib import Path
 
 from fewpad.classes import SPECIMEN
 from fewpad.detector.model import Model
-from fewpad.detector.runtime import NETWORK_FOLDER, exported
 from fewpad.errors import CalibrationError, RefusedChangeError, RegistryError, SupportError, SupportWarning
-from fewpad.files import drafted
+from fewpad.locations import AnyLocation, registry_location
 from fewpad.progress import tracked
-from fewpad.registry import editing, erasure, refit, switching
+from fewpad.registry import copying, editing, erasure, refit, switching
 from fewpad.registry.archive import opened_archive, write_archive
 from fewpad.registry.calibrating import calibration_of
 from fewpad.registry.checker import Checker, preset_name
-from fewpad.registry.database import make_private
 from fewpad.registry.doctor import examine
 from fewpad.registry.shots import StoredShot, subject_digest
 from fewpad.registry.support import (
@@ -40,7 +37,7 @@ CALLER = 5  # frames above a warning
 
 
 class Registry(Checker):
-    """Registered countries and the model that embedded them, in a folder that only its owner can read.
+    """Registered countries and the model that embedded them, in a private folder or at a PostgreSQL URL.
 
     `model` is `"default"`, `"fast"` or a model folder. A new registry takes `"default"` unless told otherwise;
     an existing one keeps its own. With `create=False` a missing registry is an error.
@@ -139,6 +136,8 @@ class Registry(Checker):
             self._store.delete_country(country)
             if refits := refit.refit_without(self._state, shots):
                 self._derive_all()
+        if not self._store.sql.overwrites_deleted_rows:
+            self._store.drop_free_space()
         return refits
 
     def erase(
@@ -240,19 +239,18 @@ class Registry(Checker):
             with self._store.writing():
                 return archive.write_into(self._state, places, replace)
 
-    def backup(self, folder: Location) -> None:
-        """Copy the whole registry, while it is in use, to a new folder. The copy is a registry."""
-        self._store.copy_to(_new(folder))
+    def backup(self, folder: AnyLocation) -> None:
+        """Copy the whole registry, while it is in use, to a new folder or a PostgreSQL URL. The copy is a registry."""
+        copying.back_up(self._store, registry_location(folder))
 
     def pack(self, folder: Location) -> None:
-        """A backup with the exported networks. It checks photos on a machine with no network, and loads no torch."""
-        target = _new(folder)
-        networks = [exported(backbone) for backbone in self.model.backbones]
-        make_private(target)
-        for network in networks:
-            with drafted(target / NETWORK_FOLDER / network.name) as draft:
-                shutil.copyfile(network, draft)
-        self._store.copy_to(target)  # last, so that a pack that opens is whole
+        """A backup with the exported networks, which other users can read. It checks photos with no network."""
+        copying.pack(self._store, self.model, registry_location(folder))
+
+    def revision(self) -> str:
+        """Changes with every write, and is the same on every host."""
+        with self._store.reading():
+            return str(self._store.header().revision)
 
     def switch_model(
         self, model: Location, supports: switching.Supports, *, cropped: bool = False, allow_changes: bool = False
@@ -281,14 +279,3 @@ class Registry(Checker):
 def _warn(heading: str, remarks: list[str]) -> None:
     if remarks:
         warnings.warn("\n  ".join([heading, *remarks]), SupportWarning, stacklevel=CALLER)
-
-
-def _new(location: Location) -> Path:
-    """A folder that is absent, empty, or holds only what a killed attempt left."""
-    path = Path(location).expanduser()
-    drafts = set(path.glob(".draft-*"))
-    if path.exists() and (not path.is_dir() or set(path.iterdir()) - drafts - {path / NETWORK_FOLDER}):
-        raise RegistryError(f"{path} exists already. Choose another name.")
-    for draft in drafts:
-        draft.unlink()
-    return path

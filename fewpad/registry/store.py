@@ -1,32 +1,23 @@
 """The queries on a registry's database. Call them within `reading()`, and the changes within `writing()`."""
 
 import json
-import os
-import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
 from fewpad.detector.model import Model
 from fewpad.errors import ModelError, UnknownCountryError
+from fewpad.locations import RegistryLocation
+from fewpad.registry.backends import AMONG, Backend, backend_of
 from fewpad.registry.calibration_record import CalibrationRecord
-from fewpad.registry.database import FILE_NAME, Database, create
+from fewpad.registry.database import Database
 from fewpad.registry.shots import StoredShot
 from fewpad.results import Country, Version
 
 SUMMARY = TypeAdapter(Country)
-AMONG = "IN (SELECT value FROM json_each(?))"
-
-
-class Header(NamedTuple):
-    preset: str | None
-    fingerprint: str  # the model's
-    revision: int  # a counter of writes
 
 
 @dataclass(frozen=True)
@@ -46,21 +37,16 @@ class Contents:
 
 
 class Store(Database):
-    def __init__(self, folder: Path, first_model: Callable[[], tuple[str | None, Model]]) -> None:
+    def __init__(self, location: RegistryLocation, first_model: Callable[[], tuple[str | None, Model]]) -> None:
         """`first_model` gives the preset's name and the model, and is called only for a new registry."""
-        if not os.path.exists(folder / FILE_NAME):
+        if not (backend := backend_of(location)).exists():
             preset, model = first_model()
-            create(folder, lambda sql: _put_model(sql, preset, model, revision=0))
-        super().__init__(folder)
-
-    def header(self) -> Header:
-        if not (row := self.sql.execute("SELECT preset, model, revision FROM registry").fetchone()):
-            raise self.damage("its first table is empty")
-        return Header(*row)
+            backend.create(lambda new: _put_model(new, preset, model, is_first=True))
+        super().__init__(location)
 
     def model(self) -> Model:
         try:
-            model = Model.from_files(dict(self.sql.execute("SELECT * FROM model_files")), str(self.path))
+            model = Model.from_files(dict(self.sql.execute("SELECT * FROM model_files")), self.sql.name)
         except ModelError as error:
             raise ModelError(f"{error} The registry has been left as it is.") from error
         if model.fingerprint != self.header().fingerprint:
@@ -69,24 +55,27 @@ class Store(Database):
 
     def replace_model(self, preset: str | None, model: Model) -> None:
         """Everything that the old model embedded goes with it."""
-        revision = self.header().revision
-        for table in ("registry", "model_files", "shots", "versions", "refits"):
+        for table in ("model_files", "shots", "versions", "refits"):
             self.sql.execute(f"DELETE FROM {table}")
-        _put_model(self.sql, preset, model, revision)
+        _put_model(self.sql, preset, model)
+        self._header = None
 
     def countries(self) -> list[CountryRow]:
-        return self._countries("ORDER BY name")
+        return sorted(self._countries(""), key=lambda row: row.summary.name)  # a server has its own alphabet
+
+    def names(self) -> dict[int, str]:
+        return dict(self.sql.execute("SELECT id, name FROM countries"))
 
     def find(self, name: str) -> CountryRow | None:
-        return next(iter(self._countries("WHERE name = ?", name)), None)
+        return None if "\0" in name else next(iter(self._countries("WHERE name = ?", name)), None)
 
     def country(self, name: str) -> CountryRow:
         if not (row := self.find(name)):
-            raise UnknownCountryError(f"No country named {name!r} is registered in {self.path.parent}.")
+            raise UnknownCountryError(f"No country named {name[:200]!r} is registered in {self.location}.")
         return row
 
     def add_country(self, name: str) -> int:
-        return self._inserted("INSERT INTO countries (name, revision, summary) VALUES (?, 0, '')", name)
+        return self.sql.insert("INSERT INTO countries (name, revision, summary) VALUES (?, 0, '')", name)
 
     def describe(self, country: int, summary: Country) -> None:
         values = (summary.name, self.header().revision, SUMMARY.dump_json(summary).decode(), country)
@@ -97,20 +86,20 @@ class Store(Database):
 
     def contents(self, country: int, number: int | None = None) -> Contents:
         """Of the latest version unless one is named, and without the shots that were erased since."""
-        query = f"""SELECT name, calibration,
-            (SELECT json_group_array(id) FROM shots WHERE id IN (SELECT value FROM json_each(versions.shots)))
-            FROM versions WHERE country = ? {"AND number = ?" if number else ""} ORDER BY number DESC LIMIT 1"""
-        if not (row := self.sql.execute(query, (country, number) if number else (country,)).fetchone()):
+        query = f"SELECT name, shots, calibration FROM versions WHERE country = ? {'AND number = ?' if number else ''}"
+        values = (country, number) if number else (country,)
+        if not (row := self.sql.execute(f"{query} ORDER BY number DESC LIMIT 1", values).fetchone()):
             raise self.damage("a country has no history")
-        return Contents(row[0], tuple(sorted(json.loads(row[2]))), row[1])
+        kept = self.sql.execute(f"SELECT id FROM shots WHERE id {AMONG} ORDER BY id", (row[1],))
+        return Contents(row[0], tuple(shot for (shot,) in kept), row[2])
+
+    def latest_version(self, country: int) -> int:
+        return self.sql.execute("SELECT max(number) FROM versions WHERE country = ?", (country,)).fetchone()[0] or 0
 
     def add_version(self, country: int, change: str, contents: Contents) -> None:
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        self.sql.execute(
-            """INSERT INTO versions
-            SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ?, ?, ? FROM versions WHERE country = ?""",
-            (country, now, change, contents.name, json.dumps(contents.shots), contents.calibration, country),
-        )
+        values = (self.latest_version(country) + 1, now, change, contents.name, json.dumps(contents.shots))
+        self.sql.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?)", (country, *values, contents.calibration))
 
     def history(self, country: int) -> list[Version]:
         labels = dict(self.sql.execute("SELECT id, class FROM shots WHERE country = ?", (country,)))
@@ -134,7 +123,9 @@ class Store(Database):
 
     def shot_ids(self, country: int) -> list[int]:
         """History included."""
-        return [number for (number,) in self.sql.execute("SELECT id FROM shots WHERE country = ?", (country,))]
+        return [
+            number for (number,) in self.sql.execute("SELECT id FROM shots WHERE country = ? ORDER BY id", (country,))
+        ]
 
     def shots_of_subject(self, subject: str) -> list[tuple[int, int]]:
         """Each one's country and id."""
@@ -142,7 +133,7 @@ class Store(Database):
 
     def add_shots(self, country: int, shots: Iterable[StoredShot]) -> tuple[int, ...]:
         query = "INSERT INTO shots (country, class, subject, digest, features) VALUES (?, ?, ?, ?, ?)"
-        return tuple(self._inserted(query, country, s.label, s.subject, s.digest, s.content) for s in shots)
+        return tuple(self.sql.insert(query, country, s.label, s.subject, s.digest, s.content) for s in shots)
 
     def delete_shots(self, ids: Sequence[int]) -> None:
         self.sql.execute(f"DELETE FROM shots WHERE id {AMONG}", (json.dumps(ids),))
@@ -152,10 +143,15 @@ class Store(Database):
 
     def calibrations_of_subject(self, subject: str) -> list[tuple[int, int, CalibrationRecord]]:
         """Each with its id and its country."""
-        return self._calibrations("instr(record, ?)", subject)
+        return self._calibrations("record LIKE ?", f"%{subject}%")
 
-    def put_calibration(self, country: int, record: CalibrationRecord, number: int | None = None) -> int:
-        return self._inserted("REPLACE INTO calibrations VALUES (?, ?, ?)", number, country, record.model_dump_json())
+    def add_calibration(self, country: int, record: CalibrationRecord) -> int:
+        return self.sql.insert(
+            "INSERT INTO calibrations (country, record) VALUES (?, ?)", country, record.model_dump_json()
+        )
+
+    def replace_calibration(self, number: int, record: CalibrationRecord) -> None:
+        self.sql.execute("UPDATE calibrations SET record = ? WHERE id = ?", (record.model_dump_json(), number))
 
     def latest_refit(self) -> tuple[int, str] | None:
         """Its id and digest."""
@@ -169,13 +165,12 @@ class Store(Database):
         return {number: json.loads(text) for number, text in self.sql.execute("SELECT id, sources FROM refits")}
 
     def put_refit(self, digest: str, sources: list[list[int]], priors: bytes, number: int | None) -> None:
-        self.sql.execute("REPLACE INTO refits VALUES (?, ?, ?, ?)", (number, digest, json.dumps(sources), priors))
+        """In place of refit `number`, or else as the latest."""
+        self.delete_refit(number := number or (self.latest_refit() or (0,))[0] + 1)
+        self.sql.execute("INSERT INTO refits VALUES (?, ?, ?, ?)", (number, digest, json.dumps(sources), priors))
 
     def delete_refit(self, number: int) -> None:
         self.sql.execute("DELETE FROM refits WHERE id = ?", (number,))
-
-    def _inserted(self, statement: str, *values: object) -> int:
-        return self.sql.execute(statement, values).lastrowid or 0
 
     def _countries(self, clause: str, *values: str) -> list[CountryRow]:
         rows = self.sql.execute(f"SELECT id, revision, summary FROM countries {clause}", values)
@@ -196,6 +191,9 @@ def counted(labels: Iterable[str]) -> dict[str, int]:
     return dict(sorted(Counter(labels).items()))
 
 
-def _put_model(sql: sqlite3.Connection, preset: str | None, model: Model, revision: int) -> None:
-    sql.execute("INSERT INTO registry VALUES (?, ?, ?)", (preset, model.fingerprint, revision))
-    sql.executemany("INSERT INTO model_files VALUES (?, ?)", model.files().items())
+def _put_model(sql: Backend, preset: str | None, model: Model, *, is_first: bool = False) -> None:
+    """The registry's row is never deleted, since writers wait on it."""
+    query = "INSERT INTO registry VALUES (?, ?, 0)" if is_first else "UPDATE registry SET preset = ?, model = ?"
+    sql.execute(query, (preset, model.fingerprint))
+    for file in model.files().items():
+        sql.execute("INSERT INTO model_files VALUES (?, ?)", file)

@@ -2,15 +2,17 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.geometry import Floats
-from fewpad.registry.store import AMONG, Store
+from fewpad.registry.backends import AMONG
+from fewpad.registry.store import Store
 
-MOST_EXACT = 250  # countries
+MAX_EXACT = 250  # countries
 SHORTLIST = 48  # vectors for each way up, whose countries are then compared exactly
 SLOTS = 1024  # a vector's id is its country's times this, plus its class's place
 
@@ -19,7 +21,8 @@ def put_design(store: Store, country: int, references: Floats) -> None:
     vectors = references.astype("<f2").tobytes()
     sketches = _sketches(references.astype("<f2")).tobytes()
     checksums = json.dumps({"sketches": zlib.crc32(sketches), "vectors": zlib.crc32(vectors)})
-    store.sql.execute("REPLACE INTO designs VALUES (?, ?, ?, ?)", (country, checksums, sketches, vectors))
+    store.sql.execute("DELETE FROM designs WHERE country = ?", (country,))
+    store.sql.execute("INSERT INTO designs VALUES (?, ?, ?, ?)", (country, checksums, sketches, vectors))
 
 
 class TypeIndex:
@@ -33,6 +36,7 @@ class TypeIndex:
         self._store, self._width, self._derive = store, width, derive
         self._sketch_bytes = _sketches(np.zeros((1, width))).shape[1]
         self._names: dict[int, str] = {}
+        self._revisions: dict[int, int] = {}  # by country
         self._revision = -1
         self._index: VectorIndex
         self.is_exact = True
@@ -59,31 +63,27 @@ class TypeIndex:
         if revision == self._revision:
             return
         # Until this has finished, the index counts as empty, so an error cannot leave it half done.
-        since, self._revision = self._revision, -1
-        (count,) = sql.execute("SELECT count(*) FROM countries").fetchone()
-        if since < 0 or revision < since or self.is_exact != (count <= MOST_EXACT):
-            self.is_exact, self._names, since = count <= MOST_EXACT, {}, -1
+        was_whole, self._revision = self._revision >= 0, -1
+        countries = sql.execute("SELECT id, name, revision FROM countries").fetchall()
+        if not was_whole or self.is_exact != (len(countries) <= MAX_EXACT):
+            self.is_exact, self._revisions = len(countries) <= MAX_EXACT, {}
             self._index = VectorIndex(self._width) if self.is_exact else VectorIndex(self._sketch_bytes, "hamming")
-        changed = dict(sql.execute("SELECT id, name FROM countries WHERE revision > ?", (since,)))
-        self._forget(changed.keys() & self._names.keys())
-        if len(self._names) + len(changed) != count:
-            self._forget(self._names.keys() - {number for (number,) in sql.execute("SELECT id FROM countries")})
-        if rows := self._read("vectors" if self.is_exact else "sketches", list(changed)):
+        revisions = {country: own for country, _, own in countries}
+        if gone := [country for country, _ in self._revisions.items() - revisions.items()]:
+            self._index.remove(self._index.ids[np.isin(self._index.ids // SLOTS, gone)])
+        changed = [country for country, _ in revisions.items() - self._revisions.items()]
+        if rows := self._read("vectors" if self.is_exact else "sketches", sorted(changed)):
             ids = [country * SLOTS + place for country, own in rows.items() for place in range(len(own))]
             self._index.add(np.concatenate(list(rows.values())), np.array(ids))
-        self._names |= changed
-        self._revision = revision
-
-    def _forget(self, countries: Iterable[int]) -> None:
-        if gone := [country for country in countries if self._names.pop(country)]:
-            ids = self._index.ids
-            self._index.remove(ids[np.isin(ids // SLOTS, gone)])
+        self._names = {country: name for country, name, _ in countries}
+        self._revisions, self._revision = revisions, revision
 
     def _read(self, column: str, countries: list[int]) -> dict[int, np.ndarray]:
-        query = f"""SELECT country, iif(json_valid(checksums), json_extract(checksums, '$.{column}'), NULL),
-            CAST({column} AS BLOB) FROM designs WHERE country {AMONG}"""
-        rows = self._store.sql.execute(query, (json.dumps(countries),))
-        sound = {country: content for country, checksum, content in rows if zlib.crc32(content) == checksum}
+        query, sound = f"SELECT country, checksums, {column} FROM designs WHERE country {AMONG}", {}
+        for country, checksums, content in self._store.sql.execute(query, (json.dumps(countries),)):
+            with suppress(ValueError, TypeError, KeyError):
+                if zlib.crc32(content) == json.loads(checksums)[column]:
+                    sound[country] = content
         arrays: dict[int, np.ndarray] = {}
         for country in countries:
             if country not in sound:
