@@ -1,53 +1,108 @@
-"""Check very many files: on this machine's cores, or on a Dask cluster."""
+"""Check very many files against one state of a registry: on this machine's cores, or on a Dask cluster."""
 
+import os
+import pydoc
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import fewpad
 from fewpad.extras import require
 from fewpad.locations import RegistryLocation
-from fewpad.parallel import become_worker, in_order
-from fewpad.registry.backends.sqlite import FILE_NAME
+from fewpad.parallel import become_worker, mapped
 
 BATCH = 16  # files in a task
+BATCHES_PER_THREAD = 4
 CONNECT_SECONDS = 20
 
 
-def on_cluster(
-    address: str, registry: "fewpad.Registry", files: Iterable[Path], **options: Any
-) -> Iterator["fewpad.Verdict"]:
-    """Like `check_many`. Workers must see the registry and the files at the same paths; only verdicts travel."""
-    require("--scheduler", "distributed")
-    from distributed import Client
+def check_files(
+    registry: "fewpad.Registry", revision: str, files: Iterable[Path], scheduler: str | None = None, **options: Any
+) -> Iterator[fewpad.Verdict]:
+    """Like `check_many`, but it stops before the first verdict that may not be of this revision of the registry."""
+    if scheduler:
+        verdicts = _on_cluster(scheduler, partial(_check_batch, registry.path, uuid4().hex, revision, options), files)
+    else:
+        verdicts = mapped(lambda file: next(registry.check_many([file], **options)), files)
+    for verdict in verdicts:
+        _require_revision(registry, revision)
+        yield verdict
 
-    task: Callable[[list[Path]], list[fewpad.Verdict]] = partial(_check_batch, registry.path, options)
-    absolute = (file.absolute() for file in files)
+
+def _require_revision(registry: "fewpad.Registry", revision: str) -> None:
+    if registry.revision() != revision:
+        raise fewpad.RegistryError(
+            "The registry is no longer as it was when the run began, so the run stops: its rows are all of that "
+            "state. Start a new run. To let the registry change meanwhile, run against a copy from `fewpad backup`."
+        )
+
+
+def _on_cluster(
+    address: str, task: Callable[[list[Path]], list[fewpad.Verdict]], files: Iterable[Path]
+) -> Iterator[fewpad.Verdict]:
+    """Workers must see the registry and the files at the same paths; only verdicts travel."""
+    require("--scheduler", "distributed")
+    from distributed import Client, Future, KilledWorker
+
+    def results(batch: list[Path], future: Future) -> list[fewpad.Verdict]:
+        try:
+            return future.result()
+        except KilledWorker:  # Dask has tried it on other workers, so a file may be the cause: find it
+            if len(batch) > 1:
+                return [verdict for file in batch for verdict in results([file], submit([file]))]
+            reasons = {"not_checked": f"{batch[0]}: not checked, since each worker that tried it died"}
+            return [fewpad.Verdict("retry", reasons=reasons, rule="not_checked")]
+
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise fewpad.FewpadError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        if not client.nthreads():
-            print(f"fewpad: waiting for a worker to join {address}.", file=sys.stderr)
-        batches = iter(lambda: list(islice(absolute, BATCH)), [])
-        ahead = 4 * max(2, sum(client.nthreads().values()))
-        yield from chain.from_iterable(in_order(lambda batch: client.submit(task, batch, pure=False), batches, ahead))
+    submit, absolute = partial(client.submit, task, pure=False), (file.absolute() for file in files)
+    pending: deque[tuple[list[Path], Future]] = deque()
+    try:
+        with client:
+            _require_fewpad(client)
+            if not client.nthreads():
+                print(f"fewpad: waiting for a worker to join {address}.", file=sys.stderr)
+            while batch := list(islice(absolute, BATCH)):
+                pending.append((batch, submit(batch)))
+                # Asked each time, since clusters grow. An idle one must see a backlog, or it would not.
+                while len(pending) >= BATCHES_PER_THREAD * max(2, sum(client.nthreads().values())):
+                    yield from results(*pending.popleft())
+            while pending:
+                yield from results(*pending.popleft())
+    except (CancelledError, OSError) as error:  # Dask reports a closed connection as one, and tasks raise none
+        raise fewpad.FewpadError(f"The Dask scheduler at {address} was lost. Run the command again.") from error
 
 
-@lru_cache(maxsize=4)
-def _opened(path: RegistryLocation, inode: int) -> "fewpad.Registry":
-    """Workers outlive runs, and the inode tells them that a backup has been put in the registry's place."""
-    return fewpad.Registry(path, create=False)
+def _require_fewpad(client: Any) -> None:
+    """The scheduler unpacks each task too. The question must itself need only the standard library."""
+    question = pydoc.locate, f"{__name__}.BATCHES_PER_THREAD"
+    answers = {"scheduler": client.run_on_scheduler(*question)}
+    answers |= {f"worker {address}": answer for address, answer in client.run(*question).items()}
+    if lacking := [name for name, answer in answers.items() if answer is None]:
+        raise fewpad.FewpadError(f"The Dask {lacking[0]} needs this version of fewpad. Install it there.")
 
 
-def _check_batch(registry: RegistryLocation, options: dict[str, Any], files: list[Path]) -> list["fewpad.Verdict"]:
-    if not any(file.parent.is_dir() for file in files):
+@lru_cache(maxsize=2)
+def _opened(location: RegistryLocation, run: str) -> "fewpad.Registry":
+    """Once for each run: workers outlive runs, and a backup may have been put in the registry's place."""
+    return fewpad.Registry(location, create=False)
+
+
+def _check_batch(
+    location: RegistryLocation, run: str, revision: str, options: dict[str, Any], files: list[Path]
+) -> list[fewpad.Verdict]:
+    if not any(os.path.isdir(file.parent) for file in files):
         raise fewpad.DataError(f"A worker cannot see {files[0].parent}. Workers need the files at the same paths.")
     become_worker()  # Dask has a thread for each core
-    file = registry / FILE_NAME if isinstance(registry, Path) else None
-    opened = _opened(registry, file.stat().st_ino if file and file.exists() else 0)
-    return list(opened.check_many(iter(files), **options))
+    registry = _opened(location, run)
+    verdicts = list(registry.check_many(iter(files), **options))
+    _require_revision(registry, revision)  # a worker may have a copy of its own
+    return verdicts

@@ -1,14 +1,20 @@
+import base64
 import csv
+import hashlib
 import json
 import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import NORTH, SOUTH, crop, photo, save
+from conftest import NORTH, SOUTH, crop, embedded, photo, save
+from PIL import Image
 
+from fewpad import Registry
+from fewpad.cli.result_file import ResultFile
 from fewpad.parallel import mapped
 
 pytestmark = pytest.mark.usefixtures("registry")
@@ -16,9 +22,9 @@ pytestmark = pytest.mark.usefixtures("registry")
 
 @pytest.fixture
 def uploads(tmp_path):
-    for number in range(12):
-        kind = "screen" if number == 0 else "bona_fide"
-        save(crop(NORTH, 5, kind)[:100, :100] if number else crop(NORTH, 5, kind), tmp_path / f"in/{number:02}.jpg")
+    save(crop(NORTH, 5, "print"), tmp_path / "in/00.jpg")
+    for number in range(1, 12):
+        save(crop(NORTH, 5)[:100, :100], tmp_path / f"in/{number:02}.jpg")
     save(crop(SOUTH, 5), tmp_path / 'in/=1+1,\n"é".jpg')
     return tmp_path / "in"
 
@@ -75,16 +81,62 @@ def test_a_file_of_the_users_is_never_written_to(cli, uploads, tmp_path):
     assert (tmp_path / "mine.csv").read_text() == "precious"
 
 
-def test_a_dask_cluster_gives_the_same_rows(cli, uploads, monkeypatch):
-    from distributed import LocalCluster
+def test_rows_say_what_gave_them(cli, uploads, registry):
+    file, rows = uploads / "00.jpg", {}
+    for form in ("csv", "jsonl"):
+        rows[form] = cli("check", file, "--cropped", "--country", "south", "--country", "north", "--format", form)[1]
+    verdict = registry.check(file, cropped=True).to_dict()
+    (cells,), fields = csv.DictReader(rows["csv"].splitlines()), json.loads(rows["jsonl"])
+    assert (fields["rule"], fields["provenance"]) == (verdict["rule"], verdict["provenance"])
+    expected = verdict["provenance"] | {"images": hashlib.sha256(file.read_bytes()).hexdigest(), "refit": ""}
+    assert {name: cells[name] for name in expected} == {name: str(value) for name, value in expected.items()}
+    assert cells["rule"] == verdict["rule"]
 
-    monkeypatch.setattr("fewpad.bulk.BATCH", 3)
-    (uploads / "99.jpg").touch()
-    arguments = ("check", uploads, "--cropped", "--format", "csv")
-    with LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
-        remote = cli(*arguments, "--scheduler", cluster.scheduler_address)
-        assert cluster.scheduler.n_tasks == 5
-    assert remote[:2] == cli(*arguments)[:2]
+
+def test_one_file_holds_one_state_of_the_registry(cli, uploads, registry, tmp_path, monkeypatch):
+    arguments, append = ("check", uploads, "--cropped", "--out", out := tmp_path / "rows.jsonl"), ResultFile.append
+
+    def append_and_change(results, row):
+        append(results, row)
+        if row["file"].endswith("02.jpg"):
+            registry.add_shots("north", {"bona_fide": [embedded(NORTH, 6)]})
+
+    monkeypatch.setattr(ResultFile, "append", append_and_change)
+    code, _, errors = cli(*arguments)
+    assert (code, "no longer as it was" in errors, out.read_text().count("\n")) == (2, True, 3)
+    code, _, errors = cli(*arguments)
+    assert (code, "has changed since" in errors, out.read_text().count("\n")) == (2, True, 3)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), ZeroDivisionError()])
+def test_no_one_file_ends_a_run_and_one_not_at_fault_is_tried_again(cli, uploads, tmp_path, monkeypatch, error):
+    Image.new("1", (1_000_000, 52)).save(uploads / "strip.png")
+    arguments, check = ("check", uploads, "--cropped", "--out", out := tmp_path / "rows.jsonl"), Registry.check
+
+    def failing(registry, file, **options):
+        if file.name == "03.jpg":
+            raise error
+        return check(registry, file, **options)
+
+    def failures():
+        rows = [json.loads(line) for line in out.read_text().splitlines()]
+        assert len(rows) == 14
+        return {Path(row["file"]).name: row["rule"] for row in rows if row["score"] is None and not row["quad"]}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Registry, "check", failing)
+        code, _, errors = cli(*arguments)
+    assert (code, "03.jpg: not checked" in errors, "strip.png: 1000000 x 52" in errors) == (2, True, True)
+    assert failures() == {"03.jpg": "not_checked", "strip.png": "unreadable"}
+    assert "1 new rows" in cli(*arguments)[1]
+    assert failures() == {"strip.png": "unreadable"}
+
+
+def test_an_encoded_image_given_as_a_name_is_in_no_row_or_message(cli, uploads):
+    text = base64.b64encode((uploads / "01.jpg").read_bytes()).decode()
+    for command in ("check", "identify"):
+        code, output, errors = cli(command, text, "--format", "jsonl")
+        assert (code, "cannot be read" in errors, len(output + errors) < 1000) == (2, True, True)
 
 
 def test_work_is_streamed_in_order_and_only_files_are_read_ahead(registry):

@@ -1,10 +1,12 @@
 """`fewpad check` and `identify`."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
+from importlib.metadata import version
 from itertools import tee
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -14,26 +16,29 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 import fewpad
-from fewpad.bulk import on_cluster
+from fewpad.bulk import check_files
 from fewpad.cli.options import Cropped, OutputFormat, Photos, RegistryPath
 from fewpad.cli.output import Format, Row, print_rows, printable
 from fewpad.cli.result_file import own_files, result_file
 from fewpad.data.folders import files_under
 from fewpad.files import drafted
+from fewpad.imaging.decode import failure_reasons, name_of
 from fewpad.parallel import mapped
 from fewpad.progress import tracked
 
 VERDICT_COLUMNS = ("file", "outcome", "score", "threshold", "country", "attack", "reasons")
+AUDIT_COLUMNS = ("rule", "review", "release", "model", "policy", "refit", "country_version", "kind", "images")
 EXPLANATION_MARK = "fewpad check --explain"
 PASSED, ATTACK, ERROR, UNDECIDED = 0, 1, 2, 3
-EXIT_CODES = {"unreadable": ERROR, "attack": ATTACK, "retry": UNDECIDED, "unknown_type": UNDECIDED}  # by precedence
+FAILURES = ("unreadable", "not_checked")
+EXIT_CODES = dict.fromkeys(FAILURES, ERROR) | {"attack": ATTACK, "retry": UNDECIDED, "unknown_type": UNDECIDED}
 
 Answer = fewpad.Verdict | fewpad.Identification
 
 
 def check(
     photos: Photos,
-    country: Annotated[str | None, typer.Option(help="The design that the customer claims.")] = None,
+    country: Annotated[list[str] | None, typer.Option(help="The claimed design. Repeat it for any of several.")] = None,
     cropped: Cropped = False,
     verify_type: Annotated[bool, typer.Option(help="Check that the card is of a registered design.")] = True,
     frames: Annotated[bool, typer.Option("--frames", help="Fuse the photos: they show one presentation.")] = False,
@@ -43,7 +48,7 @@ def check(
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to do the work.")] = None,
     registry: RegistryPath = None,
 ) -> None:
-    """Judge photos of ID cards.
+    """Judge photos of ID cards, as image files, PDFs or video clips.
 
     Exit codes: 0 if all are bona fide; else 2 on an error or an unreadable file; else 1 if any is an attack; else 3.
     """
@@ -55,33 +60,32 @@ def check(
         raise typer.BadParameter("it takes one photo", param_hint="--explain")
     if explain and (explain.suffix.lower() != ".png" or (explain.exists() and not _is_explanation(explain))):
         raise typer.BadParameter("name a .png file that is new, or an earlier explanation", param_hint="--explain")
-    options: dict[str, Any] = {"country": country, "cropped": cropped, "verify_type": verify_type}
+    options: dict[str, Any] = {"country": country or None, "cropped": cropped, "verify_type": verify_type}
     kinds: Counter[str] = Counter()
     with fewpad.Registry(registry, create=False) as opened, ExitStack() as stack:
-        if country is not None:
-            opened.country(country)
-
-        def judge(file: Path) -> fewpad.Verdict:
-            try:
-                if frames:
-                    return opened.check_frames(list(_files(photos)), **options)
-                return _explained(opened, file, explain, options) if explain else opened.check(file, **options)
-            except fewpad.ImageError as error:
-                return fewpad.Verdict("retry", reasons={"unreadable": str(error)})
-
-        files: Iterable[Path] = photos[:1] if frames else _files(photos, skipped)
+        for name in country or ():
+            opened.country(name)
+        revision, files = opened.revision(), iter(photos[:1]) if frames else _files(photos, skipped)
         if out:
-            settings = (photos, Path.cwd(), options, opened.path, opened.model.fingerprint)
-            results = stack.enter_context(result_file(out, VERDICT_COLUMNS, settings))
-            if done := sum(results.has(str(file)) for file in _files(photos, skipped)):
+            state = (version("fewpad"), opened.path, opened.model.fingerprint, revision, opened.countries())
+            results = stack.enter_context(
+                result_file(out, (*VERDICT_COLUMNS, *AUDIT_COLUMNS), (photos, Path.cwd(), options), state)
+            )
+            if done := sum(results.has(name_of(file)) for file in _files(photos, skipped)):
                 print(printable(f"{out} has rows for {done} of these files, which are not checked again."))
             count -= done
-            files = (file for file in files if not results.has(str(file)))
+            files = (file for file in files if not results.has(name_of(file)))
         files, to_judge = tee(files)
-        verdicts = on_cluster(scheduler, opened, to_judge, **options) if scheduler else mapped(judge, to_judge)
+        verdicts: Iterable[fewpad.Verdict]
+        if frames or explain:
+            verdicts = [_one_verdict(opened, list(_files(photos)), explain, options)]
+        elif count == 1 and not (out or scheduler):
+            verdicts = opened.check_many(to_judge, **options)
+        else:
+            verdicts = check_files(opened, revision, to_judge, scheduler, **options)
         rows = _rows(files, verdicts, 1 if frames else count, kinds)
         if not out:
-            print_rows(rows, VERDICT_COLUMNS, form)
+            print_rows(rows, VERDICT_COLUMNS + (() if form is Format.TABLE else AUDIT_COLUMNS), form)
             _exit(kinds)
         for row in rows:
             results.append(row)
@@ -103,8 +107,8 @@ def identify(
         def name(file: Path) -> fewpad.Identification:
             try:
                 return opened.identify(file, cropped=cropped)
-            except fewpad.ImageError as error:
-                return fewpad.Identification(None, reasons={"unreadable": str(error)})
+            except Exception as error:
+                return fewpad.Identification(None, reasons=failure_reasons(file, error))
 
         files, to_name = tee(_files(photos))
         print_rows(
@@ -113,8 +117,16 @@ def identify(
     _exit(kinds)
 
 
-def _explained(registry: "fewpad.Registry", file: Path, out: Path, options: dict[str, Any]) -> fewpad.Verdict:
-    verdict, picture = registry.explain(file, **options)
+def _one_verdict(
+    registry: "fewpad.Registry", files: list[Path], out: Path | None, options: dict[str, Any]
+) -> fewpad.Verdict:
+    """On all the files as frames, or on the only one, with its explanation written to `out`."""
+    try:
+        if out is None:
+            return registry.check_frames(files, **options)
+        verdict, picture = registry.explain(files[0], **options)
+    except fewpad.ImageError as error:
+        return fewpad.Verdict("retry", reasons={"unreadable": str(error)})
     notes = PngInfo()
     notes.add_text("Software", EXPLANATION_MARK)
     with drafted(out) as draft:  # it shows the ID, so only its owner may read it
@@ -128,7 +140,7 @@ def _is_explanation(path: Path) -> bool:
 
 
 def _files(photos: list[Path], skipped: Iterable[Path] = ()) -> Iterator[Path]:
-    files = (file for path in photos for file in (files_under(path, goes_on=True) if path.is_dir() else [path]))
+    files = (file for path in photos for file in (files_under(path, goes_on=True) if os.path.isdir(path) else [path]))
     return (file for file in files if file.absolute() not in skipped)
 
 
@@ -141,10 +153,11 @@ def _count(photos: list[Path], skipped: Iterable[Path] = ()) -> int:
 def _rows(files: Iterable[Path], answers: Iterable[Answer], count: int, kinds: Counter[str]) -> Iterator[Row]:
     """`kinds` counts the outcomes as they go by."""
     for file, answer in tracked(zip(files, answers, strict=True), "Checking", total=count):
-        if cause := answer.reasons.get("unreadable"):
-            print(printable(f"fewpad: {cause}"), file=sys.stderr)
-        row = {"file": str(file), **asdict(answer)}
-        kinds["unreadable" if cause else row.get("outcome", "known" if answer else "unknown_type")] += 1
+        failure = next((code for code in FAILURES if code in answer.reasons), None)
+        if failure:
+            print(printable(f"fewpad: {answer.reasons[failure]}"), file=sys.stderr)
+        row = {"file": name_of(file), **{k: v for k, v in asdict(answer).items() if k not in ("source", "position")}}
+        kinds[failure or row.get("outcome", "known" if answer else "unknown_type")] += 1
         yield row
 
 

@@ -78,7 +78,8 @@ def line_of(row: Row, columns: Sequence[str], form: Format) -> str:
     if form is Format.JSONL:
         return json.dumps(row) + "\n"
     line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(csv_cell(row[column]) for column in columns)
+    flat = (row.get("provenance") or {}) | row
+    csv.writer(line, lineterminator="\n").writerow(csv_cell(flat.get(column)) for column in columns)
     return line.getvalue()
 
 

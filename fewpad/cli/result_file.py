@@ -7,46 +7,44 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
 from fewpad.cli.output import Format, Row, csv_cell, header_line, line_of
 from fewpad.errors import DataError
-from fewpad.files import write_whole
+from fewpad.files import drafted, write_whole
 
 
 class ResultFile:
-    def __init__(self, file: BinaryIO, columns: Sequence[str], form: Format) -> None:
-        self._file, self._columns, self._form = file, columns, form
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+        """Keeps an earlier run's whole rows, less those of files that it could not check through no fault of theirs."""
+        self._path, self._columns, self._form = path, columns, Format(path.suffix.lower()[1:])
         self._done: set[bytes] = set()
         self.earlier_kinds: set[str] = set()  # outcomes, and "unreadable"
-        file.seek(0)
-        whole = 0
-        for line in filter(lambda line: line.endswith(b"\n"), file):
-            self._note(line)
-            whole += len(line)
-        file.truncate(whole)
-        if not whole:
-            file.write(header_line(columns, form).encode())
+        header = header_line(columns, self._form).encode()
+        with drafted(path) as draft, draft.open("wb") as kept, open(path if path.exists() else os.devnull, "rb") as old:
+            kept.write(header)
+            kept.writelines(line for line in old if line.endswith(b"\n") and line != header and self._is_kept(line))
+        self.file = path.open("ab")
 
     def has(self, name: str) -> bool:
         return _key(name if self._form is Format.JSONL else csv_cell(name)) in self._done
 
     def append(self, row: Row) -> None:
-        self._file.write(line_of(row, self._columns, self._form).encode())
-        self._file.flush()
+        self.file.write(line_of(row, self._columns, self._form).encode())
+        self.file.flush()
 
-    def _note(self, line: bytes) -> None:
-        if line.decode(errors="replace") == header_line(self._columns, self._form):
-            return
+    def _is_kept(self, line: bytes) -> bool:
         try:
             is_json = self._form is Format.JSONL
             row = json.loads(line) if is_json else dict(zip(self._columns, *csv.reader([line.decode()]), strict=True))
+            if "not_checked" in row["reasons"]:
+                return False
             self._done.add(_key(row["file"]))
             self.earlier_kinds.add("unreadable" if "unreadable" in row["reasons"] else row["outcome"])
         except (ValueError, KeyError, TypeError, csv.Error) as error:
-            raise DataError(f"{self._file.name} has been edited, so the run cannot go on in it.") from error
+            raise DataError(f"{self._path} has been edited, so the run cannot go on in it.") from error
+        return True
 
 
 def own_files(path: Path) -> tuple[Path, Path, Path]:
@@ -55,18 +53,23 @@ def own_files(path: Path) -> tuple[Path, Path, Path]:
 
 
 @contextmanager
-def result_file(path: Path, columns: Sequence[str], settings: object) -> Iterator[ResultFile]:
+def result_file(path: Path, columns: Sequence[str], settings: object, state: object) -> Iterator[ResultFile]:
+    """A run goes on in a file only with the same `settings`, and the same `state` of all that gives the verdicts."""
     if path.suffix.lower() not in (".csv", ".jsonl"):
         raise DataError(f"{path}: name a .csv or a .jsonl file.")
     _, record, lock = own_files(path)
-    digest = hashlib.sha256(ascii(settings).encode()).hexdigest().encode()
+    of_settings, of_state = (hashlib.sha256(ascii(part).encode()).hexdigest().encode() for part in (settings, state))
     try:
         with FileLock(lock, timeout=0):
-            if path.exists() and not (record.exists() and record.read_bytes() == digest):
+            earlier = record.read_bytes().split() if record.exists() else []
+            if path.exists() and of_settings not in earlier:
                 raise DataError(f"{path} exists, and is not from a run like this one. Choose another name.")
-            write_whole(record, digest)
-            with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                yield ResultFile(file, columns, Format(path.suffix.lower()[1:]))
+            if path.exists() and of_state not in earlier:
+                raise DataError(f"The registry or fewpad has changed since {path} was begun. Choose another name.")
+            write_whole(record, b" ".join([of_settings, of_state]))
+            results = ResultFile(path, columns)
+            with results.file:
+                yield results
     except Timeout:
         raise DataError(f"Another run is writing {path}.") from None
 

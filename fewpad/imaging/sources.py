@@ -23,7 +23,7 @@ from fewpad.imaging.limits import MAX_BYTES, check_length
 from fewpad.imaging.stills import still_pixels
 
 DATA_URL = re.compile(r"\s*data:[^,]{0,200},", re.IGNORECASE)
-WEB_ADDRESS = re.compile(r"(\w{2,10}://)(?:[^/]*@)?([^?#]*)")  # without the parts that hold secrets
+WEB_ADDRESS = re.compile(r"(\w{2,10}:/+)(?:[^/]*@)?([^?#]*)")  # without the parts that hold secrets
 BASE64 = re.compile(r"[\w+/=\s-]+")
 KINDS = "a path, bytes, a data URL, a binary file, a Pillow image, an array or a tensor"
 
@@ -51,11 +51,11 @@ def name_of(source: object) -> str:
     if not isinstance(source, str | os.PathLike):
         name = getattr(source, "filename", None) or getattr(source, "name", None)
         return name_of(name) if isinstance(name, str) else f"<{type(source).__name__}>"
-    if DATA_URL.match(text := os.fsdecode(source)):
+    if os.path.lexists(text := os.fsdecode(source)):
+        return text
+    if DATA_URL.match(text):
         return "<data URL>"
-    if address := WEB_ADDRESS.match(text):
-        return shortened(address[1] + address[2])
-    return text if len(text) <= MAX_QUOTED or os.path.lexists(text) else shortened(text)
+    return shortened(address[1] + address[2] if (address := WEB_ADDRESS.match(text)) else text)
 
 
 def is_collection(images: object) -> bool:
@@ -86,7 +86,11 @@ def _content(source: Any) -> bytes | Pixels:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
     if isinstance(source, str | os.PathLike):
-        return text.encode() if DATA_URL.match(text := os.fsdecode(source)) else _file_content(text)
+        return (
+            source.encode()
+            if isinstance(source, str) and DATA_URL.match(source)
+            else _file_content(os.fsdecode(source))
+        )
     if isinstance(source, Image.Image):
         return still_pixels(source)
     if hasattr(source, "read"):

@@ -229,6 +229,11 @@ class Checker:
         with self._store.reading():
             return self._store.country(normal_name(name)).summary
 
+    def revision(self) -> str:
+        """Changes with every write, and is the same on every host."""
+        with self._store.reading():
+            return str(self._store.header().revision)
+
     def _on_one_model(self, work: Callable[[Model], Result]) -> Result:
         """Photos are embedded outside any transaction. If the model changed meanwhile, it starts again."""
         while True:

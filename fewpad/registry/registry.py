@@ -247,11 +247,6 @@ class Registry(Checker):
         """A backup with the exported networks, which other users can read. It checks photos with no network."""
         copying.pack(self._store, self.model, registry_location(folder))
 
-    def revision(self) -> str:
-        """Changes with every write, and is the same on every host."""
-        with self._store.reading():
-            return str(self._store.header().revision)
-
     def switch_model(
         self, model: Location, supports: switching.Supports, *, cropped: bool = False, allow_changes: bool = False
     ) -> dict[str, dict[str, int]]:
