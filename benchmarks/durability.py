@@ -57,7 +57,7 @@ def writes(assets: Path) -> dict[str, Write]:
         "roll back": lambda r: r.rollback("country 0"),
         "remove": lambda r: r.remove("country 1"),
         "erase": lambda r: r.erase("0-1"),
-        "calibrate": lambda r: r.calibrate("country 1", genuine, bpcer=0.3),
+        "calibrate": lambda r: r.calibrate("country 1", genuine, bpcer=0.3, force=True),
         "refit": lambda r: r.refit(force=True),
         "undo refit": lambda r: r.undo_refit(),
         "doctor": lambda r: r.doctor(),

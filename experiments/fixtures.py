@@ -38,7 +38,7 @@ def fill(registry: fewpad.Registry, scratch: Path) -> None:
     registry.register_country(scratch / "north")
     registry.add_shots("north", [drawn(scratch, NORTH, 2, "bona_fide")], subject="2")
     others = [drawn(scratch / str(holder), NORTH, holder, "bona_fide") for holder in range(5, 10)]
-    registry.calibrate("north", others, bpcer=0.5)
+    registry.calibrate("north", others, bpcer=0.5, force=True)
     crops = [drawn(scratch / str(holder), SOUTH, holder, "bona_fide", cropped=True) for holder in range(2)]
     registry.register_country(crops, "south", cropped=True)
 

@@ -19,6 +19,7 @@ class Provenance:
     country_version: int | None  # its number in the country's history
     images: tuple[str, ...]  # the SHA-256 of each file, or of the pixels of an image in memory
     kind: str | None  # of the first photo with a card: frame, crop or patch
+    basis: str | None = None  # a digest of the code, model, refit and shots. Scores compare where it is the same
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Calibration:
     threshold: float
     photos: dict[str, int]  # by class
     errors: dict[str, float]  # of those photos, by class
-    is_stale: bool  # the support set or the prior has changed since, so the bound no longer holds
+    is_stale: bool  # the shots, priors, model or scoring code have changed since, so the bound no longer holds
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,9 @@ class Country:
     threshold_source: str
     uncovered_species: tuple[str, ...]  # seen by neither the shots nor the model
     calibration: Calibration | None = None
+    min_threshold: float = 0.0  # the safe floor: a lower one can be set by hand only with force
+    review_band: float = 0.0  # scores this close to the threshold are marked for review
+    refit: str | None = None  # a digest of the refit in use
 
 
 @dataclass(frozen=True)
@@ -132,9 +136,12 @@ class Erasure:
     calibrations: tuple[str, ...]  # the countries whose calibrations held its photos
     refits: int  # priors that were fitted again without it
     removed_countries: tuple[str, ...]  # it had given their only bona fide photos
+    # By country, of those that held the subject: the shots that remain with no subject id, and so may be anyone's.
+    anonymous_shots: dict[str, int] = field(default_factory=dict)
+    backups: int = 0  # those from before a new model, which were deleted
 
     def __bool__(self) -> bool:
-        return bool(self.shots or self.calibrations or self.refits)
+        return bool(self.shots or self.calibrations or self.refits or self.backups)
 
 
 @dataclass(frozen=True)
@@ -151,7 +158,16 @@ class Refit:
 class Finding:
     """Something that `doctor` suggests a look at."""
 
-    code: Literal["duplicate", "mislabelled", "other_design", "confusable", "thin_support", "stale_calibration"]
-    country: str
+    code: Literal[
+        "duplicate",
+        "mislabelled",
+        "swapped_classes",
+        "other_design",
+        "confusable",
+        "thin_support",
+        "stale_calibration",
+        "outdated_model",
+    ]
+    country: str  # empty if it is about the whole registry
     message: str
     shots: tuple[int, ...] = ()

@@ -17,9 +17,9 @@ from fewpad.registry.support import (
     country_name,
     embedded_classes,
     normal_names,
-    usable_shots,
     whole_support,
 )
+from fewpad.registry.vetting import vetted
 from fewpad.results import Country, DocumentVerdict, Verdict
 
 
@@ -29,18 +29,18 @@ def register_country(
     *,
     cropped: bool = False,
     replace: bool = False,
+    force: bool = False,
     model: str | os.PathLike[str] | None = None,
     registry: AnyLocation | None = None,
 ) -> Country:
     """See `Registry.register_country`. `model` matters only to the first call, which creates the registry."""
     name = country_name(name, support_images)
     if not Registry.exists(registry):  # a failed first call must not leave a registry, and with it a choice of model
-        support_images = embedded_classes(
-            Model.load("default" if model is None else model), whole_support(support_images), cropped=cropped
-        )
-        usable_shots(support_images)
+        first_model = Model.load("default" if model is None else model)
+        support_images = embedded_classes(first_model, whole_support(support_images), cropped=cropped)
+        vetted(first_model, support_images, force=force)
     with Registry(registry, model) as opened:
-        return opened.register_country(support_images, name, cropped=cropped, replace=replace)
+        return opened.register_country(support_images, name, cropped=cropped, replace=replace, force=force)
 
 
 def import_countries(

@@ -1,10 +1,15 @@
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import fewpad
 from benchmarks.made_up import made_up, support
+from fewpad.detector.features import COLOUR, FRAMED
 from fewpad.evaluation.bounds import effective_size
+from fewpad.registry import basis
 from fewpad.registry.calibration_record import CalibrationRecord, Scored
 
 
@@ -21,7 +26,7 @@ def country(empty):
 def test_a_bpcer_target_from_bona_fide_photos_alone(country):
     with pytest.raises(fewpad.CalibrationError, match="at least 9 more bona_fide photos"):
         country.calibrate("c", photos("bona_fide", 20) * 2, bpcer=0.1)
-    calibrated = country.calibrate("c", photos("bona_fide", 29), bpcer=0.1)
+    calibrated = country.calibrate("c", photos("bona_fide", 29), bpcer=0.1, force=True)
     lowest = min(verdict.score for verdict in country.check_many(photos("bona_fide", 29)))
     assert lowest - 1e-4 < calibrated.threshold <= lowest
     assert "BPCER of at most 10% with 95% confidence" in calibrated.threshold_source
@@ -79,12 +84,87 @@ def test_the_bound_holds_as_often_as_it_claims(subjects, each, spread):
 
 
 def test_a_stray_photo_does_not_set_the_threshold(country):
-    clean = country.calibrate("c", photos("bona_fide", 29), bpcer=0.1).threshold
+    clean = country.calibrate("c", photos("bona_fide", 29), bpcer=0.1, force=True).threshold
+    with_stray = [*photos("bona_fide", 29), made_up(7, "screen", 0)]
     with pytest.warns(fewpad.SupportWarning, match=r"screen 0: left out.*other_design"):
-        assert country.calibrate("c", [*photos("bona_fide", 29), made_up(7, "screen", 0)], bpcer=0.1).threshold == clean
+        assert country.calibrate("c", with_stray, bpcer=0.1, force=True).threshold == clean
 
 
-def test_an_apcer_on_other_species_never_loosens_a_country(country):
+def glaring(count, first):
+    """Attacks that score far below any threshold."""
+    return photos("screen", count, first)
+
+
+def grey(embeddings):
+    return [replace(e, features=e.features | {COLOUR: 0 * e.features[COLOUR]}) for e in embeddings]
+
+
+def as_crops(embeddings):
+    return [replace(e, features={name: v for name, v in e.features.items() if name != FRAMED}) for e in embeddings]
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+@pytest.mark.parametrize("labels", [("bona_fide",), ("bona_fide", "screen")])
+def test_an_apcer_target_never_lowers_a_threshold_for_a_species_that_it_did_not_measure(empty, labels):
+    usual = empty.register_country(support(0, labels=labels), "c").threshold
+    prints, screens = glaring(9, 100), glaring(9, 200)
+    no_card = replace(screens[0], quad=None, flaws={"no_card": ""}, features={})
+    for given in (
+        {"print": prints},
+        {"print": grey(prints)},
+        {"print": prints, "screen": [no_card]},
+        {"print": grey(prints), "screen": screens},
+        {"print": prints, "screen": [made_up(7, "screen", seed) for seed in range(9)]},  # of another design
+        {"print": prints, "screen": as_crops(screens[1:])},
+    ):
+        with pytest.warns(fewpad.SupportWarning, match="The threshold stays"):
+            assert empty.calibrate("c", given, apcer=0.3).threshold == usual
+        assert empty.check(made_up(0, "screen", 50)).threshold == usual
+    lowered = empty.calibrate("c", {"print": prints, "screen": screens}, apcer=0.3).threshold
+    assert lowered < usual
+    # Grey prints must not thin out the prints that only the threshold stops.
+    padded = {"print": prints + grey(glaring(30, 300)), "screen": screens}
+    assert empty.calibrate("c", padded, apcer=0.3).threshold == lowered
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_nor_does_a_bpcer_target(country):
+    poor = {"bona_fide": photos("bona_fide", 8) + glaring(1, 400)}
+    with pytest.raises(fewpad.CalibrationError, match=r"lowered from .* 9 photos each of print and screen"):
+        country.calibrate("c", poor, bpcer=0.3)
     usual = country.country("c").threshold
-    assert country.calibrate("c", {"foil": photos("screen", 30)}, apcer=0.1).threshold == usual
-    assert country.calibrate("c", {"screen": photos("screen", 30)}, apcer=0.1).threshold < usual
+    measured = country.calibrate("c", poor | {"print": glaring(9, 100), "screen": glaring(9, 200)}, bpcer=0.3)
+    assert measured.threshold == country.calibrate("c", poor, bpcer=0.3, force=True).threshold < usual
+    with pytest.raises(fewpad.CalibrationError, match="a veto refuses too many"):
+        country.calibrate("c", grey(photos("bona_fide", 9)), bpcer=0.3, force=True)
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_calibration_loosens_only_the_kind_of_photo_that_it_measured(country):
+    probes = [probe := made_up(0, "screen", 50), *as_crops([probe])]
+    frames, crops = (verdict.threshold for verdict in country.check_many(probes))
+    attacks = {"print": as_crops(glaring(9, 100)), "screen": as_crops(glaring(9, 200))}
+    result = country.calibrate("c", attacks, apcer=0.3)
+    assert result.calibration.threshold < min(frames, crops)
+    assert [verdict.threshold for verdict in country.check_many(probes)] == [frames, result.calibration.threshold]
+    assert result.threshold == frames
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_change_of_the_scoring_code_makes_it_stale_with_no_write(country, tmp_path, monkeypatch):
+    usual = country.country("c").threshold
+    assert country.calibrate("c", {"screen": glaring(9, 100)}, apcer=0.3, force=True).threshold < usual
+    package = shutil.copytree(basis.PACKAGE, tmp_path / "fewpad", ignore=shutil.ignore_patterns("presets"))
+    digests = [basis.code_digest(package)]
+    for module in ("cli/main.py", "imaging/views.py", "detector/design.py", "decision/policy.py"):
+        (package / module).write_text((package / module).read_text("utf-8") + "MARGIN = 2\n", "utf-8")
+        digests.append(basis.code_digest(package))
+    assert (digests[:2], len(set(digests))) == ([basis.CODE] * 2, 4)
+
+    monkeypatch.setattr(basis, "CODE", digests[-1])
+    revision = country.revision()
+    with fewpad.Registry(country.path) as upgraded:
+        (stale,) = upgraded.countries()
+        assert stale.calibration.is_stale
+        assert stale.threshold == upgraded.check(made_up(0, "screen", 50)).threshold == usual
+        assert upgraded.revision() == revision

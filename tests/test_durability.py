@@ -182,7 +182,7 @@ class Maintenance(RuleBasedStateMachine):
     @rule(pick=picks)
     def calibrate_and_go_back(self, pick):
         design, name, _ = self.chosen(pick)
-        self.registry.calibrate(name, [made_up(design, "bona_fide", 900 + n) for n in range(5)], bpcer=0.5)
+        self.registry.calibrate(name, [made_up(design, "bona_fide", 900 + n) for n in range(5)], bpcer=0.5, force=True)
         self.registry.reset_threshold(name)
         self.histories[design] += [(name, []), self.histories[design][-1]]  # the first is never rolled back to
 
@@ -199,6 +199,8 @@ class Maintenance(RuleBasedStateMachine):
             self.registry.refit(force=True)
             self.watcher.check(made_up(0, "screen", 999))
             self.registry.undo_refit()
+            for history in self.histories.values():
+                history += [history[-1]] * 2
         self.registry.doctor()
 
     @invariant()

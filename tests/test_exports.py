@@ -17,7 +17,7 @@ def export(tmp_path):
     with fewpad.Registry(tmp_path / "source", "fast") as source:
         for design in range(2):
             source.register_country(support(design), f"c{design}")
-        source.calibrate("c1", [made_up(1, "bona_fide", seed) for seed in range(20, 32)], bpcer=0.3)
+        source.calibrate("c1", [made_up(1, "bona_fide", seed) for seed in range(20, 32)], bpcer=0.3, force=True)
         source.export(tmp_path / "all.fewpad")
     return tmp_path / "all.fewpad"
 
@@ -56,11 +56,14 @@ def with_features(**changes):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest, _: manifest.update(format_version=2), "newer fewpad"),
+        (lambda manifest, _: manifest.update(format_version=3), "newer fewpad"),
         (lambda manifest, _: manifest.update(model="other"), "another model"),
         (lambda manifest, _: manifest["countries"][1].update(name="c0"), "names are not valid"),
         (lambda manifest, _: manifest["countries"][1].update(name="a\x1b[2J"), "printable"),
-        (lambda manifest, _: manifest["countries"][1]["calibration"].update(threshold=-1), "greater than or equal"),
+        (
+            lambda manifest, _: manifest["countries"][1]["operating_point"]["calibration"].update(threshold=-1),
+            "greater than or equal",
+        ),
         (lambda manifest, _: manifest["countries"][1]["shots"][7].update(label="bona_fide"), "match its digest"),
         (lambda _, members: members.pop("shots/1/7.safetensors"), "no item named"),
         (lambda _, members: members.update({"shots/1/0.safetensors": bytes(5_000_000)}), "too large"),

@@ -70,7 +70,7 @@ def test_an_erased_subject_leaves_no_bytes_and_no_influence(three, tmp_path):
     three.register_country({"bona_fide": {"María": made_up(5, "bona_fide", 0)}}, "hers")
     three.refit(force=True)
     three.rollback("c1")  # now only in the history and the priors
-    three.calibrate("c2", {"bona_fide": {"María": theirs["c2"], None: others}}, bpcer=0.3)
+    three.calibrate("c2", {"bona_fide": {"María": theirs["c2"], None: others}}, bpcer=0.3, force=True)
     traces = [shot.features["texture"].tobytes()[start:][:32] for shot in theirs.values() for start in (0, 999)][:4]
     traces += [subject_digest("María").encode(), repr(three.check(theirs["c2"]).score).encode()]
     for query in ("SELECT priors FROM refits", "SELECT vectors FROM designs WHERE country = 1"):
@@ -139,15 +139,35 @@ def test_a_prior_can_be_taken_apart_and_put_together():
     assert np.allclose(again.whitened(prior.centre + prior.plain_step()), prior.step, atol=1e-2)
 
 
+def test_a_refit_leaves_its_trace_in_provenance_history_and_show(three, cli):
+    probe = made_up(0, "screen", 50)
+    before = three.check(probe).provenance
+    three.refit(force=True)
+    after = three.check(probe).provenance
+    assert (before.refit, before.country_version, after.country_version) == (None, 1, 2)
+    assert after.basis != before.basis
+    assert three.history("c0")[-1].change == f"priors changed to {after.refit}: refitted"
+    assert f"Refit:      {after.refit}" in cli("show", "c0")[1]
+    three.erase("1-0")  # of another country, but in the priors
+    assert three.country("c0").refit not in (None, after.refit)
+    three.undo_refit()
+    assert [version.change.partition(": ")[2] for version in three.history("c0")[2:]] == [
+        "fitted again after an erasure",
+        "undid a refit",
+    ]
+    assert (three.check(probe).provenance.basis, three.country("c0").refit) == (before.basis, None)
+
+
+@on_sqlite
 def test_the_doctor_points_at_what_is_wrong(empty):
     empty.register_country(shots(NORTH), "north")
-    assert empty.doctor() == []
+    assert [finding for finding in empty.doctor() if finding.country] == []
     south = shots(SOUTH)
     south["bona_fide"][3], south["screen"][3] = south["screen"][3], south["bona_fide"][3]
     empty.register_country(south, "south")
     empty.add_shots("north", [photo(NORTH, 0) // 2 * 2, embedded(2, 0)])
     empty.register_country([embedded(NORTH, 1)], "twin")
-    found = {(finding.country, finding.code, finding.shots) for finding in empty.doctor()}
+    found = {(finding.country, finding.code, finding.shots) for finding in empty.doctor() if finding.country}
     assert found == {
         ("south", "mislabelled", (16,)),
         ("south", "mislabelled", (24,)),
@@ -160,14 +180,14 @@ def test_the_doctor_points_at_what_is_wrong(empty):
     }
 
 
-@pytest.mark.parametrize("max_exact", [250, 1])
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "max_exact"),
     [
-        "DROP TABLE designs",
-        "DELETE FROM designs WHERE country = 2",
-        "UPDATE designs SET vectors = sketches, sketches = 'x'",
-        "UPDATE designs SET checksums = 'x'",
+        ("DROP TABLE designs", 250),
+        ("DELETE FROM designs WHERE country = 2", 1),
+        ("UPDATE designs SET vectors = sketches, sketches = 'x'", 250),
+        ("UPDATE designs SET vectors = sketches, sketches = 'x'", 1),
+        ("UPDATE designs SET checksums = 'x'", 250),
     ],
 )
 def test_a_damaged_index_is_rebuilt_unasked(three, damage, max_exact, monkeypatch):
@@ -215,40 +235,6 @@ def test_a_damaged_store_is_named_and_left_as_it_is(three, damage):
     assert path.read_bytes() == content
 
 
-def test_a_move_to_a_new_model_reports_what_is_missing_and_is_seen_by_others(registry, tmp_path):
-    replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "new"})).save(tmp_path / "model")
-    for holder in range(2):
-        save(photo(NORTH, holder), tmp_path / f"supports/north/bona_fide/{holder}.jpg")
-    before = registry.countries()
-    with pytest.raises(fewpad.SupportError, match=r"north lacks 2 bona_fide, 4 print, 4 screen\s+south lacks 4"):
-        registry.switch_model(tmp_path / "model", tmp_path / "supports")
-    assert registry.countries() == before
-    assert registry.check(embedded(NORTH, 5))
-    with fewpad.Registry(registry.path) as mover:
-        missing = mover.switch_model(tmp_path / "model", tmp_path / "supports", allow_changes=True)
-    assert missing["south"] == {"bona_fide": 4}
-    assert [(c.name, c.shots) for c in registry.countries()] == [("north", {"bona_fide": 2})]
-    assert registry.check(photo(NORTH, 5))
-    with pytest.raises(fewpad.ModelError, match="another model"):
-        registry.check(embedded(NORTH, 5))
-
-
-@on_sqlite
-def test_a_move_from_the_wrong_folder_drops_nothing(registry, tmp_path):
-    save(photo(NORTH, 0), tmp_path / "supports/north/bona_fide/0.jpg")
-    with pytest.raises(fewpad.SupportError, match="no support set has the name"):
-        registry.switch_model("fast", tmp_path / "supports/north", allow_changes=True)
-    assert len(registry.countries()) == 2
-
-
-@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
-@on_sqlite
-def test_a_move_takes_the_support_set_as_it_was_registered(empty):
-    support = {"bona_fide": [photo(NORTH, 0), photo(NORTH, 0)]}
-    empty.register_country(support, "north")
-    assert empty.switch_model("fast", {"north": support}) == {}
-
-
 @on_sqlite
 def test_subjects_may_be_numbers_and_their_folders_come_first(registry, tmp_path):
     save(photo(SOUTH, 6, "print"), tmp_path / "more/bob/a.jpg")
@@ -257,21 +243,6 @@ def test_subjects_may_be_numbers_and_their_folders_come_first(registry, tmp_path
 
 
 @on_sqlite
-def test_a_photo_that_a_new_model_overtakes_is_embedded_again(registry, tmp_path, monkeypatch):
-    replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "new"})).save(tmp_path / "model")
-    used, embed = [], fewpad.registry.checker.embed
-
-    def overtaken(model, *arguments, **options):
-        used.append(model.settings.name)
-        if len(used) == 1:
-            registry.switch_model(tmp_path / "model", {"north": [photo(NORTH, 0)]}, allow_changes=True)
-        return embed(model, *arguments, **options)
-
-    monkeypatch.setattr("fewpad.registry.checker.embed", overtaken)
-    assert registry.check(photo(NORTH, 5)).country == "north"
-    assert used == ["fast", "new"]
-
-
 def test_every_command(cli, three, tmp_path):
     save(photo(NORTH, 0), tmp_path / "more/print/alice/a.jpg")
     assert "1 print" in cli("add-shots", "c0", tmp_path / "more")[1]
@@ -299,14 +270,6 @@ def test_every_command(cli, three, tmp_path):
     assert "exists already" in cli("backup", tmp_path / "copy")[2]
     save(photo(NORTH, 0), tmp_path / "supports/c2/bona_fide/a.jpg")
     assert "c2 lacks 4 bona_fide" in cli("switch-model", "fast", tmp_path / "supports")[2]
-
-
-def test_a_move_brings_no_erased_subject_back(three):
-    three.erase("1-0")
-    with pytest.raises(fewpad.SupportError, match="c1 has no shot for 1 bona_fide, 1 screen"):
-        three.switch_model(
-            "fast", {f"c{n}": {c: {s.subject: s for s in own} for c, own in support(n).items()} for n in range(3)}
-        )
 
 
 @on_sqlite

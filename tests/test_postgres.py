@@ -2,16 +2,18 @@
 
 import os
 import pickle
+import threading
 import traceback
 
 import httpx
 import pytest
 from conftest import NORTH, photo
-from databases import location, on_postgres, run_on_postgres, sql  # noqa: F401
+from databases import all_bytes, location, on_postgres, run_on_postgres, sql  # noqa: F401
 from serving import encoded, serving
 
 import fewpad
 from benchmarks.made_up import made_up, support
+from fewpad.registry.shots import subject_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 
@@ -77,6 +79,24 @@ def test_a_forked_child_and_a_worker_get_connections_of_their_own(empty):
     assert empty._store.sql.execute(query).fetchone() == parents
     with fewpad.Registry(pickle.loads(pickle.dumps(empty.path)), create=False) as worker:
         assert worker.revision() == empty.revision()
+
+
+@on_postgres
+def test_an_erasure_outwaits_transactions_that_could_still_see_the_rows(empty, monkeypatch):
+    import psycopg
+
+    empty.register_country(support(0), "c0")
+    trace = subject_digest("0-1").encode()
+    with psycopg.connect(empty.path.with_password, autocommit=True) as reader:
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        with monkeypatch.context() as impatient:
+            impatient.setattr("fewpad.registry.backends.postgres.MAX_SNAPSHOT_WAIT_SECONDS", 0)
+            with pytest.raises(fewpad.RegistryError, match="their bytes stay"):
+                empty.erase("0-1")
+        assert trace in all_bytes(empty)
+        threading.Timer(0.3, reader.execute, ["COMMIT"]).start()
+        empty.erase("0-1")
+        assert trace not in all_bytes(empty)
 
 
 @on_postgres

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import shutil
 import stat
 import subprocess
@@ -49,6 +50,24 @@ def test_a_name_that_exists_needs_replace(registry):
     assert registry.check(embedded(SOUTH, 5)).score != before.score
 
 
+def test_names_that_differ_only_by_case_do_not_register_side_by_side(registry, tmp_path):
+    with fewpad.Registry(tmp_path / "other", "fast") as other:
+        other.register_country([embedded(SOUTH, 0)], "NORTH")
+        other.export(tmp_path / "other.fewpad")
+    registry.rename("south", "Straße")
+    for change in (
+        lambda: registry.register_country(shots(NORTH), "North", replace=True),
+        lambda: registry.rename("north", "STRASSE"),
+        lambda: registry.import_countries(tmp_path / "other.fewpad", replace=True),
+    ):
+        with pytest.raises(fewpad.CountryExistsError, match=r"registered already as '(north|Straße)'"):
+            change()
+    registry.rename("north", "SOUTH")
+    with pytest.raises(fewpad.CountryExistsError, match="as 'SOUTH'"):
+        registry.rollback("Straße")
+    assert registry.rename("SOUTH", "South").name == "South"
+
+
 def test_removal_leaves_no_bytes(registry):
     trace = embedded(SOUTH, 0).features["texture"].tobytes()
     pieces = [trace[start : start + 64] for start in (0, 1024)]  # a page may end inside one
@@ -83,6 +102,22 @@ def test_only_the_owner_can_read_it(tmp_path, exists):
         registry.register_country([embedded(NORTH, 0)], "north")
     assert stat.S_IMODE((tmp_path / "r").stat().st_mode) == 0o700
     assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "r").iterdir()} == {0o600}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no mode bits")
+@on_sqlite
+def test_other_users_can_read_a_pack_and_need_not_write_to_it(registry, tmp_path):
+    umask = os.umask(0o022)
+    try:
+        registry.pack(pack := tmp_path / "pack")
+    finally:
+        os.umask(umask)
+    paths = [pack, *pack.rglob("*")]
+    assert {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in paths} == {(True, 0o755), (False, 0o644)}
+    written = [path.stat().st_mtime_ns for path in paths]
+    with fewpad.Registry(pack) as packed:
+        assert packed.check(embedded(NORTH, 5))
+    assert [path.stat().st_mtime_ns for path in paths] == written
 
 
 @on_sqlite

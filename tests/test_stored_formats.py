@@ -4,8 +4,10 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fewpad
@@ -47,7 +49,43 @@ def test_a_released_registry_of_a_preset_opens_whole_and_checks_write_nothing(pr
         assert_scores_as_released(registry, folder)
         assert [v.change for v in registry.history("north")] == ["registered", "added 1 shots", "calibrated"]
         assert (folder / "registry/registry.sqlite").read_bytes() == before
+        assert registry.country("north").calibration.is_stale  # since other code scored it
         assert registry.erase("0").shots == {"north": 2}
+
+
+def test_a_released_preset_says_that_it_can_be_fooled(cli, tmp_path):
+    folder = released("fast", tmp_path) / "registry"
+    for command in (("show", "north"), ("doctor",)):
+        said = "".join(cli(*command, "--registry", folder)[1:])
+        assert "can be fooled by dimming" in said
+        assert "fewpad switch-model fast SUPPORTS" in said
+
+
+def test_a_released_registry_may_hold_two_names_that_differ_only_by_case(tmp_path):
+    folder = released("fast", tmp_path) / "registry"
+    with closing(sqlite3.connect(folder / "registry.sqlite")) as database, database:
+        database.execute(
+            "UPDATE countries SET name = 'North', summary = replace(summary, 'south', 'North') WHERE id = 2"
+        )
+        database.execute("UPDATE versions SET name = 'North' WHERE country = 2")
+    with fewpad.Registry(folder) as registry, fewpad.Registry(model="fast") as new:
+        assert registry.check(FIXTURES / "0.1.0/crop-bona_fide.jpg", cropped=True, country="North").country == "North"
+        registry.export(tmp_path / "both.fewpad")
+        for target in (new, registry):
+            assert [c.name for c in target.import_countries(tmp_path / "both.fewpad", replace=True)] == [
+                "North",
+                "north",
+            ]
+
+
+def test_new_shots_keep_their_measures_by_name_beside_released_ones(tmp_path):
+    with fewpad.Registry(released("fast", tmp_path) / "registry") as registry:
+        (photo,) = registry.embed(FIXTURES / "0.1.0/frame-bona_fide.jpg")
+        later = replace(photo, features=photo.features | {"measure.of_a_later_release": np.float32([1])})
+        registry.add_shots("north", [later])
+        registry.export(tmp_path / "mixed.fewpad")
+        registry.import_countries(tmp_path / "mixed.fewpad", replace=True)
+        assert registry.check(photo)
 
 
 def test_a_released_export_brings_its_preset_to_a_new_registry(cli):
@@ -82,9 +120,11 @@ def assert_scores_as_saved(registry, saved, name):
 
 def test_a_saved_registry_and_its_export_open_whole(saved):
     with fewpad.Registry(saved / "registry", create=False) as registry:
-        assert {finding.code for finding in registry.doctor()} == {"thin_support"}
+        assert {finding.code for finding in registry.doctor()} == {"thin_support", "outdated_model", "stale_calibration"}
         assert_scores_as_saved(registry, saved, "registry")
         assert [version.change for version in registry.history("north")] == ["registered", "calibrated"]
+        assert registry.country("north").refit
+        assert "`fewpad fit`" in registry.model_warning
         assert registry.erase("0").shots == {"north": 2, "south": 2}
         registry.undo_refit()
         north, _ = registry.import_countries(saved / "countries.fewpad", replace=True)
@@ -94,4 +134,5 @@ def test_a_saved_registry_and_its_export_open_whole(saved):
 def test_a_saved_model_folder_scores_as_it_did(saved, tmp_path):
     with fewpad.Registry(tmp_path / "registry", saved / "model") as registry:
         registry.register_country({kind: saved / f"{kind}.jpg" for kind in KINDS}, "north", cropped=True)
+        assert registry.model_warning is None  # a trained network
         assert_scores_as_saved(registry, saved, "model")

@@ -1,5 +1,6 @@
 """Commands that show or change one country."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ from fewpad.cli.options import Cropped, OutputFormat, RegistryPath
 from fewpad.cli.output import Format, print_rows, printable, refit_notice
 
 Name = Annotated[str, typer.Argument(help="A registered country.")]
+Force = Annotated[bool, typer.Option("--force", help="Take classes that look swapped as they are.")]
 
 COLUMNS = ("name", "shots", "threshold", "uncovered_species")
 
@@ -20,12 +22,15 @@ def register(
     name: Annotated[str | None, typer.Option(help="The country's name. Default: the folder's.")] = None,
     cropped: Cropped = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a country of the same name.")] = False,
+    force: Force = False,
     model: Annotated[str | None, typer.Option(help="For a new registry: default, fast or a model folder.")] = None,
     registry: RegistryPath = None,
 ) -> None:
     """Register a document design from a few photos."""
-    _print_country(
-        fewpad.register_country(support, name, cropped=cropped, replace=replace, model=model, registry=registry)
+    print_country(
+        fewpad.register_country(
+            support, name, cropped=cropped, replace=replace, force=force, model=model, registry=registry
+        )
     )
 
 
@@ -40,10 +45,12 @@ def show(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath =
     with fewpad.Registry(registry, create=False) as opened:
         country = opened.country(name)
         if form is Format.TABLE:
-            _print_country(country)
+            print_country(country)
             print(printable(f"Model:      {opened.model.settings.name} ({opened.model.fingerprint})"))
         else:
             print_rows([asdict(country)], (*COLUMNS, "threshold_source"), form)
+        if warning := opened.model_warning:
+            print(f"fewpad: warning: {warning}", file=sys.stderr)
 
 
 def remove(name: Name, registry: RegistryPath = None) -> None:
@@ -61,11 +68,13 @@ def add_shots(
     label: Annotated[str | None, typer.Option("--class", help="The class of all these photos.")] = None,
     subject: Annotated[str | None, typer.Option(help="Whose card they show, so that they can be erased.")] = None,
     cropped: Cropped = False,
+    force: Force = False,
     registry: RegistryPath = None,
 ) -> None:
     """Add photos to a country, of a new attack species too."""
     with fewpad.Registry(registry, create=False) as opened:
-        _print_country(opened.add_shots(name, {label: photos} if label else photos, subject=subject, cropped=cropped))
+        images = {label: photos} if label else photos
+        print_country(opened.add_shots(name, images, subject=subject, cropped=cropped, force=force))
 
 
 def shots(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:
@@ -79,13 +88,13 @@ def remove_shots(
 ) -> None:
     """Remove shots from a country. They stay in its history."""
     with fewpad.Registry(registry, create=False) as opened:
-        _print_country(opened.remove_shots(name, ids))
+        print_country(opened.remove_shots(name, ids))
 
 
 def rename(name: Name, new_name: str, registry: RegistryPath = None) -> None:
     """Give a country another name."""
     with fewpad.Registry(registry, create=False) as opened:
-        _print_country(opened.rename(name, new_name))
+        print_country(opened.rename(name, new_name))
 
 
 def history(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:
@@ -96,41 +105,23 @@ def history(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPat
 
 def rollback(
     name: Name,
-    version: Annotated[int | None, typer.Argument(help="From fewpad history. Default: the one before.")] = None,
+    version: Annotated[int | None, typer.Argument(help="From fewpad history. Default: undo the last change.")] = None,
     registry: RegistryPath = None,
 ) -> None:
     """Bring back an earlier version of a country."""
     with fewpad.Registry(registry, create=False) as opened:
-        _print_country(opened.rollback(name, version))
+        print_country(opened.rollback(name, version))
 
 
-def calibrate(
-    name: Name,
-    photos: Annotated[Path | None, typer.Argument(help="Class folders, of other subjects than the shots'.")] = None,
-    apcer: Annotated[float | None, typer.Option(help="The most attacks of a species to accept, as in 0.05.")] = None,
-    bpcer: Annotated[float | None, typer.Option(help="The most bona fide photos to refuse, as in 0.05.")] = None,
-    confidence: Annotated[float, typer.Option(help="With which the target holds.")] = 0.95,
-    reset: Annotated[bool, typer.Option("--reset", help="Drop the calibration instead.")] = False,
-    cropped: Cropped = False,
-    registry: RegistryPath = None,
-) -> None:
-    """Set a country's threshold for a target error rate, from labelled photos."""
-    if reset == (photos is not None):
-        raise typer.BadParameter("give either a folder of photos or --reset")
-    with fewpad.Registry(registry, create=False) as opened:
-        _print_country(
-            opened.calibrate(name, photos, apcer=apcer, bpcer=bpcer, confidence=confidence, cropped=cropped)
-            if photos
-            else opened.reset_threshold(name)
-        )
-
-
-def _print_country(country: fewpad.Country) -> None:
+def print_country(country: fewpad.Country) -> None:
     uncovered = ", ".join(country.uncovered_species)
     lines = (
         f"Country:    {country.name}",
         f"Shots:      {', '.join(f'{count} {label}' for label, count in country.shots.items())}",
         f"Threshold:  {country.threshold:.3f}, from {country.threshold_source}",
+        f"Safe floor: {country.min_threshold:.3f}",
+        *([f"Review:     scores within {country.review_band:g} of the threshold"] if country.review_band else []),
+        *([f"Refit:      {country.refit}, whose priors replace the model's"] if country.refit else []),
         f"Uncovered:  {f'{uncovered} (seen by neither the shots nor the model)' if uncovered else 'none'}",
     )
     print(printable("\n".join(lines)))

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, rectify, serve, training
+from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, rectify, serve, thresholds, training
 from fewpad.cli.output import printable
 from fewpad.extras import naming_extras, needing
 
@@ -33,7 +33,9 @@ for command in (
     countries.rename,
     countries.history,
     countries.rollback,
-    countries.calibrate,
+    thresholds.calibrate,
+    thresholds.set_threshold,
+    thresholds.set_review_band,
 ):
     app.command(rich_help_panel="Changing a country")(command)
 for command in (

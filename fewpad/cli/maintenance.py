@@ -31,9 +31,14 @@ def erase(
         *(f"Erased it from the calibration of {name}." for name in erased.calibrations),
         *([refit_notice(erased.refits)] if erased.refits else []),
         *(f"Removed {name}, which had no other bona fide photo." for name in erased.removed_countries),
+        *([f"Deleted {erased.backups} backups that switch-model had made."] if erased.backups else []),
+        *(
+            f"{name} keeps {count} shots with no subject id, its history included. They are of other photos."
+            for name, count in erased.anonymous_shots.items()
+        ),
     ]
     print(printable("\n".join(lines) or "The registry holds nothing under that id."))
-    print("Exports, backups and packs that were made earlier are not changed.")
+    print("The feature cache is emptied. Exports, backups and packs that you made earlier are not changed.")
     raise typer.Exit(0 if erased else FINDINGS)
 
 
@@ -85,12 +90,19 @@ def switch_model(
     allow_changes: Annotated[
         bool, typer.Option("--allow-changes", help="Take the photos as they are; drop countries that have none.")
     ] = False,
+    backup: Annotated[
+        str | None, typer.Option(help="Where to back up first. Default: in the registry's folder.")
+    ] = None,
     registry: RegistryPath = None,
 ) -> None:
-    """Move the registry to another model in one step. Its history is lost, so back it up first."""
+    """Back the registry up, and move it to another model in one step."""
+    from fewpad.registry.copying import own_backups
+
     with fewpad.Registry(registry, create=False) as opened:
-        missing = opened.switch_model(model, supports, cropped=cropped, allow_changes=allow_changes)
+        missing = opened.switch_model(model, supports, cropped=cropped, allow_changes=allow_changes, backup=backup)
         print(printable(f"The registry now uses {model}, and has {len(opened.countries())} countries."))
+    kept = registry_location(backup) if backup else f"{own_backups(opened.path)[-1]}, until an erasure or a removal"
+    print(printable(f"The registry as it was is in {kept}."))
     if missing:
         rows = ({"country": name, "missing": gaps} for name, gaps in missing.items())
         print_rows(rows, ("country", "missing"), Format.TABLE)

@@ -31,5 +31,6 @@ def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
 
 def clear_cache() -> None:
     """For an erasure. All of it goes, since one person's photos can be here under any label, or none."""
-    for entry in feature_folder().glob("*"):
+    folder = feature_folder()  # a user may have named one that holds other things too
+    for entry in (*folder.glob("[0-9a-f]" * 32 + ".safetensors"), *folder.glob(".draft-*")):
         entry.unlink(missing_ok=True)

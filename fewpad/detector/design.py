@@ -48,6 +48,10 @@ class Design:
         colours = np.stack([shots[index][COLOUR][turns[index]] for index in genuine])
         self._colour = _shared_colour(colours, self._policy.min_colour_strength) if self.is_one_design else None
 
+    @property
+    def has_colours(self) -> bool:
+        return self._colour is not None
+
     def similarity(self, layouts: Floats) -> float:
         return float((layouts @ self.references.T).max())
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import AliasChoices, Field
 from safetensors import SafetensorError
 
 from fewpad.classes import class_named, is_attack
@@ -19,17 +19,17 @@ from fewpad.detector.settings import Section
 from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted
 from fewpad.imaging.measures import COLOUR_GRID
-from fewpad.registry.calibration_record import CalibrationRecord
-from fewpad.registry.editing import put_country, require_free
+from fewpad.registry.editing import put_country, require_room
+from fewpad.registry.operating_point import OperatingPoint
 from fewpad.registry.shots import StoredShot
 from fewpad.registry.state import State
-from fewpad.registry.support import MOST_SHOTS, valid_name
+from fewpad.registry.support import MAX_SHOTS, valid_name
 from fewpad.results import Country
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
-MOST_MANIFEST_BYTES, MOST_SHOT_BYTES = 200_000_000, 4_000_000
-LARGEST_VALUE = 1e6
+MAX_MANIFEST_BYTES, MAX_SHOT_BYTES = 200_000_000, 4_000_000
+MAX_VALUE = 1e6
 
 
 class ShotEntry(Section):
@@ -40,12 +40,12 @@ class ShotEntry(Section):
 
 class CountryEntry(Section):
     name: str
-    shots: list[ShotEntry] = Field(min_length=1, max_length=MOST_SHOTS)
-    calibration: CalibrationRecord | None
+    shots: list[ShotEntry] = Field(min_length=1, max_length=MAX_SHOTS)
+    operating_point: OperatingPoint = Field(validation_alias=AliasChoices("operating_point", "calibration"))
 
 
 class Manifest(Section):
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     preset: str | None
     model: str  # its fingerprint
     countries: list[CountryEntry]
@@ -61,9 +61,8 @@ def write_archive(state: State, chosen: Sequence[str] | None, path: Path) -> lis
             for place, shot in enumerate(shots):
                 archive.writestr(_member(len(entries), place), shot.content)
             listed = [ShotEntry(label=shot.label, subject=shot.subject, digest=shot.digest) for shot in shots]
-            entries.append(
-                CountryEntry(name=contents.name, shots=listed, calibration=store.calibration(contents.calibration))
-            )
+            point = store.operating_point(contents.operating_point)
+            entries.append(CountryEntry(name=contents.name, shots=listed, operating_point=point))
         preset, model, _ = store.header()
         fields = {"format_version": FORMAT_VERSION, "preset": preset, "model": model, "countries": entries}
         archive.writestr(MANIFEST, Manifest.model_validate(fields).model_dump_json())
@@ -76,7 +75,7 @@ class Archive:
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self._path, self._zip = path, archive
         with self._faults_named():
-            text = self._read(MANIFEST, MOST_MANIFEST_BYTES)
+            text = self._read(MANIFEST, MAX_MANIFEST_BYTES)
             if json.loads(text)["format_version"] > FORMAT_VERSION:
                 raise RegistryError(f"{path} was exported by a newer fewpad. Upgrade fewpad to import it.")
             self.manifest = Manifest.model_validate_json(text)
@@ -120,10 +119,10 @@ class Archive:
         if not store.countries() and (model := self.model_for(store.header().preset, state.model)) is not state.model:
             store.replace_model(store.header().preset, model)
         self._require_model(state.model)
-        for place, entry in ((place, self.manifest.countries[place]) for place in places):
-            if not replaces:
-                require_free(state, entry.name)
-            countries.append(put_country(state, entry.name, self._shots(place), "imported", entry.calibration))
+        entries = {place: self.manifest.countries[place] for place in places}
+        require_room(state, [entry.name for entry in entries.values()], replaces=replaces)
+        for place, entry in entries.items():
+            countries.append(put_country(state, entry.name, self._shots(place), "imported", entry.operating_point))
         return countries
 
     def _require_model(self, model: Model) -> None:
@@ -138,16 +137,14 @@ class Archive:
         shots = []
         with self._faults_named():
             for number, entry in enumerate(self.manifest.countries[place].shots):
-                shots.append(
-                    StoredShot(entry.label, entry.subject, self._read(_member(place, number), MOST_SHOT_BYTES))
-                )
+                shots.append(StoredShot(entry.label, entry.subject, self._read(_member(place, number), MAX_SHOT_BYTES)))
                 if shots[-1].digest != entry.digest:
                     raise ValueError("a shot does not match its digest")
         return shots
 
-    def _read(self, name: str, most_bytes: int) -> bytes:
+    def _read(self, name: str, max_bytes: int) -> bytes:
         member = self._zip.getinfo(name)
-        if member.compress_type != zipfile.ZIP_STORED or member.file_size > most_bytes:
+        if member.compress_type != zipfile.ZIP_STORED or member.file_size > max_bytes:
             raise ValueError(f"{name} is compressed or too large")
         return self._zip.read(member)
 
@@ -200,7 +197,7 @@ def _check_shot(shot: StoredShot, model: Model) -> None:
         fits = len(shapes[name]) == values.ndim and all(
             size == wanted if wanted else size > 0 for size, wanted in zip(values.shape, shapes[name], strict=True)
         )
-        if not fits or not (np.abs(values) < LARGEST_VALUE).all():
+        if not fits or not (np.abs(values) < MAX_VALUE).all():
             raise ValueError(f"a shot's {name} has the wrong shape or values")
     if not np.allclose(np.linalg.norm(features[names.LAYOUT], axis=1), 1, atol=0.01) and features[names.LAYOUT].any():
         raise ValueError("a shot's layout is not a unit vector")

@@ -223,11 +223,11 @@ class Checker:
 
     def countries(self) -> list[Country]:
         with self._store.reading():
-            return [row.summary for row in self._store.countries()]
+            return [self._state.summary(row) for row in self._store.countries()]
 
     def country(self, name: str) -> Country:
         with self._store.reading():
-            return self._store.country(normal_name(name)).summary
+            return self._state.summary(self._store.country(normal_name(name)))
 
     def revision(self) -> str:
         """Changes with every write, and is the same on every host."""

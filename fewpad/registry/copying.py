@@ -1,21 +1,56 @@
 """Backups and packs: whole copies of a registry."""
 
 import shutil
+from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import NETWORK_FOLDER, exported
-from fewpad.errors import RegistryError
+from fewpad.errors import RefusedChangeError, RegistryError
 from fewpad.files import drafted
 from fewpad.locations import RegistryLocation
 from fewpad.registry.backends.sqlite import FILE_NAME, LOCK_NAME, make_private
+from fewpad.registry.database import Database
 from fewpad.registry.store import Store
+
+OWN_BACKUPS = "backups"  # within a registry's folder
 
 
 def back_up(store: Store, target: RegistryLocation) -> None:
     if isinstance(target, Path):
         _require_new(target)
     store.copy_to(target)
+
+
+def own_backup_folder(registry: RegistryLocation) -> Path:
+    """For a backup that the user did not place. An erasure reaches it there."""
+    if not isinstance(registry, Path):
+        raise RefusedChangeError("Name a new folder for the backup that comes first, with backup= (--backup).")
+    return registry / OWN_BACKUPS / datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
+
+
+def own_backups(registry: RegistryLocation) -> list[Path]:
+    """Oldest first."""
+    return sorted((registry / OWN_BACKUPS).glob("????-??-??T??????.??????")) if isinstance(registry, Path) else []
+
+
+def holds_subject(backup: Path, subject: str) -> bool:
+    """One that cannot be read may hold anyone."""
+    try:
+        with closing(Database(backup)) as copy, copy.reading():
+            query = "SELECT 1 FROM shots WHERE subject = ? UNION SELECT 1 FROM calibrations WHERE record LIKE ?"
+            return bool(copy.sql.execute(query, (subject, f"%{subject}%")).fetchone())
+    except RegistryError:
+        return True
+
+
+def delete_own_backups(registry: RegistryLocation) -> int:
+    """Whole, since what another model embedded cannot be matched with the shots that were erased."""
+    backups = own_backups(registry)
+    for backup in backups:
+        shutil.rmtree(backup)
+    return len(backups)
 
 
 def pack(store: Store, model: Model, target: RegistryLocation) -> None:

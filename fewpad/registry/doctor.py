@@ -1,23 +1,37 @@
 """Check a registry's store, rebuild what is derived from it, and point at support sets that deserve a look."""
 
+import json
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.design import Design
-from fewpad.detector.features import TEXTURE
+from fewpad.detector.model import SETTINGS_FILE, Model
 from fewpad.progress import tracked
-from fewpad.registry.editing import confusions
+from fewpad.registry import twins
 from fewpad.registry.refit import left_out_margins
 from fewpad.registry.shots import StoredShot, by_class, support_of
 from fewpad.registry.state import State
-from fewpad.results import Country, Finding
+from fewpad.registry.store import CountryRow
+from fewpad.registry.vetting import confusions, swaps
+from fewpad.results import Finding
 
 ENOUGH_SHOTS = 4
 CLEARLY = 1.0  # deviations on the wrong side of the threshold
-NEAR_DUPLICATE = 0.25  # deviations. A photo saved anew moves by about 0.2, and another of the same card by 0.3 to 1
+UNLEVELLED_FORMAT = 3  # its fitted models read a photo's brightness and tint as evidence
+
+
+def model_warning(model: Model, preset: str | None) -> str | None:
+    stored = json.loads(model.files()[SETTINGS_FILE])
+    if stored["format_version"] != UNLEVELLED_FORMAT or not stored.get("cues"):
+        return None
+    advice = "switch to today's preset" if preset else "fit a new one with `fewpad fit`, or take a preset, and switch"
+    return (
+        "This registry's model is from fewpad 0.1.0, and can be fooled by dimming or tinting a screen. "
+        f"With each country's support folder in SUPPORTS, {advice}: "
+        f"fewpad switch-model {preset.partition('-')[0] if preset else 'MODEL'} SUPPORTS"
+    )
 
 
 def examine(state: State) -> list[Finding]:
@@ -27,6 +41,8 @@ def examine(state: State) -> list[Finding]:
         store.require_sound()
         names = [row.summary.name for row in store.countries()]
         state.scorer  # noqa: B018  # loading it checks it
+        if warning := model_warning(state.model, store.header().preset):
+            findings.append(Finding("outdated_model", "", warning))
     for name in tracked(names, "Checking the store", "country"):
         with store.reading():
             if row := store.find(name):
@@ -40,7 +56,7 @@ def examine(state: State) -> list[Finding]:
         with state.reading():
             if row := store.find(name):
                 shots = store.current_shots(row.id)
-                findings += [*_duplicates(state, name, shots, seen), *_misfits(state, name, shots), *_gaps(row.summary)]
+                findings += [*_duplicates(state, name, shots, seen), *_misfits(state, name, shots), *_gaps(state, row)]
     return findings
 
 
@@ -48,31 +64,34 @@ def _duplicates(
     state: State, name: str, shots: list[StoredShot], seen: dict[int, tuple[str, int]]
 ) -> Iterator[Finding]:
     for shot in shots:
-        other, twin = seen.setdefault(hash(shot.features[TEXTURE].tobytes()), (name, shot.id))
+        other, twin = seen.setdefault(hash(twins.photo_key(shot.features)), (name, shot.id))
         if other != name:
             yield Finding("duplicate", name, f"Shot {shot.id} is also shot {twin} of {other}.", (shot.id, twin))
-    prior = state.model.texture_prior
-    rows = prior.whitened(np.stack([shot.features[TEXTURE] for shot in shots]))
-    for (one, first), (two, second) in combinations(zip(shots, rows, strict=True), 2):
-        if np.linalg.norm(first - second) < NEAR_DUPLICATE * np.sqrt(len(first)):
-            yield Finding("duplicate", name, f"Shots {one.id} and {two.id} seem to be one photo.", (one.id, two.id))
+    photos = [shot.features for shot in shots]
+    for one, two in np.argwhere(np.triu(twins.distances(state.model, photos, photos) < twins.SAME_PHOTO, 1)):
+        ids = shots[one].id, shots[two].id
+        yield Finding("duplicate", name, f"Shots {ids[0]} and {ids[1]} seem to be one photo.", ids)
 
 
 def _misfits(state: State, name: str, shots: list[StoredShot]) -> Iterator[Finding]:
-    design = Design(state.model, support_of(shots))
+    design, classes = Design(state.model, support_of(shots)), by_class(shots)
+    for label, swap in swaps(state.model, support_of(shots)).items():
+        yield Finding("swapped_classes", name, swap.sentence, tuple(s.id for s in classes[BONA_FIDE] + classes[label]))
     for shot, margin in left_out_margins(state.scorer, shots):
         if shot.label == BONA_FIDE and margin < -CLEARLY:
             yield Finding("mislabelled", name, f"Shot {shot.id} is bona fide, but scores like an attack.", (shot.id,))
         elif is_attack(shot.label) and margin > CLEARLY and not design.is_grey_copy([shot.features]):
             yield Finding("mislabelled", name, f"Shot {shot.id} is {shot.label}, but scores as bona fide.", (shot.id,))
-    for stray in (by_class(shots)[label][place].id for label, place in design.strays):
+    for stray in (classes[label][place].id for label, place in design.strays):
         yield Finding("other_design", name, f"Shot {stray} seems to show another design than the rest.", (stray,))
-    yield from (Finding("confusable", name, sentence) for sentence in confusions(state, name, design).values())
+    yield from (Finding("confusable", name, sentence) for sentence in confusions(state, name, design))
 
 
-def _gaps(country: Country) -> Iterator[Finding]:
+def _gaps(state: State, row: CountryRow) -> Iterator[Finding]:
+    country, point = row.summary, state.store.operating_point(state.store.contents(row.id).operating_point)
     counts = {BONA_FIDE: 0} | {label: count for label, count in country.shots.items() if label != SPECIMEN}
     if thin := [f"{count} {label}" for label, count in counts.items() if count < ENOUGH_SHOTS]:
         yield Finding("thin_support", country.name, f"It has {', '.join(thin)}; a class should have {ENOUGH_SHOTS}.")
-    if country.calibration and country.calibration.is_stale:
-        yield Finding("stale_calibration", country.name, "Its shots or the prior have changed. Calibrate it again.")
+    if point.is_stale(state.basis_of(country.name)):
+        remedy = "Calibrate it again" if point.calibration else "Set its threshold again"
+        yield Finding("stale_calibration", country.name, f"Its shots, the priors or the code have changed. {remedy}.")

@@ -1,73 +1,74 @@
-"""Changes to one country, each a new version in its history, and the checks that come before them."""
+"""Changes to one country, each a new version in its history. They run within a writing transaction."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from fewpad.classes import is_attack
-from fewpad.detector.design import Design
-from fewpad.detector.embedding import Embedding
-from fewpad.detector.head import Head
 from fewpad.errors import CountryExistsError, RefusedChangeError, SupportError
-from fewpad.registry.calibration_record import CalibrationRecord
-from fewpad.registry.shots import StoredShot, by_class
-from fewpad.registry.state import State
+from fewpad.registry import twins
+from fewpad.registry.operating_point import OperatingPoint
+from fewpad.registry.shots import StoredShot, subject_digest
+from fewpad.registry.state import PRIORS_CHANGED, State
 from fewpad.registry.store import Contents
-from fewpad.registry.support import remarks_on_fit, require_few, usable_shots
+from fewpad.registry.support import require_few
+from fewpad.registry.vetting import Embedded
 from fewpad.results import Country
 
-Embedded = Mapping[str, list[Embedding]]
 
-
-def require_free(state: State, name: str, advice: str = "Pass replace=True (--replace) to replace it.") -> None:
-    if state.store.find(name):
-        raise CountryExistsError(f"{name!r} is registered already. {advice}")
-
-
-def vetted(
-    state: State, name: str, embedded: Embedded, held: Iterable[StoredShot] = ()
-) -> tuple[list[StoredShot], list[str]]:
-    """The new shots that are worth storing beside those held, and remarks on what deserves a look."""
-    known = {
-        label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features) for shot in own]
-        for label, own in by_class(held).items()
-    }
-    shots, remarks = usable_shots({c: [*known.get(c, []), *embedded.get(c, [])] for c in sorted({*known, *embedded})})
-    support = {label: [shot.features for shot in own] for label, own in shots.items()}
-    design = Design(state.model, support)
-    remarks += remarks_on_fit(shots, design, Head(state.scorer, support))
-    remarks += confusions(state, name, design).values()
-    new = [StoredShot.of(c, shot) for c, own in shots.items() for shot in own if shot not in known.get(c, [])]
-    return new, remarks
-
-
-def confusions(state: State, name: str, design: Design) -> dict[str, str]:
-    return {
-        other: f"It is confusable with {other} (similarity {likeness:.2f}): a card of one may be taken for the other."
-        for other, likeness in state.nearest(design.both_ways_up).items()
-        if other != name and likeness >= state.least_similarity
-    }
+def require_room(
+    state: State,
+    names: Collection[str],
+    *,
+    replaces: bool = False,
+    advice: str = "Pass replace=True (--replace) to replace it.",
+    renamed: str | None = None,
+) -> None:
+    """`Estonia` beside `estonia` would take over some of its checks. A pair that is there already may stay."""
+    taken = set(state.store.names().values())
+    folded = {name.casefold(): name for name in taken - {renamed}}
+    for name in names:
+        if name in taken and not replaces:
+            raise CountryExistsError(f"{name!r} is registered already. {advice}")
+        if name not in taken and (other := folded.get(name.casefold())):
+            raise CountryExistsError(
+                f"{name!r} is registered already as {other!r}. Use that spelling, or another name."
+            )
 
 
 def put_country(
-    state: State, name: str, shots: Iterable[StoredShot], change: str, record: CalibrationRecord | None = None
+    state: State, name: str, shots: Iterable[StoredShot], change: str, point: OperatingPoint | None = None
 ) -> Country:
     """In place of any country of that name, whose history goes on and whose calibration turns stale."""
     store, row = state.store, state.store.find(name)
     country = row.id if row else store.add_country(name)
-    kept = store.contents(country).calibration if row else None
-    calibration = store.add_calibration(country, record) if record else kept
-    return state.commit(country, change, Contents(name, store.add_shots(country, shots), calibration))
+    kept = store.contents(country).operating_point if row else None
+    number = (point and store.add_operating_point(country, point)) or kept
+    return state.commit(country, change, Contents(name, store.add_shots(country, shots), number))
 
 
-def add_shots(state: State, name: str, shots: list[StoredShot]) -> Country:
+def add_shots(state: State, name: str, shots: Sequence[StoredShot], offered: Embedded) -> Country:
+    """`shots` are those of the `offered` photos that were new when they were vetted."""
     row = state.store.country(name)
     contents = state.store.contents(row.id)
-    held = {shot.digest for shot in state.store.shots(contents.shots)}  # another process may have just added one
-    if not (new := [shot for shot in shots if shot.digest not in held]):
-        return row.summary
+    held = state.store.shots(contents.shots)
+    _name_subjects(state, held, offered)
+    digests = {shot.digest for shot in held}  # another process may have just added one
+    if not (new := [shot for shot in shots if shot.digest not in digests]):
+        return state.summary(row)
     require_few(len(held) + len(new))
     ids = contents.shots + state.store.add_shots(row.id, new)
     return state.commit(row.id, f"added {len(new)} shots", replace(contents, shots=ids))
+
+
+def _name_subjects(state: State, held: Sequence[StoredShot], offered: Embedded) -> None:
+    """A held photo that comes again with a subject id takes that id, so that the subject can be erased."""
+    named = [(p, subject) for own in offered.values() for p in own if p.quad and (subject := subject_digest(p.subject))]
+    apart = twins.distances(state.model, [photo.features for photo, _ in named], [shot.features for shot in held])
+    for row, column in zip(*(apart < twins.SAME_FILE).nonzero(), strict=True):
+        (photo, subject), shot = named[row], held[column]
+        if shot.subject not in (None, subject):
+            raise SupportError(f"{photo.name} is shot {shot.id}, which has another subject id. Erase that shot first.")
+        state.store.set_subject(shot.id, subject)
 
 
 def remove_shots(state: State, name: str, ids: Collection[int]) -> Country:
@@ -83,21 +84,24 @@ def remove_shots(state: State, name: str, ids: Collection[int]) -> Country:
 
 def rename(state: State, name: str, new_name: str) -> Country:
     country = state.store.country(name).id
-    require_free(state, new_name, "Choose another name.")
+    require_room(state, [new_name], advice="Choose another name.", renamed=name)
     return state.commit(country, "renamed", replace(state.store.contents(country), name=new_name))
 
 
 def roll_back(state: State, name: str, number: int | None) -> Country:
+    """By default it undoes the country's own latest change. A refit is the whole registry's."""
     country = state.store.country(name).id
-    latest = state.store.latest_version(country)
-    number = latest - 1 if number is None else number
-    if not 1 <= number < latest:
-        raise RefusedChangeError(f"{name} is at version {latest}, and has no earlier version {number}.")
+    history = state.store.history(country)
+    if number is None:
+        number = max(version.number for version in history if not version.change.startswith(PRIORS_CHANGED)) - 1
+    if not 1 <= number < history[-1].number:
+        raise RefusedChangeError(f"{name} is at version {history[-1].number}, and has no earlier version {number}.")
     contents = state.store.contents(country, number)
     if not is_usable(state, contents):
-        raise RefusedChangeError(f"The bona fide shots of version {number} have been erased.")
+        raise RefusedChangeError(f"The bona fide shots of version {number} were erased, or went with an earlier model.")
     if contents.name != name:
-        require_free(state, contents.name, f"Version {number} has that name, so rename the other country first.")
+        advice = f"Version {number} has that name, so rename the other country first."
+        require_room(state, [contents.name], advice=advice, renamed=name)
     return state.commit(country, f"rolled back to version {number}", contents)
 
 
@@ -105,9 +109,8 @@ def is_usable(state: State, contents: Contents) -> bool:
     return not all(is_attack(shot.label) for shot in state.store.shots(contents.shots))
 
 
-def set_calibration(state: State, name: str, record: CalibrationRecord | None) -> Country:
-    country = state.store.country(name).id
-    contents = replace(
-        state.store.contents(country), calibration=state.store.add_calibration(country, record) if record else None
-    )
-    return state.commit(country, "calibrated" if record else "dropped its calibration", contents)
+def change_operating_point(state: State, name: str, change: str, **fields: object) -> Country:
+    store, country = state.store, state.store.country(name).id
+    contents = store.contents(country)
+    point = store.operating_point(contents.operating_point).model_copy(update=fields)
+    return state.commit(country, change, replace(contents, operating_point=store.add_operating_point(country, point)))

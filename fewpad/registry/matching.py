@@ -30,6 +30,7 @@ def provenance_of(state: State, country: str | None, frames: Sequence[Embedding]
         country_version=None if country is None else state.assessor(country).version,
         images=tuple(dict.fromkeys(frame.digest for frame in frames)),
         kind=next((kind_of(frame.features) for frame in frames if frame.quad), None),
+        basis=None if country is None else state.basis_of(country),
     )
 
 

@@ -1,31 +1,30 @@
 """The registry: countries in, verdicts out."""
 
+import dataclasses
 import os
-import warnings
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 
-from fewpad.classes import SPECIMEN
+from fewpad.data.cache import clear_cache
 from fewpad.detector.model import Model
-from fewpad.errors import CalibrationError, RefusedChangeError, RegistryError, SupportError, SupportWarning
+from fewpad.errors import RefusedChangeError, RegistryError, SupportError
 from fewpad.locations import AnyLocation, registry_location
 from fewpad.progress import tracked
-from fewpad.registry import copying, editing, erasure, refit, switching
+from fewpad.registry import copying, doctor, editing, erasure, refit, switching, vetting
 from fewpad.registry.archive import opened_archive, write_archive
-from fewpad.registry.calibrating import calibration_of
+from fewpad.registry.calibrator import Calibrator
 from fewpad.registry.checker import Checker, preset_name
-from fewpad.registry.doctor import examine
 from fewpad.registry.shots import StoredShot, subject_digest
 from fewpad.registry.support import (
+    OnRemarks,
     SupportImages,
     country_name,
     embedded_classes,
     images_by_class,
     normal_name,
     normal_names,
+    report,
     require_few,
-    usable_shots,
     valid_name,
     whole_support,
 )
@@ -33,16 +32,20 @@ from fewpad.results import Country, Erasure, Finding, Refit, Shot, Version
 
 Location = str | os.PathLike[str]
 
-CALLER = 5  # frames above a warning
 
-
-class Registry(Checker):
+class Registry(Calibrator):
     """Registered countries and the model that embedded them, in a private folder or at a PostgreSQL URL.
 
     `model` is `"default"`, `"fast"` or a model folder. A new registry takes `"default"` unless told otherwise;
     an existing one keeps its own. With `create=False` a missing registry is an error.
     Every change happens whole or not at all, and threads and processes may share a registry.
     """
+
+    @property
+    def model_warning(self) -> str | None:
+        """Why the registry's model should be replaced, and how, if it should."""
+        with self._store.reading():
+            return doctor.model_warning(self.model, self._store.header().preset)
 
     def register_country(
         self,
@@ -51,35 +54,37 @@ class Registry(Checker):
         *,
         cropped: bool = False,
         replace: bool = False,
-        on_remarks: Callable[[list[str]], object] | None = None,
+        force: bool = False,
+        on_remarks: OnRemarks = None,
     ) -> Country:
         """Register one design from a folder of class folders, a mapping from class to images, or bona fide images.
 
         What deserves a look, such as a poor photo, comes as a `SupportWarning`, or goes to `on_remarks`.
+        Classes that are plainly swapped are refused, unless forced.
         """
         chosen, classes = country_name(name, support_images), whole_support(support_images)
 
-        def require_room() -> None:
-            if not replace:
-                editing.require_free(self._state, chosen)
-
         def register(model: Model) -> Country:
-            embedded = embedded_classes(model, classes, cropped=cropped)
-            with self._state.reading():
-                self._state.require_model(model)
-                shots, remarks = editing.vetted(self._state, chosen, embedded)
-            (on_remarks or partial(_warn, f"Registering {chosen}:"))(remarks)
+            shots, remarks = self._vetted(model, chosen, embedded_classes(model, classes, cropped=cropped), force)
+            report(f"Registering {chosen}:", remarks, on_remarks)
             with self._store.writing():
                 self._state.require_model(model)
-                require_room()
+                editing.require_room(self._state, [chosen], replaces=replace)
                 return editing.put_country(self._state, chosen, shots, "registered")
 
         with self._store.reading():
-            require_room()
+            editing.require_room(self._state, [chosen], replaces=replace)
         return self._on_one_model(register)
 
     def add_shots(
-        self, name: str, images: SupportImages, *, subject: str | None = None, cropped: bool = False
+        self,
+        name: str,
+        images: SupportImages,
+        *,
+        subject: str | None = None,
+        cropped: bool = False,
+        force: bool = False,
+        on_remarks: OnRemarks = None,
     ) -> Country:
         """Add photos, of new species too. They come as a support set does, and `subject` says whose card they show."""
         name, classes = self.country(name).name, images_by_class(images, subject)
@@ -89,14 +94,11 @@ class Registry(Checker):
 
         def add(model: Model) -> Country:
             embedded = embedded_classes(model, classes, cropped=cropped)
-            with self._state.reading():
-                self._state.require_model(model)
-                held = self._store.current_shots(self._store.country(name).id)
-                shots, remarks = editing.vetted(self._state, name, embedded, held)
-            _warn(f"Adding to {name}:", remarks)
+            shots, remarks = self._vetted(model, name, embedded, force, adds=True)
+            report(f"Adding to {name}:", remarks, on_remarks)
             with self._store.writing():
                 self._state.require_model(model)
-                return editing.add_shots(self._state, name, shots)
+                return editing.add_shots(self._state, name, shots, embedded)
 
         return self._on_one_model(add)
 
@@ -121,7 +123,7 @@ class Registry(Checker):
             return self._store.history(self._store.country(normal_name(name)).id)
 
     def rollback(self, name: str, version: int | None = None) -> Country:
-        """Bring back a version's shots, name and calibration, as a new version. By default, the one before."""
+        """Bring back a version's shots, name and threshold, as a new version. By default, undo the latest change."""
         with self._store.writing():
             return editing.roll_back(self._state, normal_name(name), version)
 
@@ -134,8 +136,8 @@ class Registry(Checker):
             country = self._store.country(normal_name(name)).id
             shots = self._store.shot_ids(country)
             self._store.delete_country(country)
-            if refits := refit.refit_without(self._state, shots):
-                self._derive_all()
+            refits = erasure.refit_again_without(self._state, shots)
+        copying.delete_own_backups(self.path)
         if not self._store.sql.overwrites_deleted_rows:
             self._store.drop_free_space()
         return refits
@@ -146,54 +148,18 @@ class Registry(Checker):
         """Erase a subject for good, from every country or from one. Shots with no subject go by `country` and id.
 
         If that would leave a country no bona fide photo, it raises; with `force`, it removes that country.
+        It also empties the cache of `fit`, `train` and `benchmark`, and deletes the backups of `switch_model`.
         """
-        ids = list(shots)
+        ids, digest = list(shots), subject_digest(subject)
         if (subject is None and not ids) or (ids and country is None):
             raise RefusedChangeError("Name a subject, or a country and its shots.")
         with self._store.writing():
-            only = None if country is None else normal_name(country)
-            erased = erasure.erase(self._state, subject_digest(subject), only, ids, force)
+            erased = erasure.erase(self._state, digest, None if country is None else normal_name(country), ids, force)
+        if erased or (digest and any(copying.holds_subject(own, digest) for own in copying.own_backups(self.path))):
+            erased = dataclasses.replace(erased, backups=copying.delete_own_backups(self.path))
+        clear_cache()
         self._store.drop_free_space()
         return erased
-
-    def calibrate(
-        self,
-        name: str,
-        images: SupportImages,
-        *,
-        apcer: float | None = None,
-        bpcer: float | None = None,
-        confidence: float = 0.95,
-        cropped: bool = False,
-    ) -> Country:
-        """Set the threshold so that one error rate, a fraction, is at most its target with this confidence.
-
-        The photos come as a support set does, and must be of other subjects. `bpcer` needs only bona fide ones.
-        """
-        target = bpcer if apcer is None else apcer
-        if target is None or None not in (apcer, bpcer) or not (0 < target <= 0.5 and 0.5 <= confidence < 1):
-            raise CalibrationError(
-                "Give one target, APCER or BPCER, as a fraction up to 0.5, and a confidence from 0.5 to below 1."
-            )
-        name, classes = self.country(name).name, images_by_class(images)
-        classes.pop(SPECIMEN, None)
-        promise = {"measure": "bpcer" if apcer is None else "apcer", "target": target, "confidence": confidence}
-
-        def calibrate(model: Model) -> Country:
-            embedded = embedded_classes(model, classes, cropped=cropped)
-            with self._state.reading():
-                self._state.require_model(model)
-                record, remarks = calibration_of(self._state, name, embedded, **promise)
-            _warn(f"Calibrating {name}:", remarks)
-            with self._store.writing():
-                return editing.set_calibration(self._state, name, record)
-
-        return self._on_one_model(calibrate)
-
-    def reset_threshold(self, name: str) -> Country:
-        """Drop the calibration, and go back to the threshold that the shots give."""
-        with self._store.writing():
-            return editing.set_calibration(self._state, normal_name(name), None)
 
     def refit(self, *, force: bool = False, dry_run: bool = False) -> Refit:
         """Learn the priors from the registry's own shots. Unless forced, keep them only if the error is no worse."""
@@ -203,7 +169,7 @@ class Registry(Checker):
         if applies := not dry_run and (force or after <= before):
             with self._store.writing():
                 refit.store_refit(self._state, refit.teachers(self._state))  # read again: some may have been erased
-                self._derive_all()
+                self._state.commit_new_priors("refitted")
         return Refit(len(countries), before, after, applies)
 
     def undo_refit(self) -> None:
@@ -212,11 +178,11 @@ class Registry(Checker):
             if not (latest := self._store.latest_refit()):
                 raise RefusedChangeError("There is no refit to undo.")
             self._store.delete_refit(latest[0])
-            self._derive_all()
+            self._state.commit_new_priors("undid a refit")
 
     def doctor(self) -> list[Finding]:
         """Check the store, rebuild the indices, and list what deserves a look. A damaged store raises."""
-        return examine(self._state)
+        return doctor.examine(self._state)
 
     def export(self, path: Location, countries: Iterable[str] | None = None) -> list[str]:
         """Write countries, by default all, to one new file. Their history stays behind."""
@@ -248,29 +214,51 @@ class Registry(Checker):
         copying.pack(self._store, self.model, registry_location(folder))
 
     def switch_model(
-        self, model: Location, supports: switching.Supports, *, cropped: bool = False, allow_changes: bool = False
-    ) -> dict[str, dict[str, int]]:
-        """Embed each country's photos with another model, and switch in one step. History and refits do not survive.
+        self,
+        model: Location,
+        supports: switching.Supports,
+        *,
+        cropped: bool = False,
+        allow_changes: bool = False,
+        backup: AnyLocation | None = None,
+        on_remarks: OnRemarks = None,
+    ) -> switching.Missing:
+        """Embed each country's photos with another model, back up, and switch in one step. Refits do not survive.
 
-        `supports` is a folder of support folders, or a mapping from country to support set.
-        It raises if photos are missing, or are more than the registry holds, since those may have been erased.
-        With `allow_changes` it takes them as they are, and gives the number missing by country and class.
+        `supports` is a folder of support folders, or a mapping from country to support set. Each is vetted as in
+        `register_country`. It raises if photos are missing, in another class, or more than the registry holds, since
+        those may have been erased. With `allow_changes` it takes them as they are, and gives the number missing.
+        `backup` is by default a new folder in the registry's `backups`, which lasts until an erasure or a removal.
         """
-        new = Model.load(model)
+        target = copying.own_backup_folder(self.path) if backup is None else registry_location(backup)
+        new, offered = Model.load(model), {}
         with self._store.reading():
-            offered = switching.supports_by_country(self._state, supports)
-        shots = {}
-        for name, classes in tracked(offered.items(), "Embedding", "country"):
-            usable, _ = usable_shots(embedded_classes(new, classes, cropped=cropped))
-            shots[name] = [StoredShot.of(label, shot) for label, own in usable.items() for shot in own]
-        with self._store.writing():
-            return switching.switch(self._state, preset_name(model), new, shots, allow_changes)
+            old, classes = self.model, switching.supports_by_country(self._state, supports)
+        for name in tracked(classes, "Embedding", "country"):
+            with self._store.reading():
+                held = self._store.current_shots(self._store.country(name).id)
+            try:
+                offered[name] = switching.moved(old, new, held, classes[name], cropped=cropped, force=allow_changes)
+            except SupportError as error:
+                raise SupportError(f"Nothing has changed, because of the photos of {name}. {error}") from error
+        with self._store.reading():
+            switching.missing_photos(self._state, offered, allow_changes)
+        remarks = [f"{name}: {remark}" for name, own in offered.items() for remark in own.remarks]
+        report("Switching the model:", remarks, on_remarks, stacklevel=3)
+        with self._store.writing():  # no erasure can come between the backup and the switch
+            missing = switching.missing_photos(self._state, offered, allow_changes)
+            copying.back_up(self._store, target)
+            switching.switch(self._state, preset_name(model), new, offered)
+        return missing
 
-    def _derive_all(self) -> None:
-        for row in tracked(self._store.countries(), "Setting thresholds", "country"):
-            self._state.derive(row.id)
-
-
-def _warn(heading: str, remarks: list[str]) -> None:
-    if remarks:
-        warnings.warn("\n  ".join([heading, *remarks]), SupportWarning, stacklevel=CALLER)
+    def _vetted(
+        self, model: Model, name: str, embedded: vetting.Embedded, force: bool, *, adds: bool = False
+    ) -> tuple[list[StoredShot], list[str]]:
+        """The slow part runs outside any transaction, so that checks go on."""
+        with self._store.reading():
+            self._state.require_model(model)
+            scorer, held = self._state.scorer, self._store.current_shots(self._store.country(name).id) if adds else []
+        shots, remarks, design = vetting.vetted(scorer, embedded, held, force=force)
+        with self._state.reading():
+            self._state.require_model(model)
+            return shots, [*remarks, *vetting.confusions(self._state, name, design)]

@@ -1,27 +1,40 @@
 """What a process holds in memory of a registry, kept in step with the store by every transaction."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
+from cachetools import LRUCache
 from safetensors.numpy import load
 
 from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
-from fewpad.detector.head import Head, score_of
+from fewpad.detector.head import Head
 from fewpad.detector.model import Model, part
 from fewpad.detector.parts import Prior
 from fewpad.errors import RegistryError
 from fewpad.imaging.geometry import Floats
+from fewpad.progress import tracked
+from fewpad.registry import basis
+from fewpad.registry.operating_point import own_threshold, safe_floor
 from fewpad.registry.shots import StoredShot, support_of
-from fewpad.registry.store import Contents, Store, counted
+from fewpad.registry.store import Contents, CountryRow, Store, counted
 from fewpad.registry.type_index import TypeIndex, put_design
 from fewpad.results import Country
 
-CACHED_COUNTRIES = 256
+MAX_CACHED_SHOTS = 4000  # of about 60 kB each
+PRIORS_CHANGED = "priors changed"  # starts the history's entry for a refit, or for its undoing
+
+
+class Loaded(NamedTuple):
+    assessor: Assessor
+    basis: str
+    revision: int
+    shots: int
 
 
 class ModelChangedError(Exception):
@@ -29,13 +42,14 @@ class ModelChangedError(Exception):
 
 
 class State:
-    """Use it within one of the store's transactions, or its own `reading()`. `assessor` and `nearest` are for reads."""
+    """Use it within one of the store's transactions, or its own `reading()`. `nearest` is for reads alone."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self._model = lru_cache(1)(lambda fingerprint: store.model())
         self._scorer = lru_cache(1)(self._load_scorer)
-        self._assessors = lru_cache(CACHED_COUNTRIES)(self._load_assessor)
+        self._countries: LRUCache[int, Loaded] = LRUCache(MAX_CACHED_SHOTS, lambda loaded: loaded.shots)
+        self._summaries: dict[int, tuple[int, Country]] = {}  # with its revision, where the stored one is outdated
         self._index = lru_cache(1)(lambda width: TypeIndex(store, width, self._references))
         self._repaired: set[int] = set()
 
@@ -46,7 +60,7 @@ class State:
             repaired, self._repaired = self._repaired, set()
         if repaired:
             with suppress(RegistryError), self.store.writing():  # on a read-only disk they are made again next time
-                for country in repaired & {row.id for row in self.store.countries()}:
+                for country in repaired & self.store.names().keys():
                     put_design(self.store, country, self._references(country))
 
     @property
@@ -72,7 +86,20 @@ class State:
             raise ModelChangedError
 
     def assessor(self, name: str) -> Assessor:
-        return self._assessors(name, self.store.country(name).revision)
+        return self._loaded(name).assessor
+
+    def basis_of(self, name: str) -> str:
+        """Changes with anything that changes the country's scores."""
+        return self._loaded(name).basis
+
+    def summary(self, row: CountryRow) -> Country:
+        """One that other code stored is worked out again, but not written: hosts may run two releases for a while."""
+        if row.code == basis.CODE:
+            return row.summary
+        if row.id not in self._summaries or self._summaries[row.id][0] != row.revision:
+            contents = self.store.contents(row.id)
+            self._summaries[row.id] = row.revision, self._summary(contents, self.store.shots(contents.shots))
+        return self._summaries[row.id][1]
 
     def nearest(self, layouts: Floats) -> dict[str, float]:
         nearest = self.index.nearest(layouts)
@@ -80,28 +107,22 @@ class State:
         self.index.repaired.clear()
         return nearest
 
-    def basis(self, shots: Sequence[StoredShot]) -> str:
-        """Changes with anything that changes a country's scores."""
-        parts = (self.store.header().fingerprint, self.refit_digest, *sorted(shot.digest for shot in shots))
-        return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
-
     def commit(self, country: int, change: str, contents: Contents) -> Country:
         self.store.add_version(country, change, contents)
         return self.derive(country)
+
+    def commit_new_priors(self, cause: str) -> None:
+        """They move every country's scores, so each history says so."""
+        change = f"{PRIORS_CHANGED} to {self.refit_digest or 'those of the model'}: {cause}"
+        for country in tracked(sorted(self.store.names()), "Setting thresholds", "country"):
+            self.commit(country, change, self.store.contents(country))
 
     def derive(self, country: int) -> Country:
         """Work out again all that follows from a country's latest version."""
         contents = self.store.contents(country)
         shots = self.store.shots(contents.shots)
-        support = support_of(shots)
-        head = Head(self.scorer, support)
-        threshold, source, calibration = score_of(-head.allowance), head.threshold_source, None
-        if record := self.store.calibration(contents.calibration):
-            threshold, source, calibration = record.applied(self.basis(shots), threshold)
-        uncovered = tuple(name for name in STANDARD_SPECIES if name not in (*support, *self.model.settings.species))
-        summary = Country(contents.name, counted(s.label for s in shots), threshold, source, uncovered, calibration)
-        self.store.describe(country, summary)
-        put_design(self.store, country, Design(self.model, support).references)
+        self.store.describe(country, summary := self._summary(contents, shots), basis.CODE)
+        put_design(self.store, country, Design(self.model, support_of(shots)).references)
         return summary
 
     @property
@@ -111,11 +132,46 @@ class State:
     def _references(self, country: int) -> Floats:
         return Design(self.model, support_of(self.store.current_shots(country))).references
 
-    def _load_assessor(self, name: str, revision: int) -> Assessor:
+    def _basis(self, shots: list[StoredShot]) -> str:
+        return basis.basis_of(self.store.header().fingerprint, self.refit_digest, shots)
+
+    def _summary(self, contents: Contents, shots: list[StoredShot]) -> Country:
+        support, point = support_of(shots), self.store.operating_point(contents.operating_point)
+        head, own_basis = Head(self.scorer, support), self._basis(shots)
+        threshold, kind, source = point.threshold(head, own_basis)
+        return Country(
+            name=contents.name,
+            shots=counted(shot.label for shot in shots),
+            threshold=threshold if kind == head.kind else max(threshold, own_threshold(head, head.kind)),
+            threshold_source=source,
+            uncovered_species=tuple(s for s in STANDARD_SPECIES if s not in (*support, *self.model.settings.species)),
+            calibration=point.calibration and point.calibration.summary(own_basis),
+            min_threshold=safe_floor(head),
+            review_band=point.review_band,
+            refit=self.refit_digest or None,
+        )
+
+    def _loaded(self, name: str) -> Loaded:
         row = self.store.country(name)
-        support, version = support_of(self.store.current_shots(row.id)), self.store.history(row.id)[-1].number
-        threshold = row.summary.threshold if row.summary.calibration else None
-        return Assessor(self.scorer, support, name, threshold, version=version)
+        if (loaded := self._countries.get(row.id)) is None or loaded.revision != row.revision:
+            loaded = self._countries[row.id] = self._load(row)
+        return loaded
+
+    def _load(self, row: CountryRow) -> Loaded:
+        contents = self.store.contents(row.id)
+        shots, point = self.store.shots(contents.shots), self.store.operating_point(contents.operating_point)
+        support, own_basis = support_of(shots), self._basis(shots)
+        chosen = point.threshold(Head(self.scorer, support), own_basis) if point.calibration or point.manual else None
+        assessor = Assessor(
+            self.scorer,
+            support,
+            contents.name,
+            chosen.value if chosen else None,
+            measured_kinds=[chosen.kind] if chosen else [],
+            review_band=point.review_band,
+            version=self.store.latest_version(row.id),
+        )
+        return Loaded(assessor, own_basis, row.revision, len(shots))
 
     def _load_scorer(self, fingerprint: str, refit: str) -> Model:
         if not refit or not self.model.cues:

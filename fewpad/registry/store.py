@@ -12,8 +12,8 @@ from fewpad.detector.model import Model
 from fewpad.errors import ModelError, UnknownCountryError
 from fewpad.locations import RegistryLocation
 from fewpad.registry.backends import AMONG, Backend, backend_of
-from fewpad.registry.calibration_record import CalibrationRecord
 from fewpad.registry.database import Database
+from fewpad.registry.operating_point import OperatingPoint
 from fewpad.registry.shots import StoredShot
 from fewpad.results import Country, Version
 
@@ -25,6 +25,7 @@ class CountryRow:
     id: int
     revision: int  # the registry's, when anything about this country last changed
     summary: Country
+    code: str | None  # a digest of the code that worked the summary out
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Contents:
 
     name: str
     shots: tuple[int, ...]
-    calibration: int | None = None
+    operating_point: int | None = None  # its id in the table `calibrations`
 
 
 class Store(Database):
@@ -55,7 +56,7 @@ class Store(Database):
 
     def replace_model(self, preset: str | None, model: Model) -> None:
         """Everything that the old model embedded goes with it."""
-        for table in ("model_files", "shots", "versions", "refits"):
+        for table in ("model_files", "shots", "refits"):
             self.sql.execute(f"DELETE FROM {table}")
         _put_model(self.sql, preset, model)
         self._header = None
@@ -77,8 +78,9 @@ class Store(Database):
     def add_country(self, name: str) -> int:
         return self.sql.insert("INSERT INTO countries (name, revision, summary) VALUES (?, 0, '')", name)
 
-    def describe(self, country: int, summary: Country) -> None:
-        values = (summary.name, self.header().revision, SUMMARY.dump_json(summary).decode(), country)
+    def describe(self, country: int, summary: Country, code: str) -> None:
+        text = json.dumps(SUMMARY.dump_python(summary, mode="json") | {"code": code})
+        values = (summary.name, self.header().revision, text, country)
         self.sql.execute("UPDATE countries SET name = ?, revision = ?, summary = ? WHERE id = ?", values)
 
     def delete_country(self, country: int) -> None:
@@ -99,7 +101,9 @@ class Store(Database):
     def add_version(self, country: int, change: str, contents: Contents) -> None:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         values = (self.latest_version(country) + 1, now, change, contents.name, json.dumps(contents.shots))
-        self.sql.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?)", (country, *values, contents.calibration))
+        self.sql.execute(
+            "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?)", (country, *values, contents.operating_point)
+        )
 
     def history(self, country: int) -> list[Version]:
         labels = dict(self.sql.execute("SELECT id, class FROM shots WHERE country = ?", (country,)))
@@ -127,9 +131,13 @@ class Store(Database):
             number for (number,) in self.sql.execute("SELECT id FROM shots WHERE country = ? ORDER BY id", (country,))
         ]
 
-    def shots_of_subject(self, subject: str) -> list[tuple[int, int]]:
-        """Each one's country and id."""
-        return self.sql.execute("SELECT country, id FROM shots WHERE subject = ?", (subject,)).fetchall()
+    def shots_of_subject(self, subject: str | None) -> dict[int, int]:
+        """Each one's country, by its id. None gives the shots that have no subject."""
+        condition, values = ("= ?", (subject,)) if subject else ("IS NULL", ())
+        return dict(self.sql.execute(f"SELECT id, country FROM shots WHERE subject {condition}", values))
+
+    def set_subject(self, shot: int, subject: str) -> None:
+        self.sql.execute("UPDATE shots SET subject = ? WHERE id = ?", (subject, shot))
 
     def add_shots(self, country: int, shots: Iterable[StoredShot]) -> tuple[int, ...]:
         query = "INSERT INTO shots (country, class, subject, digest, features) VALUES (?, ?, ?, ?, ?)"
@@ -138,20 +146,21 @@ class Store(Database):
     def delete_shots(self, ids: Sequence[int]) -> None:
         self.sql.execute(f"DELETE FROM shots WHERE id {AMONG}", (json.dumps(ids),))
 
-    def calibration(self, number: int | None) -> CalibrationRecord | None:
-        return next((record for _, _, record in self._calibrations("id = ?", number)), None)
+    def operating_point(self, number: int | None) -> OperatingPoint:
+        found = self._operating_points("id = ?", number) if number else []
+        return found[0][2] if found else OperatingPoint()
 
-    def calibrations_of_subject(self, subject: str) -> list[tuple[int, int, CalibrationRecord]]:
+    def operating_points_of_subject(self, subject: str) -> list[tuple[int, int, OperatingPoint]]:
         """Each with its id and its country."""
-        return self._calibrations("record LIKE ?", f"%{subject}%")
+        return self._operating_points("record LIKE ?", f"%{subject}%")
 
-    def add_calibration(self, country: int, record: CalibrationRecord) -> int:
-        return self.sql.insert(
-            "INSERT INTO calibrations (country, record) VALUES (?, ?)", country, record.model_dump_json()
-        )
+    def add_operating_point(self, country: int, point: OperatingPoint) -> int | None:
+        """One with nothing chosen needs no row."""
+        query = "INSERT INTO calibrations (country, record) VALUES (?, ?)"
+        return None if point == OperatingPoint() else self.sql.insert(query, country, point.model_dump_json())
 
-    def replace_calibration(self, number: int, record: CalibrationRecord) -> None:
-        self.sql.execute("UPDATE calibrations SET record = ? WHERE id = ?", (record.model_dump_json(), number))
+    def replace_operating_point(self, number: int, point: OperatingPoint) -> None:
+        self.sql.execute("UPDATE calibrations SET record = ? WHERE id = ?", (point.model_dump_json(), number))
 
     def latest_refit(self) -> tuple[int, str] | None:
         """Its id and digest."""
@@ -175,14 +184,15 @@ class Store(Database):
     def _countries(self, clause: str, *values: str) -> list[CountryRow]:
         rows = self.sql.execute(f"SELECT id, revision, summary FROM countries {clause}", values)
         try:
-            return [CountryRow(number, revision, SUMMARY.validate_json(text)) for number, revision, text in rows]
-        except ValidationError as error:
+            read = ((number, revision, json.loads(text)) for number, revision, text in rows)
+            return [CountryRow(n, revision, SUMMARY.validate_python(own), own.get("code")) for n, revision, own in read]
+        except ValueError as error:
             raise self.damage("a country's summary cannot be read") from error
 
-    def _calibrations(self, condition: str, value: object) -> list[tuple[int, int, CalibrationRecord]]:
+    def _operating_points(self, condition: str, value: object) -> list[tuple[int, int, OperatingPoint]]:
         rows = self.sql.execute(f"SELECT * FROM calibrations WHERE {condition}", (value,)).fetchall()
         try:
-            return [(number, country, CalibrationRecord.model_validate_json(text)) for number, country, text in rows]
+            return [(number, country, OperatingPoint.model_validate_json(text)) for number, country, text in rows]
         except ValidationError as error:
             raise self.damage("a calibration cannot be read") from error
 

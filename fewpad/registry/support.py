@@ -2,30 +2,30 @@
 
 import os
 import unicodedata
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fewpad.classes import BONA_FIDE, SPECIMEN, class_named, is_attack
+from fewpad.classes import BONA_FIDE, SPECIMEN, class_named
 from fewpad.data.folders import files_under, read_country
-from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding, embed
-from fewpad.detector.features import TEXTURE
-from fewpad.detector.head import Head
 from fewpad.detector.model import Model
-from fewpad.errors import DataError, SupportError
+from fewpad.errors import DataError, SupportError, SupportWarning
 from fewpad.imaging.decode import ImageSource, name_of
 from fewpad.imaging.sources import is_collection
 from fewpad.progress import tracked
+from fewpad.registry.twins import photo_key
 
 AnyImage = ImageSource | Embedding
 Images = Iterable[AnyImage] | AnyImage
 SupportImages = Mapping[str, Images | Mapping[str, Images]] | Images
 Classes = dict[str, list[tuple[AnyImage, str | None]]]  # each image with its subject
+OnRemarks = Callable[[list[str]], object] | None  # gets the remarks in place of a warning
 
-LONGEST_NAME = 200
-MOST_SHOTS = 1000
+MAX_NAME_LENGTH = 200
+MAX_SHOTS = 1000
 
 
 def each_image(images: Images) -> Iterator[AnyImage]:
@@ -56,8 +56,8 @@ def country_name(name: str | None, support_images: SupportImages) -> str:
 
 def valid_name(name: str) -> str:
     name = normal_name(name)
-    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(letter) == "Cc" for letter in name):
-        raise SupportError(f"A country's name needs 1 to {LONGEST_NAME} printable characters, unlike {name[:80]!r}.")
+    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise SupportError(f"A country's name needs 1 to {MAX_NAME_LENGTH} printable characters, unlike {name[:80]!r}.")
     return name
 
 
@@ -103,8 +103,8 @@ def whole_support(support_images: SupportImages) -> Classes:
 
 
 def require_few(count: int) -> None:
-    if count > MOST_SHOTS:
-        raise SupportError(f"The support set has {count} photos, past the limit of {MOST_SHOTS}. Four a class will do.")
+    if count > MAX_SHOTS:
+        raise SupportError(f"The support set has {count} photos, past the limit of {MAX_SHOTS}. Four a class will do.")
 
 
 def embedded_classes(model: Model, classes: Classes, *, cropped: bool) -> dict[str, list[Embedding]]:
@@ -120,18 +120,22 @@ def usable_shots(classes: Mapping[str, list[Embedding]]) -> tuple[dict[str, list
     """The shots to register, and remarks on the photos."""
     shots: dict[str, list[Embedding]] = defaultdict(list)
     remarks = []
-    seen: dict[bytes, tuple[str, Embedding]] = {}
+    seen: dict[bytes, tuple[str, int]] = {}
     for label, shot in ((label, shot) for label, embeddings in classes.items() for shot in embeddings):
         if shot.quad is None:
             remarks.append(f"{shot.name}: left out, since no card was found in it.")
-        elif twin := seen.get(shot.features[TEXTURE].tobytes()):
-            if twin[0] != label:
+        elif (key := photo_key(shot.features)) in seen:
+            twins_label, place = seen[key]
+            twin = shots[twins_label][place]
+            if twins_label != label:
                 raise SupportError(
-                    f"{twin[1].name} ({twin[0]}) and {shot.name} ({label}) are one photo in two classes."
+                    f"{twin.name} ({twins_label}) and {shot.name} ({label}) are one photo in two classes."
                 )
-            remarks.append(f"{shot.name}: left out, since it repeats {twin[1].name}.")
+            gives_id = bool(shot.subject and not twin.subject)
+            shots[label][place] = replace(twin, subject=twin.subject or shot.subject)
+            remarks.append(f"{shot.name}: left out, since it repeats {twin.name}{', which takes its id' * gives_id}.")
         else:
-            seen[shot.features[TEXTURE].tobytes()] = label, shot
+            seen[key] = label, len(shots[label])
             shots[label].append(shot)
             if shot.flaws and label != SPECIMEN:
                 remarks.append(f"{shot.name}: a poor photo ({', '.join(shot.flaws)}). {' '.join(shot.flaws.values())}")
@@ -141,14 +145,9 @@ def usable_shots(classes: Mapping[str, list[Embedding]]) -> tuple[dict[str, list
     return dict(shots), remarks
 
 
-def remarks_on_fit(shots: Mapping[str, list[Embedding]], design: Design, head: Head) -> list[str]:
-    return [
-        *(f"{shots[label][index].name}: seems to show another design than the rest." for label, index in design.strays),
-        *(
-            f"The {label} shots score much like the bona fide ones, so such attacks may pass."
-            for label, evidence in head.expected.items()
-            if is_attack(label)
-            and evidence > -head.allowance
-            and not design.is_grey_copy([shot.features for shot in shots[label]])
-        ),
-    ]
+def report(heading: str, remarks: list[str], on_remarks: OnRemarks, stacklevel: int = 5) -> None:
+    """The default level is that of a caller's line, from within `Checker._on_one_model`."""
+    if on_remarks:
+        on_remarks(remarks)
+    elif remarks:
+        warnings.warn("\n  ".join([heading, *remarks]), SupportWarning, stacklevel=stacklevel)

@@ -1,6 +1,7 @@
 """A registry as the schema `fewpad` of a PostgreSQL database, which many hosts share."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,6 +15,7 @@ from fewpad.locations import DatabaseUrl
 from fewpad.registry.backends.base import AMONG, FORMAT_VERSION, LOCK_WAIT_SECONDS, SERIAL, TABLES, Backend
 
 SCHEMA = "fewpad"
+MAX_SNAPSHOT_WAIT_SECONDS = 60
 CREATION_LOCK = int.from_bytes(b"fpad")
 # So that a server that has vanished is an error within seconds. The URL may set others.
 DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
@@ -106,14 +108,32 @@ class Postgres(Backend):
 
     def drop_free_space(self) -> None:
         """The planner's statistics hold samples of the rows, so they are taken again too."""
+        has_waited = self._outwait_snapshots()
         tables = ("shots", "calibrations", "refits", "designs", "countries")
         self.execute(f"VACUUM (FULL, ANALYZE) {', '.join(f'{SCHEMA}.{table}' for table in tables)}")
+        if not has_waited:
+            raise RegistryError(
+                f"The rows are erased, but their bytes stay in the files of {self.name} while an older transaction is "
+                "open. Run the erasure again once it has ended."
+            )
 
     def explained(self, error: Exception) -> RegistryError:
         """The first line alone: the rest can quote rows."""
         cause = str(error).partition("\n")[0]
         is_unreachable = isinstance(error, psycopg.OperationalError)
         return RegistryError(f"Cannot reach {self.name}: {cause}" if is_unreachable else f"{self.name}: {cause}")
+
+    def _outwait_snapshots(self) -> bool:
+        """A rewrite copies deleted rows for as long as any transaction could still see them."""
+        (now,) = self.execute("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text").fetchall()[0]
+        query = """SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
+            AND usesysid IS NOT NULL AND greatest(age(backend_xmin), age(backend_xid)) > age(?::xid)"""
+        deadline = time.monotonic() + MAX_SNAPSHOT_WAIT_SECONDS
+        while self.execute(query, (now,)).fetchone():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+        return True
 
     def _connect(self) -> None:
         self.close()

@@ -1,0 +1,39 @@
+"""Read stored verdicts, and join them with the labels that they were given later."""
+
+import json
+import unicodedata
+from pathlib import Path
+
+from fewpad.cli.output import Row
+from fewpad.errors import DataError, shortened
+from fewpad.tables import read_table
+
+
+def read_labelled_verdicts(verdicts: Path, labels: Path | None) -> list[Row]:
+    """Without a table each row holds its own label. With one, the verdicts that it does not name are left out."""
+    rows = _json_lines(verdicts)
+    if labels is None:
+        return rows
+    by_file = {_file_key(str(row.get("file"))): row for row in rows}
+    labelled = []
+    for entry in read_table(labels, ("file", "label")):
+        if not (row := by_file.get(_file_key(entry["file"]))):
+            raise DataError(f"{entry.place}: {verdicts} has no verdict on {shortened(entry['file'])!r}.")
+        if entry["label"]:
+            labelled.append(row | {"label": entry["label"], "subject": entry["subject"]})
+    return labelled
+
+
+def _json_lines(path: Path) -> list[Row]:
+    content, rows = path.read_bytes(), []
+    lines = content.decode(json.detect_encoding(content), errors="replace").split("\n")
+    for number, line in ((number, line) for number, line in enumerate(lines, 1) if line.strip()):
+        try:
+            rows.append({**json.loads(line)})
+        except (ValueError, TypeError, RecursionError):
+            raise DataError(f"{path}, line {number}: not a verdict as JSON. Use `check --out FILE.jsonl`.") from None
+    return rows
+
+
+def _file_key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().replace("\\", "/").removeprefix("./")

@@ -1,0 +1,92 @@
+"""What is wrong with a support set as a whole. Registering, adding shots and a new model all go through it."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from fewpad.classes import BONA_FIDE, is_attack
+from fewpad.detector.design import Design
+from fewpad.detector.embedding import Embedding
+from fewpad.detector.features import Features, Support, kind_of
+from fewpad.detector.head import Head
+from fewpad.detector.model import Model
+from fewpad.errors import SupportError
+from fewpad.registry.shots import StoredShot, by_class
+from fewpad.registry.state import State
+from fewpad.registry.support import usable_shots
+
+Embedded = Mapping[str, list[Embedding]]
+
+MAX_COMPARED = 16  # shots of a class, when looking for a swap
+
+
+class Vetted(NamedTuple):
+    shots: list[StoredShot]  # the new ones that are worth storing
+    remarks: list[str]
+    design: Design
+
+
+class Swap(NamedTuple):
+    sentence: str
+    is_certain: bool
+
+
+def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *, force: bool = False) -> Vetted:
+    """`held` are the shots that the country has already."""
+    known = {
+        label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features, shot.subject) for shot in own]
+        for label, own in by_class(held).items()
+    }
+    shots, remarks = usable_shots({c: [*known.get(c, []), *embedded.get(c, [])] for c in sorted({*known, *embedded})})
+    support = {label: [shot.features for shot in own] for label, own in shots.items()}
+    design, head, found = Design(model, support), Head(model, support), swaps(model, support)
+    if not force and (certain := [swap.sentence for swap in found.values() if swap.is_certain]):
+        raise SupportError(f"{certain[0]} If the classes are right, register with force=True (--force).")
+    remarks += [swap.sentence for swap in found.values()]
+    remarks += [f"{shots[c][place].name}: seems to show another design than the rest." for c, place in design.strays]
+    remarks += [
+        f"The {label} shots score much like the bona fide ones, so such attacks may pass."
+        for label, evidence in head.expected.items()
+        if is_attack(label) and evidence > -head.margins[head.kind] and not design.is_grey_copy(support[label])
+    ]
+    new = [StoredShot.of(label, shot) for label, own in shots.items() for shot in own if shot.model]  # none if held
+    return Vetted(new, remarks, design)
+
+
+def swaps(model: Model, support: Support) -> dict[str, Swap]:
+    """The species whose shots look genuine beside the bona fide ones, while those look like attacks beside them.
+
+    Each side is judged by the other alone, since a head that is given both learns the swap. Only lost colours are
+    proof: on a camera that is new to it, a model's prior can point the wrong way.
+    """
+    if not (bona_fide := _spread(support.get(BONA_FIDE, []))):
+        return {}
+    as_labelled, found = _Judge(model, bona_fide), {}
+    for label, shots in ((label, _spread(shots)) for label, shots in support.items() if is_attack(label)):
+        swapped, opening = _Judge(model, shots), f"The bona_fide and {label} photos seem to be swapped"
+        if not as_labelled.design.has_colours and swapped.design.is_grey_copy(bona_fide):
+            found[label] = Swap(f"{opening}: the bona_fide ones are grey copies of the others.", len(shots) > 1)
+        elif not as_labelled.refuses_most(shots) and swapped.refuses_most(bona_fide):
+            found[label] = Swap(f"{opening}: the {label} ones look the more genuine.", is_certain=False)
+    return found
+
+
+def confusions(state: State, name: str, design: Design) -> Iterator[str]:
+    for other, value in state.nearest(design.both_ways_up).items():
+        if other != name and value >= state.least_similarity:
+            yield f"It is confusable with {other} (similarity {value:.2f}): a card of one may be taken for the other."
+
+
+class _Judge:
+    """A country that is registered from these shots alone, as its bona fide ones."""
+
+    def __init__(self, model: Model, shots: Sequence[Features]) -> None:
+        self._head, self.design = Head(model, {BONA_FIDE: shots}), Design(model, {BONA_FIDE: shots})
+
+    def refuses_most(self, shots: Sequence[Features]) -> bool:
+        refused = sum(self._head.evidence(shot) < -self._head.margins[kind_of(shot)] for shot in shots)
+        return 2 * refused > len(shots) or self.design.is_grey_copy(shots)
+
+
+def _spread(shots: Sequence[Features]) -> Sequence[Features]:
+    return shots[:: max(1, math.ceil(len(shots) / MAX_COMPARED))]

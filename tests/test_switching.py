@@ -1,0 +1,123 @@
+"""Moving a registry to a new model."""
+
+from dataclasses import replace
+
+import pytest
+from conftest import NORTH, SOUTH, crop, embedded, fast_model, photo, save
+from databases import all_bytes, location, on_postgres, on_sqlite  # noqa: F401
+
+import fewpad
+from benchmarks.made_up import support
+from fewpad.registry.shots import subject_digest
+
+pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+
+
+@pytest.fixture(scope="module")
+def new_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "new"})).save(folder)
+    return folder
+
+
+@on_sqlite
+@pytest.mark.parametrize("cropped", [True, False])
+def test_each_photo_stays_the_kind_that_it_was_and_keeps_its_subject(empty, new_model, cropped):
+    empty.register_country([embedded(NORTH, 0)], "north")
+    empty.add_shots("north", [crop(NORTH, 1)], subject="a", cropped=True)
+    empty.register_country([embedded(SOUTH, 0)], "south")
+    before = empty.check(embedded(NORTH, 5))
+    # South's photo is not the one that it was registered from, so only its country can tell its kind.
+    supports = {"north": [crop(NORTH, 1), photo(NORTH, 0)], "south": [photo(SOUTH, 1)]}
+    assert empty.switch_model(new_model, supports, cropped=cropped) == {}
+    after = empty.check(photo(NORTH, 5))
+    assert (after.outcome, after.score, after.threshold) == pytest.approx(("bona_fide", before.score, before.threshold))
+    assert empty.check(photo(SOUTH, 5))
+    assert [shot.subject for shot in empty.shots("north")] == [subject_digest("a"), None]
+
+
+@on_sqlite
+def test_it_vets_as_registering_does_and_refuses_swapped_folders(empty, new_model):
+    empty.register_country({"bona_fide": embedded(NORTH, 0), "screen": embedded(NORTH, 0, "screen")}, "north")
+    swapped = {"screen": [photo(NORTH, 0)], "bona_fide": [photo(NORTH, 0, "screen")]}
+    with pytest.raises(fewpad.SupportError, match=r"north has .* as screen, not bona_fide"):
+        empty.switch_model(new_model, {"north": swapped})
+    assert (empty.model.settings.name, list(empty.path.glob("backups/*"))) == ("fast", [])
+    repeated = {"bona_fide": [photo(NORTH, 0)] * 2, "screen": [photo(NORTH, 0, "screen")]}
+    with pytest.warns(fewpad.SupportWarning, match="north: .*left out, since it repeats"):
+        assert empty.switch_model(new_model, {"north": repeated}) == {}
+
+
+@on_sqlite
+def test_it_backs_up_first_keeps_the_history_and_an_erasure_reaches_the_backup(empty, new_model, cli, tmp_path):
+    empty.register_country({"bona_fide": {"gone": embedded(NORTH, 1)}}, "north")
+    before = empty.register_country([embedded(NORTH, 0)], "north", replace=True)
+    save(photo(NORTH, 0), tmp_path / "supports/north/bona_fide/0.png", format="PNG")
+    code, output, _ = cli("switch-model", new_model, tmp_path / "supports")
+    (backup,) = empty.path.glob("backups/*")
+    assert (code, str(backup) in output) == (0, True)
+    with fewpad.Registry(backup, "fast") as earlier:
+        assert earlier.countries() == [before]
+        assert earlier.rollback("north").shots == {"bona_fide": 1}
+    assert [version.change.split()[0] for version in empty.history("north")] == ["registered", "registered", "moved"]
+    with pytest.raises(fewpad.RefusedChangeError, match="earlier model"):
+        empty.rollback("north")
+    assert (bool(empty.erase("a slip of the hand")), backup.exists()) == (False, True)
+    assert empty.erase("gone").backups == 1
+    assert subject_digest("gone").encode() not in all_bytes(empty)
+
+
+@on_postgres
+def test_a_server_has_no_folder_so_its_backup_must_be_named(empty):
+    with pytest.raises(fewpad.RefusedChangeError, match="--backup"):
+        empty.switch_model("fast", {})
+
+
+def test_it_reports_what_is_missing_and_is_seen_by_others(registry, new_model, tmp_path):
+    for holder in range(2):
+        save(photo(NORTH, holder), tmp_path / f"supports/north/bona_fide/{holder}.jpg")
+    before, arguments = registry.countries(), (new_model, tmp_path / "supports")
+    with pytest.raises(fewpad.SupportError, match=r"north lacks 2 bona_fide, 4 print, 4 screen\s+south lacks 4"):
+        registry.switch_model(*arguments, backup=tmp_path / "backup")
+    assert registry.countries() == before
+    assert registry.check(embedded(NORTH, 5))
+    with fewpad.Registry(registry.path) as mover:
+        missing = mover.switch_model(*arguments, allow_changes=True, backup=tmp_path / "backup")
+    assert missing["south"] == {"bona_fide": 4}
+    assert [(c.name, c.shots) for c in registry.countries()] == [("north", {"bona_fide": 2})]
+    assert registry.check(photo(NORTH, 5))
+    with pytest.raises(fewpad.ModelError, match="another model"):
+        registry.check(embedded(NORTH, 5))
+    with fewpad.Registry(tmp_path / "backup") as backup:
+        assert backup.countries() == before
+
+
+@on_sqlite
+def test_the_wrong_folder_drops_nothing(registry, tmp_path):
+    save(photo(NORTH, 0), tmp_path / "supports/north/bona_fide/0.jpg")
+    with pytest.raises(fewpad.SupportError, match="no support set has the name"):
+        registry.switch_model("fast", tmp_path / "supports/north", allow_changes=True)
+    assert len(registry.countries()) == 2
+
+
+@on_sqlite
+def test_it_brings_no_erased_subject_back(empty):
+    empty.register_country(support(1), "c")
+    empty.erase("1-0")
+    with pytest.raises(fewpad.SupportError, match="c has no shot for 1 bona_fide, 1 screen"):
+        empty.switch_model("fast", {"c": support(1)})
+
+
+@on_sqlite
+def test_a_photo_that_a_new_model_overtakes_is_embedded_again(registry, new_model, monkeypatch):
+    used, embeddings = [], fewpad.registry.request.Request.embeddings
+
+    def overtaken(request, model, upload):
+        used.append(model.settings.name)
+        if len(used) == 1:
+            registry.switch_model(new_model, {"north": [photo(NORTH, 0)]}, allow_changes=True)
+        return embeddings(request, model, upload)
+
+    monkeypatch.setattr("fewpad.registry.request.Request.embeddings", overtaken)
+    assert registry.check(photo(NORTH, 5)).country == "north"
+    assert used == ["fast", "new"]

@@ -1,0 +1,132 @@
+"""Thresholds by hand, review bands, and calibrations from stored verdicts."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from databases import location, on_sqlite  # noqa: F401
+
+import fewpad
+from benchmarks.made_up import made_up, support
+
+pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+
+
+@pytest.fixture
+def country(empty):
+    empty.register_country(support(0), "c")
+    return empty
+
+
+def photos(label, count):
+    return [replace(made_up(0, label, seed), digest=f"{label} {seed}") for seed in range(100, 100 + count)]
+
+
+def stored(registry, label, count):
+    return [verdict.to_dict() | {"label": label} for verdict in registry.check_many(photos(label, count))]
+
+
+def test_a_threshold_by_hand_decides_is_a_version_and_travels(country, tmp_path):
+    usual, probe = country.country("c"), made_up(0, "bona_fide", 50)
+    above = country.check(probe).score + 0.001
+    assert country.check(probe)
+    assert country.set_threshold("c", above).threshold_source == "a setting by hand"
+    assert (country.check(probe).outcome, country.check(probe).threshold) == ("attack", above)
+    assert country.history("c")[-1].change == f"set its threshold to {above:g}"
+    country.set_review_band("c", 0.1)
+    country.export(tmp_path / "c.fewpad")
+    with fewpad.Registry(tmp_path / "other", "fast") as other:
+        assert other.import_countries(tmp_path / "c.fewpad") == country.countries()
+    assert country.reset_threshold("c") == replace(usual, review_band=0.1)
+    assert country.rollback("c", 1) == usual
+
+
+@on_sqlite
+def test_below_the_safe_floor_it_needs_force_and_lasts_only_while_the_shots_do(empty):
+    usual = empty.register_country(support(0, labels=("bona_fide",)), "c")
+    assert 0.75 * usual.threshold < usual.min_threshold < usual.threshold
+    for value in (usual.min_threshold - 0.001, 0, 1.5, float("nan")):
+        with pytest.raises(fewpad.RefusedChangeError, match=r"safe floor|above 0"):
+            empty.set_threshold("c", value)
+    assert len(empty.history("c")) == 1
+    assert empty.set_threshold("c", usual.min_threshold).threshold == usual.min_threshold
+    assert empty.set_threshold("c", 0.01, force=True).threshold == 0.01
+    assert empty.history("c")[-1].change.endswith("below the safe floor")
+    changed = empty.add_shots("c", photos("bona_fide", 1))
+    assert "stale_calibration" in [finding.code for finding in empty.doctor()]
+    assert changed.threshold == empty.check(made_up(0, "screen", 50)).threshold == empty.reset_threshold("c").threshold
+
+
+@on_sqlite
+def test_the_safe_floor_rises_to_the_threshold_where_attack_shots_come_close(empty):
+    close = empty.register_country({"bona_fide": support(0)["bona_fide"], "pvc": photos("bona_fide", 4)}, "c")
+    assert close.min_threshold == close.threshold
+
+
+@on_sqlite
+def test_a_review_band_marks_close_scores_and_changes_no_outcome(country):
+    probe = made_up(0, "bona_fide", 50)
+    before = country.check(probe)
+    gap = before.score - before.threshold
+    country.set_threshold("c", before.threshold + gap / 2)
+    for band, is_marked in ((gap * 0.6, True), (gap * 0.4, False), (0, False)):
+        assert country.set_review_band("c", band).review_band == band
+        assert (country.check(probe).outcome, country.check(probe).review) == ("bona_fide", is_marked)
+    with pytest.raises(fewpad.RefusedChangeError, match=r"from 0 to 0\.5"):
+        country.set_review_band("c", 5)
+
+
+def test_stored_verdicts_calibrate_as_their_photos_do(country):
+    classes = {label: photos(label, 12) for label in ("bona_fide", "print", "screen")}
+    rows = [row for label in classes for row in stored(country, label, 12)]
+    for target in ({"bpcer": 0.3}, {"apcer": 0.3}):
+        assert country.calibrate_from_verdicts("c", rows * 2, **target) == country.calibrate("c", classes, **target)
+    country.calibrate_from_verdicts("c", [rows[0] | {"subject": 4711}, *rows[1:]], bpcer=0.3)
+    assert country.erase("4711").calibrations == ("c",)
+
+
+@on_sqlite
+def test_only_verdicts_that_would_be_the_same_today_count(country):
+    old = stored(country, "bona_fide", 12)
+    country.add_shots("c", [made_up(0, "bona_fide", 9)])
+    with pytest.raises(fewpad.CalibrationError, match=r"(?s)there are 0.*12 verdicts that were scored with other"):
+        country.calibrate_from_verdicts("c", old, bpcer=0.3)
+    country.rollback("c")
+    country.register_country(support(1), "other")
+    strays = [country.check(made_up(design, "screen", 0)).to_dict() | {"label": "real"} for design in (1, 7)]
+    strays += [old[0] | {"subject": "0-1", "score": 0.01}, old[0] | {"outcome": "retry", "score": 0.01}]
+    remarks = []
+    result = country.calibrate_from_verdicts("c", strays + old, bpcer=0.3, force=True, on_remarks=remarks.extend)
+    assert (result.calibration.photos, len(remarks)) == ({"bona_fide": 12}, 3)
+
+
+@on_sqlite
+def test_a_bad_row_is_named_and_not_repeated(country):
+    (row,) = stored(country, "bona_fide", 1)
+    for bad, cause in (
+        (row | {"score": "secret"}, "score"),
+        (row | {"label": "original"}, "could mean"),
+        (row | {"label": "print"}, "another label"),
+        ({"label": "print", "file": "secret"}, "outcome"),
+        ("secret", "the row"),
+    ):
+        with pytest.raises(fewpad.CalibrationError, match=f"Verdict 2: .*{cause}") as refusal:
+            country.calibrate_from_verdicts("c", [row, bad], bpcer=0.3)
+        assert "secret" not in str(refusal.value)
+
+
+@on_sqlite
+def test_the_commands(country, cli, tmp_path):
+    rows = [row | {"file": f"in/é{n}.jpg", "label": None} for n, row in enumerate(stored(country, "bona_fide", 12))]
+    verdicts, labels = tmp_path / "verdicts.jsonl", tmp_path / "labels.csv"
+    verdicts.write_text("".join(json.dumps(row) + "\r\n" for row in rows), "utf-16")
+    labels.write_text("File;Label\n" + "".join(f"in\\e\u0301{n}.jpg;Bona Fide\n" for n in range(11)), "utf-8-sig")
+    calibrate = ("calibrate", "c", "--verdicts", verdicts, "--labels", labels, "--bpcer", 0.3, "--force")
+    assert "a calibration on 11 photos" in cli(*calibrate)[1]
+    labels.write_text("file,label\nabsent.jpg,print\n")
+    assert "labels.csv, line 2" in cli(*calibrate)[2]
+    verdicts.write_text("file,outcome\n")
+    assert "verdicts.jsonl, line 1" in cli(*calibrate)[2]
+    assert "safe floor" in cli("set-threshold", "c", 0.01)[2]
+    assert "0.010, from a setting by hand" in cli("set-threshold", "c", 0.01, "--force")[1]
+    assert "within 0.05 of" in cli("set-review-band", "c", 0.05)[1]

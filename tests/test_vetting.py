@@ -1,0 +1,64 @@
+"""Support sets with their classes swapped, and very large ones."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from conftest import NORTH, embedded, fast_model, frame, shots
+
+import fewpad
+from benchmarks.made_up import made_up, support
+from fewpad.detector.embedding import embed
+
+
+@cache
+def grey_print(holder):
+    pixels, quad = frame(NORTH, holder, "print")
+    return embed(fast_model(), np.repeat(pixels.mean(axis=2, keepdims=True), 3, axis=2).astype(np.uint8), quad=quad)
+
+
+def swapped_species(registry):
+    return [finding.message.split()[3] for finding in registry.doctor() if finding.code == "swapped_classes"]
+
+
+def test_grey_prints_as_the_bona_fide_class_are_refused():
+    right = {"bona_fide": [embedded(NORTH, n) for n in range(2)], "print": [grey_print(n) for n in range(2)]}
+    swapped = {"bona_fide": right["print"], "print": right["bona_fide"]}
+    with pytest.raises(fewpad.SupportError, match="bona_fide and print photos seem to be swapped"):
+        fewpad.register_country(swapped, "north", model="fast")
+    assert not fewpad.Registry.exists()
+    with fewpad.Registry(model="fast") as registry:
+        registry.register_country(swapped["bona_fide"], "north")
+        with pytest.raises(fewpad.SupportError, match="swapped"):
+            registry.add_shots("north", {"print": swapped["print"]})
+        with pytest.warns(fewpad.SupportWarning, match="swapped"):
+            registry.add_shots("north", {"print": swapped["print"]}, force=True)
+        assert swapped_species(registry) == ["print"]
+        registry.register_country(right, "north", replace=True)
+        assert swapped_species(registry) == []
+
+
+def test_a_swap_that_only_the_surface_shows_is_warned_of_and_found(empty):
+    right = shots(NORTH, ["bona_fide", "screen"])
+    with pytest.warns(fewpad.SupportWarning, match="the screen ones look the more genuine"):
+        empty.register_country({"bona_fide": right["screen"], "screen": right["bona_fide"]}, "north")
+    assert swapped_species(empty) == ["screen"]
+    empty.register_country(right, "north", replace=True)
+    assert swapped_species(empty) == []
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_thousand_shots_are_loaded_once_and_the_cache_is_bounded_by_shots(monkeypatch):
+    monkeypatch.setattr("fewpad.registry.state.MAX_CACHED_SHOTS", 1004)
+    many = {label: [made_up(0, label, seed) for seed in range(500)] for label in ("bona_fide", "screen")}
+    with fewpad.Registry(model="fast") as registry:
+        assert registry.register_country(many, "large").shots == {"bona_fide": 500, "screen": 500}
+        with pytest.raises(fewpad.SupportError, match="1001 photos"):
+            registry.add_shots("large", [made_up(0, "bona_fide", 500)])
+        loaded, load = [], registry._state._load
+        monkeypatch.setattr(registry._state, "_load", lambda row: loaded.append(row.summary.name) or load(row))
+        assert registry.check(made_up(0, "bona_fide", 600))
+        registry.register_country(support(1), "small")
+        assert registry.check(made_up(0, "screen", 600)).outcome == "attack"
+        assert registry.check(made_up(1, "screen", 600)).country == "small"
+        assert (loaded, registry._state._countries.currsize) == (["large", "small"], 8)
