@@ -8,8 +8,10 @@ nav:
   - Use:
       - Support sets: registering.md
       - Checking: checking.md
+      - Explanations: explanations.md
       - Thresholds: thresholds.md
       - Maintenance: maintenance.md
+      - The service and its page: service.md
       - Deployment: deployment.md
   - Train and compare:
       - Models: models.md

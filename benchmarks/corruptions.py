@@ -1,78 +1,148 @@
-"""Send seeded corruptions of drawn images to the service: `python -m benchmarks.corruptions [--count 10000]`."""
+"""Send seeded corruptions to every route that takes a body: `python -m benchmarks.corruptions [--count 10000]`."""
 
 import argparse
+import base64
 import io
+import json
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
+import av
+import httpx
 import numpy as np
+import pillow_heif
+from fastapi.testclient import TestClient
+from numpy.random import Generator
 from PIL import Image
 
 import fewpad
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.progress import tracked
+from fewpad.server import Access, Limits, create_app
 
 FORMS = (
     *(("JPEG", mode) for mode in ("RGB", "L", "CMYK")),
     *(("PNG", mode) for mode in ("RGB", "RGBA", "P", "I;16")),
     *((form, "RGB") for form in ("TIFF", "WEBP", "BMP", "AVIF")),
 )
-SIZES = ((160, 120), (160, 120), (1, 1), (300, 2), (3, 200))
+SIZES = ((160, 120), (160, 120), (1, 1), (2000, 1), (3, 200))
+DAMAGE = {"random": 0.3, "ones": 0.15, "zeros": 0.15, "insert": 0.15, "delete": 0.15, "cut": 0.1}
+# Each with the fields that its photos go under. COUNTRY stands for one that is registered.
+PHOTO_ROUTES = {
+    "POST /check?verify_type=false": ["photo"],
+    "POST /check?country=COUNTRY&explain=true&display=true": ["photo"],
+    "POST /check/frames?verify_type=false": ["photo", "photo"],
+    "POST /check/document?": ["front", "back"],
+    "POST /identify?": ["photo"],
+    "POST /rectify?": ["photo"],
+    "POST /preview": ["photo"],
+    "PUT /countries/new?replace=true": ["bona_fide/a subject"],
+    "POST /shots?country=COUNTRY": ["screen"],
+    "POST /calibrate?country=COUNTRY&bpcer=0.5&confidence=0.5": ["bona_fide"],
+}
 
 
-def corruptions(count: int) -> Iterator[tuple[bytes, dict[str, str]]]:
-    """Each with the options to check it with. Most damage is in the headers, where it does most."""
-    rng, scene, exif = np.random.default_rng(0), Image.fromarray(photograph(draw_card(1))[0]), Image.Exif()
+def sound_files() -> list[bytes]:
+    scene, exif = Image.fromarray(photograph(draw_card(1))[0]), Image.Exif()
     exif[274] = 6
-    originals = []
-    for (form, mode), size in ((kind, size) for kind in FORMS for size in SIZES):
-        scene.resize(size).convert("L" if mode == "I;16" else "RGB").convert(mode).save(
-            saved := io.BytesIO(), form, exif=exif
-        )
-        originals.append(saved.getvalue())
-    for number in range(count):
-        content = bytearray(originals[rng.integers(len(originals))])
-        for _ in range(rng.integers(1, 5)):
-            place, length = (
-                int(rng.integers(min(len(content), rng.choice([40, 700, 10**6])) + 1)),
-                int(rng.integers(1, 9)),
+    files = [io.BytesIO() for _ in range(len(FORMS) * len(SIZES) + 4)]
+    for file, ((form, mode), size) in zip(files, ((kind, size) for kind in FORMS for size in SIZES), strict=False):
+        scene.resize(size).convert("L" if mode == "I;16" else "RGB").convert(mode).save(file, form, exif=exif)
+    small, (pdf, heic, mp4, webm) = scene.resize(SIZES[0]), files[-4:]
+    small.save(pdf, "PDF", creationDate=None, modDate=None)
+    pillow_heif.from_pillow(small).save(heic)
+    for file, container, codec in ((mp4, "mp4", "mpeg4"), (webm, "webm", "libvpx")):
+        with av.open(file, "w", container, {"fflags": "bitexact"}) as clip:
+            stream: Any = clip.add_stream(codec, 10, width=small.width, height=small.height)
+            for frame in (*(av.VideoFrame.from_ndarray(np.asarray(small)) for _ in range(3)), None):
+                clip.mux(stream.encode(frame))
+    return [file.getvalue() for file in files + files[-4:] * 3]  # as often as the other formats
+
+
+def damaged(sound: bytes, rng: Generator) -> bytes:
+    """Most damage is in the headers, where it does most."""
+    content = bytearray(sound)
+    for _ in range(rng.integers(1, 5)):
+        place, length = int(rng.integers(min(len(content), rng.choice([40, 700, 10**6])) + 1)), int(rng.integers(1, 9))
+        kind = rng.choice(list(DAMAGE), p=list(DAMAGE.values()))
+        new = {"ones": b"\xff" * length, "zeros": bytes(length), "delete": b"", "cut": b""}.get(kind, rng.bytes(length))
+        content[place : {"insert": place, "cut": len(content)}.get(kind, place + length)] = new
+    return bytes(content)
+
+
+def packed(fields: list[str], files: list[bytes], rng: Generator) -> tuple[bytes, str]:
+    """A body and its type: the file itself, JSON or a form."""
+    way = rng.integers(0 if fields == ["photo"] else 1, 3)
+    if way == 0:
+        return files[0], "application/octet-stream"
+    if way == 1:
+        texts = defaultdict(list)
+        for field, file in zip(fields, files, strict=True):
+            texts[field].append(base64.b64encode(file).decode())
+        return json.dumps(texts).encode(), "application/json"
+    kind = "multipart/form-data; boundary=fewpad-boundary"
+    return httpx.Request(
+        "POST", "/", headers={"Content-Type": kind}, files=[*zip(fields, files, strict=True)]
+    ).read(), kind
+
+
+def corruptions(count: int, country: str, verdict: dict[str, Any]) -> Iterator[tuple[str, bytes, str]]:
+    """Each a route, a body and its type. One photo in five is sound, and its envelope is damaged instead."""
+    rng, originals = np.random.default_rng(0), sound_files()
+    json_routes = {
+        "POST /erase": {"subject": "a subject", "country": country, "shots": [10**6]},
+        "POST /calibrate/verdicts?country=COUNTRY&bpcer=0.5&confidence=0.5": [verdict | {"label": "bona_fide"}],
+    }
+    routes = [*PHOTO_ROUTES, *json_routes]
+    for route in (routes[number % len(routes)] for number in range(count)):
+        if route in json_routes:
+            body, kind = damaged(json.dumps(json_routes[route]).encode(), rng), "application/json"
+        else:
+            files, in_envelope = (
+                [originals[rng.integers(len(originals))] for _ in PHOTO_ROUTES[route]],
+                rng.random() < 0.2,
             )
-            kind = rng.choice(
-                ["random", "ones", "zeros", "insert", "delete", "cut"], p=[0.3, 0.15, 0.15, 0.15, 0.15, 0.1]
+            body, kind = packed(
+                PHOTO_ROUTES[route], files if in_envelope else [damaged(files[0], rng), *files[1:]], rng
             )
-            new = {"ones": b"\xff" * length, "zeros": bytes(length), "delete": b"", "cut": b""}.get(
-                kind, rng.bytes(length)
-            )
-            content[place : {"insert": place, "cut": len(content)}.get(kind, place + length)] = new
-        yield bytes(content), {"cropped": str(number % 2 == 0), "verify_type": "false"}
+            body = damaged(body, rng) if in_envelope else body
+            route += f"&cropped={rng.random() < 0.5}" * ("?" in route)
+        yield route.replace("COUNTRY", country), body, kind
+
+
+def answers_to(client: httpx.Client, count: int, registry: fewpad.Registry) -> Iterator[tuple[str, int, float]]:
+    """Each route's path, its status and its time."""
+    country = registry.countries()[0].name
+    verdict = registry.check(photograph(draw_card(1, 9))[0], country=country).to_dict()
+    for route, body, kind in corruptions(count, country, verdict):
+        (method, address), began = route.split(), time.monotonic()
+        status = client.request(method, address, content=body, headers={"Content-Type": kind}).status_code
+        yield address.partition("?")[0], status, time.monotonic() - began
 
 
 def main() -> None:
-    from fastapi.testclient import TestClient
-
-    from fewpad.server.access import Access
-    from fewpad.server.app import create_app
-    from fewpad.server.limits import Limits
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=10_000)
     count, token = parser.parse_args().count, "x" * 16
-    answers, slowest = Counter[int](), 0.0
+    statuses, slowest = defaultdict[str, Counter[int]](Counter), 0.0
     with tempfile.TemporaryDirectory() as folder, fewpad.Registry(folder, "fast") as registry:
         registry.register_country([photograph(draw_card(1))[0]], "drawn")
-        app = create_app(registry, Access(token), Limits())
+        app = create_app(registry, Access(admin_token=token), Limits())
         with TestClient(app, raise_server_exceptions=False, headers={"Authorization": f"Bearer {token}"}) as client:
-            for number, (content, options) in enumerate(tracked(corruptions(count), "Sending", total=count)):
-                began = time.monotonic()
-                answers[code := client.post("/check", params=options, content=content).status_code] += 1
-                slowest = max(slowest, time.monotonic() - began)
-                if code >= 500:
-                    print(f"Corruption {number} gave {code}.", flush=True)
-    print(f"Answers by status: {dict(answers)}. The slowest took {slowest:.1f} s.")
-    raise SystemExit(max(answers) >= 500)
+            answers = tracked(answers_to(client, count, registry), "Sending", total=count)
+            for number, (path, status, seconds) in enumerate(answers):
+                statuses[path][status] += 1
+                slowest = max(slowest, seconds)
+                if status >= 500:
+                    print(f"Corruption {number} gave {status} at {path}.", flush=True)
+    for path, counts in statuses.items():
+        print(f"{path}: {dict(sorted(counts.items()))}")
+    print(f"The slowest took {slowest:.1f} s.")
+    raise SystemExit(max(map(max, statuses.values())) >= 500)
 
 
 if __name__ == "__main__":

@@ -14,16 +14,20 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from PIL import Image
 
 from benchmarks.stages import frames_of_4k
 
 FEWPAD = [sys.executable, "-m", "fewpad"]
-TIMED_FILES, LOAD_SECONDS, OVERLOAD = 240, 15, 4
+WARM_UP, ROUNDS, OVERLOAD = 4, 3, 4
+MIN_SHARE = 0.95  # of the bulk rate, for the service
 
 
 def linked(folder: Path, photos: list[Path], count: int) -> Path:
@@ -46,16 +50,23 @@ def peak_megabytes(process: int) -> float:
     return int(found[1]) / 1024 if found else 0
 
 
+def on_cores(count: int) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))]
+
+
+def warm_rate(times: list[float]) -> float:
+    return (len(times) - WARM_UP - 1) / (times[-1] - times[WARM_UP])
+
+
 def bulk_run(folder: Path, registry: list[str], cores: int) -> tuple[float, float]:
     """Files a second once it is warm, and the peak in MB."""
-    chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-    command = ["taskset", "-c", chosen, *FEWPAD, "check", str(folder), "--format", "jsonl", *registry]
+    command = [*on_cores(cores), *FEWPAD, "check", str(folder), "--format", "jsonl", *registry]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         times, peak = [], 0.0
         for _ in child.stdout or ():
             times.append(time.monotonic())
             peak = max(peak, peak_megabytes(child.pid))
-    return (len(times) - 5) / (times[-1] - times[4]), peak
+    return warm_rate(times), peak
 
 
 def memory(scratch: Path, frames: list[Path]) -> None:
@@ -78,49 +89,61 @@ def request(port: int, photo: bytes) -> int:
         return connection.getresponse().status
 
 
-def load(port: int, photos: list[bytes], rate: float | None) -> tuple[Counter[int], float]:
+def load(port: int, photos: list[bytes], count: int, rate: float | None = None) -> tuple[Counter[int], float]:
     """At a fixed rate, or else from four callers who each wait for their answer. Gives checks a second too."""
-    began, count = time.monotonic(), int(LOAD_SECONDS * rate) if rate else TIMED_FILES
+    began = time.monotonic()
 
-    def call(number: int) -> int:
+    def call(number: int) -> tuple[int, float]:
         time.sleep(max(0, began + number / rate - time.monotonic()) if rate else 0)
-        return request(port, photos[number % len(photos)])
+        return request(port, photos[number % len(photos)]), time.monotonic()
 
     with ThreadPoolExecutor(32 if rate else 4) as callers:
-        answers = Counter(callers.map(call, range(count)))
-    return answers, answers[200] / (time.monotonic() - began)
+        answers = list(callers.map(call, range(count)))
+    return Counter(status for status, _ in answers), warm_rate(sorted(end for status, end in answers if status == 200))
 
 
-def rates(scratch: Path, frames: list[Path]) -> None:
-    registry, folder = registered(scratch, "fast", frames), linked(scratch / "frames", frames, TIMED_FILES)
-    one, two = (bulk_run(folder, registry, cores)[0] for cores in (1, 2))
-    print(f"Bulk: {one:.2f} files a second on one core, {two:.2f} on two: {two / one:.2f} times", flush=True)
+@contextmanager
+def service(registry: list[str]) -> Iterator[tuple[int, int]]:
+    """Its port and its process."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    command = ["taskset", "-c", cores, *FEWPAD, "serve", "--port", str(port), *registry]
+    command = [*on_cores(2), *FEWPAD, "serve", "--port", str(port), *registry]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        next(line for line in server.stderr or () if "running on" in line)
         try:
-            for name, rate in (
-                ("Service", None),
-                (f"At {OVERLOAD} times the bulk rate", OVERLOAD * two),
-                ("After", None),
-            ):
-                answers, served = load(port, [path.read_bytes() for path in frames], rate)
-                figures = f"{served:.2f} a second, {served / two:.0%} of bulk; peak {peak_megabytes(server.pid):.0f} MB"
-                print(f"{name}: {figures}; answers {dict(answers)}", flush=True)
+            next(line for line in server.stderr or () if "running on" in line)
+            yield port, server.pid
         finally:
             server.terminate()
+
+
+def rates(scratch: Path, frames: list[Path], count: int) -> None:
+    """Bulk runs and the service take turns, so that a slow spell of the machine hits both."""
+    registry, folder = registered(scratch, "fast", frames), linked(scratch / "frames", frames, count)
+    photos, rounds = [path.read_bytes() for path in frames], []
+    print(f"Bulk, one core: {bulk_run(folder, registry, 1)[0]:.2f} a second", flush=True)
+    with service(registry) as (port, process):
+        for _ in range(ROUNDS):
+            bulk, (answers, served) = bulk_run(folder, registry, 2)[0], load(port, photos, count)
+            rounds.append(served / bulk if answers.keys() == {200} else 0)
+            print(f"Bulk, two cores: {bulk:.2f}. The service: {served:.2f}; answers {dict(answers)}", flush=True)
+        for name, rate in ((f"At {OVERLOAD} times the bulk rate", OVERLOAD * bulk), ("Afterwards", None)):
+            answers, served = load(port, photos, OVERLOAD * count if rate else count, rate)
+            print(f"{name}: {served:.2f}; answers {dict(answers)}; peak {peak_megabytes(process):.0f} MB", flush=True)
+    print(
+        f"The service keeps {median(rounds):.1%} of the bulk rate (median of {ROUNDS}); the target is {MIN_SHARE:.0%}."
+    )
+    raise SystemExit(median(rounds) < MIN_SHARE)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("measure", choices=["memory", "rates"])
+    parser.add_argument("--count", type=int, default=160, help="photos in each timed run of `rates`")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        {"memory": memory, "rates": rates}[args.measure](Path(scratch), frames_of_4k(args.data))
+        measure = memory if args.measure == "memory" else partial(rates, count=args.count)
+        measure(Path(scratch), frames_of_4k(args.data))
 
 
 if __name__ == "__main__":

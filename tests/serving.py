@@ -4,12 +4,11 @@ import threading
 import time
 from contextlib import contextmanager
 
+import httpx
 import uvicorn
 from PIL import Image
 
-from fewpad.server.access import Access
-from fewpad.server.app import create_app
-from fewpad.server.limits import Limits
+from fewpad.server import Access, Limits, create_app
 
 CHECK_TOKEN, ADMIN_TOKEN = "c" * 16, "a" * 16
 
@@ -29,6 +28,19 @@ def serving(registry, access=None, limits=None):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def connected(registry, *settings):
+    with (
+        serving(registry, *settings) as address,
+        httpx.Client(base_url=address, timeout=120, trust_env=False) as client,
+    ):
+        yield client
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
 
 
 def encoded(pixels, form="JPEG"):

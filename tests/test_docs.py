@@ -49,6 +49,7 @@ def test_registering_and_checking():
     names = run_examples("docs/checking.md")
     assert names["design"] == names["verdict"].country == "estonia"
     assert isinstance(names["picture"], Image.Image)
+    assert "the real card" in run_examples("docs/explanations.md")["words"]
 
 
 def test_thresholds_maintenance_and_deployment(empty, capsys):

@@ -1,86 +1,245 @@
+"""Each test runs twice: without tokens on a desktop, and signed in as the admin on a phone."""
+
 import base64
-import os
+import csv
+import io
 import shutil
+import threading
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from conftest import NORTH, frame, photo, save
+from browsing import DESKTOP, PHONE, Page, axe_source, chromium
+from conftest import NORTH, SOUTH, STRANGER, frame, photo, save
 from PIL import Image
-from selenium import webdriver
-from selenium.webdriver.support.ui import WebDriverWait
-from serving import ADMIN_TOKEN, encoded, serving
+from serving import ADMIN_TOKEN, CHECK_TOKEN, serving
 
-from fewpad.imaging.geometry import ordered
-from fewpad.server.access import Access
+from fewpad.errors import MissingExtraError, RegistryError
+from fewpad.explanation.evidence import REAL
+from fewpad.server import Access
 
-QUIET = ("disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update")
-DROP = """
-const [box, ...photos] = arguments, dataTransfer = new DataTransfer();
-for (const text of photos) dataTransfer.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt())], "x"));
-box.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
-"""
+HEIC = Path(__file__).with_name("files") / "turned-card.heic"
+
+
+@pytest.fixture(scope="module")
+def browser(pytestconfig):
+    if not all(map(shutil.which, ("chromium", "chromedriver", "npm"))):
+        pytest.skip("chromium, chromedriver and npm (for axe-core) must be on the PATH")
+    with chromium() as driver:
+        yield driver, axe_source(pytestconfig.cache.mkdir("axe"))
+
+
+@pytest.fixture(params=["open", "tokens"])
+def has_tokens(request):
+    return request.param == "tokens"
 
 
 @pytest.fixture
-def browser():
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("chromium and chromedriver are not on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in ("headless", "disable-sync", *QUIET, *(["no-sandbox"] if is_root else [])):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
+def page(browser, registry, has_tokens, tmp_path):
+    with serving(registry, Access(CHECK_TOKEN, ADMIN_TOKEN) if has_tokens else Access()) as address:
+        page = Page(*browser, tmp_path)
+        page.open(address, *(PHONE if has_tokens else DESKTOP))
+        if has_tokens:
+            page.sign_in(ADMIN_TOKEN)
+        page.sees("#claim", "south")
+        yield page
+        page.driver.get("about:blank")
 
 
-def test_registering_and_checking_on_a_desktop_and_a_phone(browser, empty, tmp_path):
-    def find(selector):
-        return browser.find_element("css selector", selector)
+@pytest.fixture
+def file(tmp_path):
+    def saved(name, *card):
+        return save(photo(*card), tmp_path / name)
 
-    def wait_for(selector, text):
-        WebDriverWait(browser, 120).until(lambda _: text in find(selector).text)
+    return saved
 
-    def drop(selector, *photos):
-        browser.execute_script(DROP, find(selector), *(base64.b64encode(encoded(each)).decode() for each in photos))
 
-    def resize(width, height):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+def grey(path):
+    return save(photo(NORTH, 6).mean(axis=2).astype(np.uint8), path)
 
-    name = "<img src=x> north/front"
-    with serving(empty, Access(admin_token=ADMIN_TOKEN)) as address:
-        resize(1280, 900)
-        browser.get(address)
-        wait_for("#notice", "Send a valid token")
-        find("#token").send_keys(ADMIN_TOKEN + "\n")
-        wait_for("#countries", "None yet")
-        drop("[data-label=bona_fide]", *(photo(NORTH, holder) for holder in range(3)))
-        find("[data-label=screen] input").send_keys(str(save(photo(NORTH, 0, "screen"), tmp_path / "screen.jpg")))
-        wait_for("[data-label=bona_fide]", "3 photos")
-        find("#name").send_keys(name + "\n")
-        wait_for("#countries", f"{name}: 3 bona fide, 1 screen")
 
-        drop("#photo-box", photo(NORTH, 5))
-        wait_for("#outcome", "Bona fide")
-        corners = np.array([pair.split(",") for pair in find("#outline").get_attribute("points").split()], float)
-        assert np.abs(corners - ordered(frame(NORTH, 5)[1])).max() < 20
-        browser.save_screenshot(tmp_path / "desktop.png")
+def held(registry):
+    return {country.name: country.shots for country in registry.countries()}
 
-        resize(390, 1500)
-        sideways = Image.Exif()
-        sideways[274] = 6
-        find("#camera").send_keys(str(save(np.rot90(photo(NORTH, 5, "screen")), tmp_path / "a.jpg", exif=sideways)))
-        wait_for("#outcome", "Attack")
-        assert "below this country's threshold" in find("#reasons").text
-        assert find("#overlay").get_dom_attribute("viewBox") == "0 0 1280 960"
-        assert browser.execute_script("return document.documentElement.scrollWidth") == 390
-        browser.save_screenshot(tmp_path / "phone.png")
 
-        find("#countries button").click()
-        browser.switch_to.alert.accept()
-        wait_for("#countries", "None yet")
-        fetched = browser.execute_script("return performance.getEntriesByType('resource').map((entry) => entry.name)")
-        assert all(url.startswith(address) for url in fetched)
-        assert [entry for entry in browser.get_log("browser") if "401" not in entry["message"]] == []
+def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry, file, tmp_path):
+    (tmp_path / "=notes.txt").write_text("no photo")
+    Image.fromarray(photo(NORTH, 5)).save(tmp_path / "scan.tiff")
+    files = [tmp_path / "scan.tiff", file("print.jpg", NORTH, 6, "print"), HEIC, tmp_path / "=notes.txt"]
+    page.check(*files)
+    page.check(later := file("later.jpg", SOUTH, 5))
+    badges = page.texts("#results > li > button .badge")
+    assert (badges[:3], badges[4]) == (["Real", "Real", "Fake"], "Not checked")
+    assert page.texts("#results b") == [path.name for path in (later, *files)]
+    assert page.run("return [...document.querySelectorAll('img.thumbnail')].filter((i) => i.naturalWidth).length") == 4
+    assert page["#tally"].text.startswith("5 photos\n2 real, 1 fake")
+    page.audit("results")
+
+    page.press("Save as CSV")
+    saved = page.until(lambda: list(tmp_path.glob("checks-*.csv")))[0]
+    rows = list(csv.DictReader(saved.read_text("utf-8-sig").splitlines()))
+    assert [row["result"] for row in rows] == badges
+    assert (float(rows[1]["score"]), rows[4]["file"]) == (registry.check(files[0]).score, "'=notes.txt")
+
+
+def test_the_admin_is_told_why_and_shown_the_evidence(page, file, tmp_path):
+    page.check(grey(tmp_path / "grey.jpg"))
+    page.sees("#checking", "This card has lost its colours")
+    assert {"Colours of this card", "Colours of real cards"} <= set(page.texts("#detail figcaption"))
+    page.check(file("screen.jpg", NORTH, 6, "screen"))
+    page.sees("#detail", "Unlike real cards")
+    assert not {"Tiles", "Context", "Surface", "Shots"} & set(page.texts("#detail dt"))
+    page.audit("evidence")
+
+
+def test_photos_are_added_and_a_replacement_asks_and_can_be_undone(page, registry, file):
+    page.open_country("south")
+    page.choose(".print", file("print.jpg", SOUTH, 0, "print"))
+    page.press("Add these photos")
+    page.sees("#history", "4 real cards, 1 paper print")
+    page.choose(".bona_fide", file("one.jpg", SOUTH, 5))
+    page.press("Replace all photos")
+    page.sees("dialog", "This discards 4 real cards, 1 paper print, and leaves only 1 real card.")
+    page.audit("replacing")
+    page.press("Cancel")
+    assert len(registry.history("south")) == 2
+    page.press("Replace all photos")
+    page["#agree"].click()
+    page.sees("#history", "1 real card")
+    assert held(registry)["south"] == {"bona_fide": 1}
+    page.press("Undo")
+    page.sees("#notice", "is back to 4 real cards, 1 paper print")
+    assert held(registry)["south"] == {"bona_fide": 4, "print": 1}
+
+
+def test_chosen_photos_can_be_seen_and_taken_out_and_none_is_lost(page, registry, file, tmp_path, monkeypatch):
+    folder, name = tmp_path / "photos", "east/<img src=x>"
+    for number, holder in enumerate((0, 1, 0, 3)):
+        save(photo(STRANGER, holder), folder / f"real/card-{number}.jpg")
+    save(photo(STRANGER, 0, "screen"), folder / "screen/phone.tiff", format="TIFF", quality=None)
+    save(photo(STRANGER, 1, "screen"), folder / "replays/stray.jpg")
+    (folder / ".DS_Store").write_bytes(b"clutter")
+    gate, register = threading.Event(), registry.register_country
+    monkeypatch.setattr(registry, "register_country", lambda *a, **k: gate.wait(120) and register(*a, **k))
+    page.press("Countries")
+    page.drop(".bona_fide .drop", folder)
+    page.sees("#notice", "photos/replays/stray.jpg")
+    assert page.texts(".screen small") == ["phone.tiff"]
+    page.until(lambda: page[".screen img"].get_property("naturalWidth"))
+    page.click(page["[aria-label^='Take photos/real/card-3.jpg out']"])
+    page["#name"].send_keys(name + "\n")
+    page.sees("#submit", "Reading 4 photos")
+    page.choose(".bona_fide", folder / "real/card-3.jpg")
+    page.audit("registering")
+    gate.set()
+    page.sees("#notice", f"Registered {name}, from 2 real cards, 1 screen.")
+    assert "photos/real/card-2.jpg: left out, since it repeats photos/real/card-0.jpg" in page["#notice"].text
+    assert page.texts(".chosen small") == ["card-3.jpg"]
+    page.press("Add these photos")
+    page.sees("#notice", "now has 3 real cards, 1 screen")
+
+
+def test_it_shows_nothing_that_is_no_longer_so(page, registry, file, monkeypatch):
+    def fail():
+        raise RegistryError("gone")
+
+    page.check(file("card.jpg", NORTH, 5))
+    page.claim("south")
+    assert not page["#detail"].is_displayed()
+    assert "Checked as any country" in page["#results"].text
+    page.press("card.jpg")
+    page.press("Check again as south")
+    page.sees("#checking", "It looks like north")
+    assert (set(page.texts(":is(#results, #detail) .badge")), page.texts("#detail dt")) == (
+        {"Unknown card"},
+        ["Checked"],
+    )
+
+    registry.remove("north")
+    registry.remove("south")
+    page.driver.refresh()
+    page.sees("main", "No country is registered yet")
+    assert not page["#photo-box"].is_displayed()
+    page.audit("empty")
+    page.press("Register a country")
+    page.sees("#country", "New country")
+    page.choose(".bona_fide", file("east.jpg", STRANGER, 0))
+    with monkeypatch.context() as broken:
+        broken.setattr(registry, "countries", fail)
+        page["#name"].send_keys("east\n")
+        page.sees("#notice", "Registered east")
+        page.press("Check photos")
+        page.sees("#notice", "The list of countries could not be refreshed")
+    page.open_country("east")
+    page.press("Remove")
+    page["#agree"].click()
+    page.sees("#notice", "Removed east")
+    assert ("Registered" in page["main"].text, held(registry)) == (False, {})
+
+
+def test_the_role_is_named_and_gets_only_its_own_forms(page, has_tokens, file):
+    assert page.texts("#role, #sign-out") == ["Administrator", "Sign out"][: 1 + has_tokens]
+    page.open_country("south")
+    page.press("Add these photos")
+    page.sees("#notice", "Choose some photos first")
+    assert page.is_in_view("#notice")
+    if not has_tokens:
+        return
+    page.press("Sign out")
+    for wrong in ("x" * 16, "ключ"):
+        page.sees("main", "Sign in")
+        assert (page.run("return sessionStorage.length"), page["#sign-in-error"].text) == (0, "")
+        page.sign_in(wrong)
+        page.sees("#sign-in-error", "not accepted")
+        page.audit("sign-in")
+        page.driver.refresh()
+    page.sign_in(CHECK_TOKEN)
+    page.sees("#summary", "Known from 4 real cards")
+    assert page.texts("#role, #country :is(button, .drop), #new-country") == ["Reviewer"]
+    page.press("Check photos")
+    page.check(file("screen.jpg", NORTH, 6, "screen"))
+    assert page.is_in_view("#results .badge")
+    assert page.texts("#detail dt, #detail figcaption") == ["Checked", "Card", "Score"]
+    page.audit("reviewer")
+
+
+def test_staff_get_plain_messages_true_outlines_and_no_twin_countries(page, registry, file, tmp_path, monkeypatch):
+    sideways = Image.Exif()
+    sideways[274] = 6
+    page.check(save(np.rot90(photo(NORTH, 5)), tmp_path / "turned.webp", format="WEBP", exif=sideways))
+    shown = Image.open(io.BytesIO(base64.b64decode(page["#detail img"].get_attribute("src").partition(",")[2])))
+    outline = np.argwhere(np.abs(np.asarray(shown, int) - REAL).max(axis=2) < 30)[:, ::-1] * 1280 / shown.width
+    assert all(np.linalg.norm(outline - corner, axis=1).min() < 20 for corner in frame(NORTH, 5)[1])
+
+    (tmp_path / "huge.jpg").write_bytes(bytes(26 * 10**6))
+    (tmp_path / "clip.webm").write_bytes(b"\x1a\x45\xdf\xa3")
+    monkeypatch.setattr("fewpad.imaging.clips.require", Mock(side_effect=MissingExtraError("pip install")))
+    page.check(tmp_path / "huge.jpg", tmp_path / "clip.webm")
+    assert page.texts("#results small")[:2] == [
+        "The upload is larger than 25 MB.",
+        "This service is not set up for videos. Use a photo.",
+    ]
+
+    page.press("Countries")
+    page["#name"].send_keys("..\n")
+    page.sees("#notice", "Give the country a name")
+    page.choose(".bona_fide", save(np.full((600, 800, 3), 90, np.uint8), tmp_path / "wall.jpg"))
+    page["#name"].send_keys("\b\beast\n")
+    page.sees("#notice", "tick “The photos are already cut to the card”")
+    page.audit("refused")
+    page.click(page["[aria-label^='Take wall.jpg out']"])
+    page.choose(".bona_fide", file("east.jpg", STRANGER, 0))
+    page.press("Register")
+    page.sees("#notice", "Registered east")
+    assert page.driver.switch_to.active_element.text == "east"
+    assert "plastic copies" in page["#summary .warning"].text
+
+    page.press("New")
+    page.choose(".bona_fide", file("more.jpg", STRANGER, 1))
+    page["#name"].send_keys("East\n")
+    page.press("Take the photos to east")
+    page.press("Add these photos")
+    page.sees("#history", "2 real cards")
+    assert list(held(registry)) == ["east", "north", "south"]
+    page.audit("country")

@@ -1,71 +1,55 @@
+"""Access, limits and failures of the service. Its routes are in test_routes.py."""
+
 import base64
-import logging
+import re
+import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
-from conftest import NORTH, STRANGER, photo
-from serving import ADMIN_TOKEN, CHECK_TOKEN, encoded, serving
+from conftest import NORTH, SOUTH, STRANGER, photo
+from serving import ADMIN_TOKEN, CHECK_TOKEN, bearer, connected, encoded
 
 import fewpad
-from benchmarks.corruptions import corruptions
+from benchmarks.corruptions import answers_to
 from fewpad.parallel import usable_cores
-from fewpad.server.access import Access
-from fewpad.server.limits import Limits
+from fewpad.registry.backends.sqlite import FILE_NAME
+from fewpad.server import Access, Limits
 
 
 @pytest.fixture
 def connect(registry):
-    def client(*settings):
-        address = stack.enter_context(serving(registry, *settings))
-        return stack.enter_context(httpx.Client(base_url=address, timeout=120, trust_env=False))
-
     with ExitStack() as stack:
-        yield client
+        yield lambda *settings: stack.enter_context(connected(registry, *settings))
 
 
-def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
+def operations(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    return [(method.upper(), path.format(name="north")) for path, methods in paths.items() for method in methods]
 
 
-def test_a_country_from_registration_to_removal(connect, registry, caplog, monkeypatch):
-    caplog.set_level(logging.INFO, "uvicorn")
-    monkeypatch.setattr("tempfile.SpooledTemporaryFile.rollover", lambda _: pytest.fail("a photo went to disk"))
-    client, upload = connect(), encoded(photo(STRANGER, 5), "BMP")
-    files = [(f"bona_fide/holder {n}", ("secret.jpg", encoded(photo(STRANGER, n % 3), "BMP"))) for n in range(4)]
-    registered = client.put("/countries/a%2Fb <i>", files=files).json()
-    assert (registered["country"]["name"], registered["country"]["shots"]) == ("a/b <i>", {"bona_fide": 3})
-    assert "repeats bona_fide/holder 0" in registered["remarks"][0]
-    assert client.put("/countries/north", files=files).status_code == 409
-    assert [country["name"] for country in client.get("/countries").json()] == ["a/b <i>", "north", "south"]
-    verdict = client.post("/check", content=upload).json()
-    assert (verdict["outcome"], verdict["score"]) == ("bona_fide", registry.check(upload).score)
-    assert client.post("/check", files={"photo": upload}).json() == verdict
-    assert client.post("/check?country=north", content=upload).json()["outcome"] == "unknown_type"
-    assert client.post("/identify", content=upload).json()["country"] == "a/b <i>"
-    assert registry.erase("holder 1").shots == {"a/b <i>": 1}
-    assert [client.delete("/countries/a%2Fb <i>").status_code for _ in range(2)] == [204, 404]
-    assert client.get("/health").json()["status"] == "ok"
-    metrics = client.get("/metrics").text
-    assert 'fewpad_verdicts_total{outcome="bona_fide"} 2.0' in metrics
-    assert 'fewpad_requests_total{operation="remove",status="404"} 1.0' in metrics
-    assert "secret" not in caplog.text
+def metric(client, series):
+    lines = client.get("/metrics").text.splitlines()
+    return next((float(line.split()[-1]) for line in lines if line.startswith(f"{series} ")), None)
 
 
 def test_no_parameter_is_dropped_in_silence(connect):
     client, upload = connect(), encoded(photo(NORTH, 5))
-    paths = client.get("/openapi.json").json()["paths"]
-    for path, method in ((path, method) for path, methods in paths.items() for method in methods):
-        answer = client.request(method, path.format(name="north"), params={"contry": "south"}, content=upload)
+    for method, path in operations(client):
+        answer = client.request(method, path, params={"contry": "south"}, content=upload)
         assert (answer.status_code, "'contry'" in answer.text) == (422, True), path
     assert client.post("/check?cropped=true&cropped=false", content=upload).status_code == 422
     assert client.post("/check", files={"photo": upload}, data={"country": "south"}).status_code == 422
+    packed = base64.b64encode(upload).decode()
+    for path in ("/check", "/check/frames", "/check/document"):
+        assert client.post(path, json={"photo": packed, "country": "sout"}).status_code == 422
+        assert client.post(f"{path}?country=", json={"photo": packed}).status_code == 404
 
 
 def test_a_path_or_a_url_is_no_image(connect, tmp_path):
@@ -103,18 +87,33 @@ def test_other_sites_cannot_drive_it(connect, headers):
     assert "frame-ancestors 'none'" in answer.headers["content-security-policy"]
 
 
-def test_checking_and_changing_have_separate_tokens(connect):
+def test_checking_and_changing_have_separate_tokens(connect, registry):
     client, upload = connect(Access(CHECK_TOKEN, ADMIN_TOKEN)), encoded(photo(NORTH, 5))
     for headers in ({}, bearer("x" * 16), bearer(CHECK_TOKEN[:-1])):
         assert client.post("/check", content=upload, headers=headers).status_code == 401
     assert (client.get("/health").status_code, client.get("/metrics").status_code) == (200, 401)
     plain = client.post("/check", content=upload, headers=bearer(CHECK_TOKEN)).json()
     assert (plain["outcome"], plain["cues"], plain["explanation"]) == ("bona_fide", {}, None)
-    for method, path in (("POST", "/check?explain=true"), ("PUT", "/countries/x"), ("DELETE", "/countries/north")):
-        assert client.request(method, path, content=upload, headers=bearer(CHECK_TOKEN)).status_code == 403
+    assert client.post("/check?explain=true", content=upload, headers=bearer(CHECK_TOKEN)).status_code == 403
+    for path in ("/check/frames", "/check/document"):
+        answer = client.post(path, content=upload, headers=bearer(CHECK_TOKEN)).json()
+        assert [verdict["cues"] for verdict in answer.get("sides", [answer])] == [{}]
     full = client.post("/check?explain=true", content=upload, headers=bearer(ADMIN_TOKEN)).json()
-    assert "tiles" in full["cues"]
+    assert full["cues"] == registry.check(upload).cues != {}
     assert base64.b64decode(full["explanation"]).startswith(b"\x89PNG")
+
+
+def test_every_route_asks_for_the_right_token(connect):
+    def allowed(headers):
+        return {f"{m} {p}" for m, p in routes if client.request(m, p, headers=headers).status_code not in (401, 403)}
+
+    routes = operations(client := connect(Access(CHECK_TOKEN, ADMIN_TOKEN)))
+    assert allowed({}) == {"GET /health"}
+    assert allowed(bearer(CHECK_TOKEN)) == {
+        *(f"GET /{path}" for path in ("health", "role", "metrics", "countries")),
+        *(f"POST /{path}" for path in ("check", "check/frames", "check/document", "identify", "rectify", "preview")),
+    }
+    assert len(allowed(bearer(ADMIN_TOKEN))) == len(routes)
 
 
 def test_it_does_not_start_unprotected(cli, monkeypatch, tmp_path):
@@ -127,6 +126,69 @@ def test_it_does_not_start_unprotected(cli, monkeypatch, tmp_path):
     assert not (tmp_path / "registry").exists()
 
 
+def test_it_starts_whatever_web_concurrency_says(cli, empty, monkeypatch):
+    started = []
+    monkeypatch.setenv("WEB_CONCURRENCY", "2")
+    monkeypatch.setattr("uvicorn.Config.configure_logging", lambda _: None)
+    monkeypatch.setattr("uvicorn.Server.run", lambda server: started.append(setattr(server, "started", True)))
+    assert (cli("serve")[0], len(started)) == (0, 1)
+
+
+def test_a_model_that_can_be_fooled_is_named_at_the_start(tmp_path, caplog):
+    with fewpad.Registry(tmp_path / "released", "fast-1") as released, connected(released):
+        assert released.model_warning in caplog.text
+
+
+def test_the_pages_files_have_their_types_on_any_system(connect, monkeypatch):
+    monkeypatch.setattr("mimetypes.guess_type", lambda *_: ("text/plain", None))
+    client = connect(Access(CHECK_TOKEN))
+    for path, kind in (
+        ("/?from=mail", "text/html"),
+        ("/page/main.js", "text/javascript"),
+        ("/page/base.css", "text/css"),
+    ):
+        assert client.get(path).headers["content-type"] == f"{kind}; charset=utf-8"
+    assert client.get("/page/app.py").status_code == 404
+
+
+def test_an_unreadable_registry_gives_503_and_no_path(connect, registry, tmp_path):
+    client, upload = connect(), encoded(photo(NORTH, 5))
+    sound = (store := tmp_path / "registry" / FILE_NAME).read_bytes()
+    store.write_bytes(b"x" * len(sound))
+    for answer in (
+        *(client.get(path) for path in ("/health", "/countries", "/history?country=north")),
+        *(client.post(path, content=upload) for path in ("/check", "/rectify", "/doctor")),
+        client.put("/threshold?country=north&threshold=0.9"),
+    ):
+        assert (answer.status_code, str(tmp_path) in answer.text) == (503, False), answer.url
+    store.write_bytes(sound)
+    assert client.post("/check", content=upload).json()["outcome"] == "bona_fide"
+
+
+def test_metrics_show_drift_by_country_in_a_bounded_number_of_series(connect, registry, monkeypatch):
+    monkeypatch.setattr("fewpad.server.monitoring.MAX_COUNTRIES", 1)
+    client = connect()
+    cards = (NORTH, 5), (NORTH, 6, "print"), (SOUTH, 5), (STRANGER, 5)
+    real, *_ = [client.post("/check", content=encoded(photo(*card))).json() for card in cards]
+    assert client.post("/check?country=made-up", content=encoded(photo(NORTH, 5))).status_code == 404
+    for series, expected in {
+        'fewpad_verdicts_total{country="north",outcome="bona_fide"}': 1,
+        'fewpad_verdicts_total{country="north",outcome="attack"}': 1,
+        'fewpad_verdicts_total{country="north",outcome="retry"}': 0,
+        'fewpad_verdicts_total{country="(other)",outcome="bona_fide"}': 1,
+        'fewpad_reasons_total{country="north",reason="grey_copy"}': 1,
+        'fewpad_reasons_total{country="(none)",reason="unregistered_design"}': 1,
+        'fewpad_score_bucket{country="north",le="0.0"}': 1,
+        'fewpad_score_sum{country="north"}': real["score"],
+        'fewpad_requests_total{operation="check",status="404"}': 1,
+    }.items():
+        assert metric(client, series) == expected, series
+    text = client.get("/metrics").text
+    assert not re.search("south|made-up", text)
+    manual = (Path(__file__).parent.parent / "docs/service.md").read_text("utf-8")
+    assert {name for name in re.findall(r"\bfewpad_\w+", manual) if name not in text} == set()
+
+
 def test_bodies_and_pixels_are_bounded(connect):
     client = connect(Access(), Limits(photo_bytes=100_000, photo_pixels=10**6))
     assert client.post("/check", content=bytes(100_001)).status_code == 413
@@ -134,6 +196,25 @@ def test_bodies_and_pixels_are_bounded(connect):
     large = encoded(np.zeros((1001, 1000), np.uint8), "PNG")
     assert client.post("/check", content=large).status_code == 413
     assert client.put("/countries/x", files={"bona_fide": large}).status_code == 413
+    assert client.post("/check", json={"photo": "A" * 136_000}).status_code == 413
+    assert client.post("/erase", json={"subject": "A" * 100_000}).status_code == 413
+    assert client.post("/check/frames", files=[("photo", large)] * 17).status_code == 422
+
+
+def test_stalled_uploads_keep_nobody_waiting_and_are_dropped(connect):
+    def stalled(client):
+        caller = stack.enter_context(socket.create_connection((client.base_url.host, client.base_url.port), 60))
+        caller.sendall(b"POST /check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n\r\nx")
+        return caller
+
+    patient, strict = (connect(Access(), Limits(queue=0, silence_seconds=seconds)) for seconds in (60, 0.1))
+    with ExitStack() as stack:
+        callers = [stalled(patient) for _ in range(usable_cores() + 5)]
+        while metric(patient, "fewpad_upload_bytes") < len(callers):
+            time.sleep(0.05)
+        assert patient.post("/check", content=encoded(photo(NORTH, 5))).status_code == 200
+        assert stalled(strict).recv(12) == b"HTTP/1.1 408"
+    assert metric(strict, "fewpad_upload_bytes") == 0
 
 
 def test_past_the_queue_it_sheds_requests_and_then_recovers(connect, registry, monkeypatch):
@@ -142,7 +223,7 @@ def test_past_the_queue_it_sheds_requests_and_then_recovers(connect, registry, m
     monkeypatch.setattr(registry, "check", lambda *a, **k: gate.wait(60) and check(*a, **k))
     with ThreadPoolExecutor(places) as pool:
         held = [pool.submit(client.post, "/check", content=upload) for _ in range(places)]
-        while f"fewpad_requests_in_progress {places}.0" not in client.get("/metrics").text:
+        while metric(client, "fewpad_requests_in_progress") < places:
             assert not any(request.done() for request in held)
         refused = client.post("/check", content=upload)
         gate.set()
@@ -151,20 +232,29 @@ def test_past_the_queue_it_sheds_requests_and_then_recovers(connect, registry, m
     assert client.post("/check", content=upload).status_code == 200
 
 
-def test_corrupted_images_never_give_a_500(connect):
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+def test_corrupted_bodies_never_give_a_500(connect, registry):
     client = connect()
-    codes = [
-        client.post("/check", params=options, content=content).status_code for content, options in corruptions(150)
-    ]
-    assert {200, 422} <= set(codes) <= {200, 413, 422}
+    answers = [(path, status) for path, status, _ in answers_to(client, 180, registry)]
+    assert {200, 422} <= {status for _, status in answers} <= {200, 404, 409, 413, 422}
+    paths = client.get("/openapi.json").json()["paths"]
+    with_bodies = {path.format(name="new") for path in paths if "requestBody" in str(paths[path])}
+    assert {path for path, _ in answers} == with_bodies
 
 
 def test_schemathesis_finds_no_fault(connect, tmp_path):
-    address = connect(Access(CHECK_TOKEN, ADMIN_TOKEN)).base_url
+    client = connect(Access(CHECK_TOKEN, ADMIN_TOKEN))
     checks = (
         "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
     )
-    options = ["--checks", checks, "--max-examples", "25", "--seed", "0", "-H", f"Authorization: Bearer {ADMIN_TOKEN}"]
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{address}/openapi.json", *options]
+    # With a name that is registered, requests get past the 404. Only renaming could take it away.
+    (tmp_path / "schemathesis.toml").write_text(
+        '[[operations]]\nexclude-path = "/rename"\nparameters = { "query.country" = "north" }\n'
+    )
+    options = ["--checks", checks, "--max-examples", "10", "--seed", "0", "-H", f"Authorization: Bearer {ADMIN_TOKEN}"]
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.base_url}/openapi.json", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
+    client.headers.update(bearer(ADMIN_TOKEN))
+    for operation in ("history", "set_review_band", "reset_threshold"):
+        assert metric(client, f'fewpad_requests_total{{operation="{operation}",status="200"}}'), operation

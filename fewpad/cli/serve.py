@@ -15,7 +15,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     model: Annotated[str | None, typer.Option(help="For a new registry: default, fast or a model folder.")] = None,
     queue: Annotated[int, typer.Option(min=0, help="Requests that may wait for a core; more get 429.")] = 4,
-    most_megabytes: Annotated[int, typer.Option(min=1, help="Of one photo; more gets 413.")] = 25,
+    most_megabytes: Annotated[int, typer.Option(min=1, help="Of one photo or clip; more gets 413.")] = 25,
     most_megapixels: Annotated[int, typer.Option(min=1, help="Of one photo; more gets 413.")] = 52,
     registry: RegistryPath = None,
 ) -> None:
@@ -26,13 +26,12 @@ def serve(
     require("fewpad serve", "fastapi", "uvicorn", "prometheus_client", "python_multipart")
     import uvicorn
 
-    from fewpad.server.access import Access
-    from fewpad.server.app import create_app
-    from fewpad.server.limits import Limits
+    from fewpad.server import Access, Limits, create_app
 
     access = Access(os.environ.get("FEWPAD_CHECK_TOKEN") or None, os.environ.get("FEWPAD_ADMIN_TOKEN") or None)
     access.require_safe_on(host)
     with fewpad.Registry(registry, model) as opened:
         app = create_app(opened, access, Limits(queue, most_megabytes * 10**6, most_megapixels * 10**6))
-        # A request line can hold a customer's claim, so none is logged.
-        uvicorn.run(app, host=host, port=port, access_log=False, server_header=False, proxy_headers=False)
+        # A request line can hold a customer's claim, so none is logged. One process uses every core, whatever
+        # WEB_CONCURRENCY says.
+        uvicorn.run(app, host=host, port=port, workers=1, access_log=False, server_header=False, proxy_headers=False)

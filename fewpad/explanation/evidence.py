@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
 from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, TILE_ODDS, Features
 from fewpad.explanation.words import GRAIN, deciding_cue
-from fewpad.imaging.geometry import Floats, Pixels
+from fewpad.imaging.geometry import Floats, Pixels, resized, size_of
 from fewpad.imaging.measures import COLOUR_GRID
 from fewpad.results import Verdict
 
-PHOTO_SIZE, INSET_SIZE = (900, 900), (288, 180)
+PHOTO_SIDE, INSET_SIZE = 900, (288, 180)
 REAL, FAKE, DOUBT = (10, 150, 110), (225, 45, 30), (205, 135, 0)
 MAX_TILES = 6  # more would hide the card
 CHROMA_TO_RGB = np.array([[1 / 2, -1 / 2, 0], [1 / 3, 1 / 3, -2 / 3]])  # from red-green and yellow-blue
@@ -34,8 +34,10 @@ class Evidence:
 
     def photo(self) -> Image.Image:
         """With the card's outline, and the regions that count against it."""
-        photo = ImageOps.contain(Image.fromarray(self.pixels), PHOTO_SIZE)
-        scale, pen = photo.width / self.pixels.shape[1], ImageDraw.Draw(photo, "RGBA")
+        scale = PHOTO_SIDE / max(self.pixels.shape[:2])
+        width, height = (max(1, round(side * scale)) for side in size_of(self.pixels))
+        photo = Image.fromarray(resized(self.pixels, (width, height)))
+        pen = ImageDraw.Draw(photo, "RGBA")
         for region in self.regions():
             pen.polygon((region * scale).ravel().tolist(), (*FAKE, 45), FAKE, 2)
         if self.verdict.quad is not None:
@@ -53,11 +55,13 @@ class Evidence:
             return []
         odds, limit = self.features[TILE_ODDS], np.quantile(np.concatenate(usual), 0.05)
         boxes = self.features[TILE_BOXES][np.argsort(odds)[: min(MAX_TILES, (odds < limit).sum())]]
+        if "mirrored" in self.verdict.reasons:  # the tiles were cut from the photo turned the right way round
+            boxes = boxes * (-1, 1, -1, 1) + (self.pixels.shape[1], 0) * 2
         return list(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
 
     def caption(self) -> str:
         if self._colour_decided:
-            return "Below are its colours and those of real cards, much amplified."
+            return "The colours in the two small pictures are much amplified."
         if self.regions():
             return "Red marks the suspect part." if self.verdict.region else "Red marks the most suspect grain."
         return "The evidence lies in the card as a whole, not in one spot." if deciding_cue(self.verdict) else ""
@@ -67,10 +71,7 @@ class Evidence:
         if self._colour_decided:
             facing, own = self.features[LAYOUT][0], self.features[COLOUR][0]
             usual = np.mean([shot[COLOUR][np.argmax(shot[LAYOUT] @ facing)] for shot in self.bona_fide], axis=0)
-            return {
-                "Colours of this card": _colours(own),
-                "Colours of real cards": _colours(usual),
-            }
+            return {"Colours of this card": _colours(own), "Colours of real cards": _colours(usual)}
         if regions := self.regions():
             return {"The marked part, up close": self._close_up(regions[0], 1.3 if self.verdict.region else 0.6)}
         if self._grain_decided:

@@ -16,18 +16,19 @@ class Cue(NamedTuple):
 
 GRAIN = Cue("Fine grain", "Up close, its grain is unlike a real card's, as on a screen or a print.")
 SCENE = Cue("Card and surroundings", "Seen whole, it looks like a picture of a card, not the card itself.")
+MATERIAL = Cue("Material", "Its surface does not look like the material of a real card.")
 CUES = {
-    **dict.fromkeys(("texture", "tiles", "patch"), GRAIN),
+    **dict.fromkeys(("surface", "texture", "tiles", "patch"), GRAIN),
     **dict.fromkeys(("scene", "context"), SCENE),
-    "surface": Cue("Material", "Its surface does not look like the material of a real card."),
-    "shots": Cue("Compared with known fakes", "It looks like the fakes that were registered for this country."),
-    "network": Cue("Overall look", "It looks more like a copy than like this country's real cards."),
+    "shots": Cue("Likeness to this country's photos", "It is unlike the real cards registered for this country."),
     "worst_frame": Cue("Worst frame", "One frame looks much more like a copy than the others."),
 }
+# Any other cue is a head of the user's own, which says how much but not why.
+OVERALL = Cue("Overall look", "It looks more like a copy than like this country's real cards.")
 # By rule or by reason: the two share their codes.
 SENTENCES = {
     "accepted": "It looks like the real card, photographed directly.",
-    "below_threshold": "It looks more like a copy than like this country's real cards.",
+    "below_threshold": OVERALL.accusation,
     "grey_copy": "This card has lost its colours, as on a black-and-white copy.",
     "composite": "Part of the card looks pasted on or overwritten.",
     "inconclusive": "The frames disagree. Ask for another photo.",
@@ -40,6 +41,8 @@ SENTENCES = {
     "glare": "Glare hides part of the card. Ask for a photo in softer light.",
     "too_dark": "The card is too dark. Ask for a photo in more light.",
     "over_compressed": "The photo has been compressed too much. Ask for the original.",
+    "swapped_channels": "Its red and blue are exchanged. Ask for the original photo.",
+    "flat_picture": "This is a flat picture of a card, with nothing around it. Ask for a photo of the card on a table.",
     "specimen": "This is the official sample picture, not a photo of a card.",
 }
 
@@ -47,8 +50,10 @@ SENTENCES = {
 def cue_shares(verdict: Verdict) -> dict[Cue, float]:
     """The most suspect first. Empty unless cues decided: beside a veto they would seem to gainsay it."""
     shares: dict[Cue, float] = defaultdict(float)
+    # In a model that has a `tiles` cue, `surface` reads the whole card.
+    known = CUES | ({"surface": MATERIAL} if "tiles" in verdict.cues else {})
     for name, share in verdict.cues.items() if verdict.rule in ("accepted", "below_threshold") else ():
-        shares[CUES.get(name) or Cue(name.replace("_", " ").capitalize(), SENTENCES["below_threshold"])] += share
+        shares[known.get(name, OVERALL)] += share
     return dict(sorted(shares.items(), key=lambda cue: cue[1]))
 
 

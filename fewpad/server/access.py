@@ -11,7 +11,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from fewpad.errors import ConfigError
 
-LEAST_TOKEN_LENGTH = 16
+MIN_TOKEN_LENGTH = 16
 LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
 
@@ -25,10 +25,8 @@ class Access:
 
     def __post_init__(self) -> None:
         tokens = [token for token in (self.check_token, self.admin_token) if token]
-        if len(set(tokens)) < len(tokens) or not all(
-            re.fullmatch(f"[!-~]{{{LEAST_TOKEN_LENGTH},}}", t) for t in tokens
-        ):
-            raise ConfigError(f"The tokens must differ, and each needs {LEAST_TOKEN_LENGTH} or more ASCII characters.")
+        if len(set(tokens)) < len(tokens) or not all(re.fullmatch(f"[!-~]{{{MIN_TOKEN_LENGTH},}}", t) for t in tokens):
+            raise ConfigError(f"The tokens must differ, and each needs {MIN_TOKEN_LENGTH} or more ASCII characters.")
 
     @property
     def is_open(self) -> bool:

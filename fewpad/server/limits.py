@@ -1,22 +1,27 @@
-"""Take photos out of a request: bounded in bytes, pixels and time, and never on disk."""
+"""What the service takes on at once: bounded in bytes, pixels, time and waiting work."""
 
 import asyncio
 import io
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
-from python_multipart.exceptions import FormParserError
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from fewpad.errors import ImageTooLargeError
 from fewpad.imaging.decode import format_and_size
+from fewpad.parallel import usable_cores, worker_pool
+from fewpad.server.uploads import JSON, Photo, media_type, photos_in
 
-UPLOAD_SECONDS = 60
-MOST_SUPPORT_PHOTOS, SUPPORT_BYTES_FACTOR = 64, 6
+Result = TypeVar("Result")
+Body = TypeVar("Body", bound=BaseModel)
+
+SET_BYTES_FACTOR = 6  # several photos may weigh this many of the largest
+BASE64_FACTOR = 1.4  # four characters for three bytes, and line breaks
 
 
 @dataclass(frozen=True)
@@ -24,66 +29,88 @@ class Limits:
     queue: int = 4
     photo_bytes: int = 25_000_000
     photo_pixels: int = 52_000_000
+    upload_seconds: float = 60
+    silence_seconds: float = 10
+
+    def admit(self, photo: Photo) -> Photo:
+        if photo.length > self.photo_bytes:
+            raise ImageTooLargeError(f"{photo.name}: the file is larger than {self.photo_bytes // 10**6} MB")
+        width, height = format_and_size(photo)[1]
+        if width * height > self.photo_pixels:
+            raise ImageTooLargeError(f"{photo.name}: {width} x {height} is past {self.photo_pixels // 10**6} MP")
+        return photo
 
 
-class Photo(io.BytesIO):
-    """Messages call it by its field and number. The caller's own file name is never kept."""
+class Intake:
+    """An upload costs only the bytes that have arrived, and takes a place in the queue once it is whole.
 
-    def __init__(self, content: bytes, field: str, number: int) -> None:
-        super().__init__(content)
-        self.field, self.name = field, f"{field} {number}"
+    So slow callers keep nobody waiting. The counts are changed only from the event loop.
+    """
 
-    def require_within(self, limits: Limits) -> None:
-        width, height = format_and_size(self)[1]
-        if width * height > limits.photo_pixels:
-            raise ImageTooLargeError(f"{self.name}: {width} x {height} is past {limits.photo_pixels // 10**6} MP")
+    def __init__(self, limits: Limits) -> None:
+        self.pool, self.in_progress, self.held_bytes = worker_pool(), 0, 0
+        self._limits, self._places = limits, usable_cores() + limits.queue
+        self._max_held_bytes = BASE64_FACTOR * (self._places + SET_BYTES_FACTOR) * limits.photo_bytes
 
+    async def run(self, request: Request, work: Callable[[list[Photo]], Result], max_photos: int = 1) -> Result:
+        """Do `work` on the request's photos, on a core of its own."""
+        content_type = request.headers.get("content-type", "")
+        factor = min(max_photos, SET_BYTES_FACTOR) * (BASE64_FACTOR if media_type(content_type) == JSON else 1)
 
-class Admission:
-    """Counts the requests that hold photos. It is used only from the event loop."""
+        def on_photos(body: bytes) -> Result:
+            return work([self._limits.admit(photo) for photo in photos_in(body, content_type, max_photos)])
 
-    def __init__(self, places: int) -> None:
-        self._places, self.taken = places, 0
+        return await self._run(request, factor * self._limits.photo_bytes, on_photos)
 
-    @contextmanager
-    def place(self) -> Iterator[None]:
-        if self.taken >= self._places:
-            raise HTTPException(429, "The service is busy. Try again shortly.", {"Retry-After": "1"})
-        self.taken += 1
-        try:
-            yield
-        finally:
-            self.taken -= 1
+    async def run_on_json(self, request: Request, schema: type[Body], work: Callable[[Body], Result]) -> Result:
+        """FastAPI would read a body of any size, and before it asks for the token."""
 
+        def on_json(body: bytes) -> Result:
+            try:
+                parsed = schema.model_validate_json(body)
+            except ValidationError as error:
+                raise RequestValidationError(error.errors()) from None
+            return work(parsed)
 
-async def photos_in(request: Request, most_bytes: int, most_photos: int) -> list[Photo]:
-    """The files of a multipart body, or else the body itself."""
-    try:
-        async with asyncio.timeout(UPLOAD_SECONDS):
-            chunks = _bounded(request, most_bytes)
-            if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-                return [Photo(b"".join([chunk async for chunk in chunks]), "photo", 1)]
-            parser = MultiPartParser(request.headers, chunks, max_files=most_photos, max_fields=0)
-            parser.spool_max_size = most_bytes + 1  # past this, Starlette would write the photo to disk
-            form, photos = await parser.parse(), list[Photo]()
-            for field, upload in form.multi_items():
-                if isinstance(upload, UploadFile):
-                    photos.append(Photo(await upload.read(), field, 1 + sum(p.field == field for p in photos)))
-                    await upload.close()
-    except TimeoutError:
-        raise HTTPException(408, f"The upload took over {UPLOAD_SECONDS} seconds.") from None
-    except (MultiPartException, FormParserError, ClientDisconnect, UnicodeError) as error:
-        raise HTTPException(422, f"Send 1 to {most_photos} files and no other fields. {error}") from None
-    if not photos:
-        raise HTTPException(422, "The request holds no photo.")
-    return photos
+        return await self._run(request, self._limits.photo_bytes, on_json)
 
+    async def _run(self, request: Request, max_bytes: float, work: Callable[[bytes], Result]) -> Result:
+        _require_room(self.in_progress < self._places)  # before the upload too, to spare the caller it
+        async with self._body(request, max_bytes) as body:
+            _require_room(self.in_progress < self._places)
+            self.in_progress += 1
+            try:
+                return await asyncio.wrap_future(self.pool.submit(work, body))
+            finally:
+                self.in_progress -= 1
 
-async def _bounded(request: Request, most_bytes: int) -> AsyncGenerator[bytes, None]:
-    too_large, received = HTTPException(413, f"The body is larger than {most_bytes // 10**6} MB."), 0
-    if int(request.headers.get("content-length", 0)) > most_bytes:
-        raise too_large
-    async for chunk in request.stream():
-        if (received := received + len(chunk)) > most_bytes:
+    @asynccontextmanager
+    async def _body(self, request: Request, max_bytes: float) -> AsyncIterator[bytes]:
+        too_large = HTTPException(413, f"The upload is larger than {max_bytes / 10**6:g} MB.")
+        if int(request.headers.get("content-length", 0)) > max_bytes:
             raise too_large
-        yield chunk
+        body, received, clock = io.BytesIO(), 0, asyncio.get_running_loop().time
+        try:
+            try:
+                async with (
+                    asyncio.timeout(self._limits.upload_seconds),
+                    asyncio.timeout(self._limits.silence_seconds) as silence,
+                ):
+                    async for chunk in request.stream():
+                        received += len(chunk)
+                        self.held_bytes += len(chunk)
+                        if received > max_bytes:
+                            raise too_large
+                        _require_room(self.held_bytes <= self._max_held_bytes)
+                        body.write(chunk)
+                        silence.reschedule(clock() + self._limits.silence_seconds)
+            except (TimeoutError, ClientDisconnect):
+                raise HTTPException(408, "The upload stalled or took too long.", {"Connection": "close"}) from None
+            yield body.getvalue()
+        finally:
+            self.held_bytes -= received
+
+
+def _require_room(has_room: bool) -> None:
+    if not has_room:
+        raise HTTPException(429, "The service is busy. Try again shortly.", {"Retry-After": "1"})

@@ -1,10 +1,14 @@
-"""What every answer passes through: safety headers, and metrics. No label holds anything that a caller chose."""
+"""What every answer passes through: safety headers, and metrics. No label holds a caller's own text."""
 
+import threading
 import time
-from collections.abc import Callable
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fewpad.results import Outcome, Verdict
+from fewpad.server.limits import Intake
 
 POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 HEADERS = [
@@ -12,16 +16,40 @@ HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
 ]
+MAX_COUNTRIES = 100  # with series of their own, each about 40
+SCORE_BUCKETS = [step / 10 for step in range(11)]
 
 
 class Metrics:
-    def __init__(self, in_progress: Callable[[], float]) -> None:
+    def __init__(self, intake: Intake) -> None:
         self.registry = own = CollectorRegistry()
         ProcessCollector(registry=own)
         self.requests = Counter("fewpad_requests", "Requests", ["operation", "status"], registry=own)
         self.seconds = Histogram("fewpad_request_seconds", "Time to answer", ["operation"], registry=own)
-        self.verdicts = Counter("fewpad_verdicts", "Verdicts", ["outcome"], registry=own)
-        Gauge("fewpad_requests_in_progress", "Requests that hold photos", registry=own).set_function(in_progress)
+        self._verdicts = Counter("fewpad_verdicts", "Verdicts", ["country", "outcome"], registry=own)
+        self._reasons = Counter("fewpad_reasons", "Reasons given in verdicts", ["country", "reason"], registry=own)
+        self._reviews = Counter("fewpad_reviews", "Verdicts within the review band", ["country"], registry=own)
+        self._scores = Histogram("fewpad_score", "Cards' scores", ["country"], buckets=SCORE_BUCKETS, registry=own)
+        self._countries, self._lock = set[str](), threading.Lock()
+        for name, meaning, read in (
+            ("fewpad_requests_in_progress", "Requests at work or waiting for a core", lambda: intake.in_progress),
+            ("fewpad_upload_bytes", "Bytes of uploads in memory", lambda: intake.held_bytes),
+        ):
+            Gauge(name, meaning, registry=own).set_function(read)
+
+    def count(self, verdict: Verdict) -> None:
+        with self._lock:
+            if verdict.country and len(self._countries) < MAX_COUNTRIES:
+                self._countries.add(verdict.country)
+        country = verdict.country if verdict.country in self._countries else "(other)" if verdict.country else "(none)"
+        for outcome in get_args(Outcome):  # a rate needs its series before the first event
+            self._verdicts.labels(country, outcome).inc(outcome == verdict.outcome)
+        self._reviews.labels(country).inc(verdict.review)
+        for reason in verdict.reasons:
+            self._reasons.labels(country, reason).inc()
+        # A blurred or foreign card has a score too, which would pass for drift.
+        if verdict.outcome in ("bona_fide", "attack") and verdict.score is not None:
+            self._scores.labels(country).observe(verdict.score)
 
 
 class Observed:

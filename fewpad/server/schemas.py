@@ -1,11 +1,28 @@
 """What the service takes and answers, for OpenAPI."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, RootModel
 
 from fewpad.results import Country, Verdict
 
+UPLOAD_PROBLEMS = (408, 413, 415, 429)
 FILE = {"type": "string", "format": "binary"}
+BASE64 = {"type": "string", "description": "Base64, or a data URL"}
+PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
+
+
+@dataclass(frozen=True)
+class Display:
+    """A verdict for a person to read. Pictures are data URLs. Only the admin gets the evidence."""
+
+    sentence: str
+    notes: list[str]
+    picture: str  # the upright photo, with the card's outline
+    caption: str
+    insets: dict[str, str]
+    cues: dict[str, float]  # by plain title
 
 
 @dataclass(frozen=True)
@@ -13,12 +30,38 @@ class CheckedPhoto(Verdict):
     """A verdict. Only a caller with the admin token gets its cues, and a picture of them."""
 
     explanation: str | None = None  # a PNG, in base64
+    display: Display | None = None
+
+
+@dataclass(frozen=True)
+class Preview:
+    picture: str  # a data URL
 
 
 @dataclass(frozen=True)
 class Registration:
     country: Country
     remarks: list[str]
+
+
+@dataclass(frozen=True)
+class Caller:
+    role: Literal["check", "admin"]
+
+
+class ErasureRequest(BaseModel):
+    """A subject's id, or a country and ids of its shots."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    subject: str | None = None
+    country: str | None = None
+    shots: list[int] = []
+    force: bool = False
+
+
+class LabelledVerdicts(RootModel[list[dict[str, Any]]]):
+    """Answers of `/check`, each with a `label` and, if it is known, a `subject`."""
 
 
 @dataclass(frozen=True)
@@ -30,20 +73,25 @@ def problems(*codes: int) -> dict[int | str, dict[str, Any]]:
     return {code: {"model": Problem} for code in (401, 403, 422, 503, *codes)}
 
 
-def _multipart(fields: dict[str, Any]) -> dict[str, Any]:
-    return {"multipart/form-data": {"schema": {"type": "object", "properties": fields}}}
+def _body(description: str | None, schemas: dict[str, Any]) -> dict[str, Any]:
+    content = {kind: {"schema": schema} for kind, schema in schemas.items()}
+    return {"requestBody": {"required": True, "description": description or "", "content": content}}
 
 
-ONE_PHOTO = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": FILE}, **_multipart({"photo": FILE})},
+def json_body(schema: type[BaseModel]) -> dict[str, Any]:
+    return _body(schema.__doc__, {"application/json": schema.model_json_schema()})
+
+
+def _photos(*fields: str, many: bool = True) -> dict[str, Any]:
+    return {
+        kind: {"type": "object", "properties": dict.fromkeys(fields, {"type": "array", "items": one} if many else one)}
+        for kind, one in (("multipart/form-data", FILE), ("application/json", BASE64))
     }
-}
-SUPPORT_SET = {
-    "requestBody": {
-        "required": True,
-        "description": "Each file's field is its class, or `class/subject`. Any other field is another attack species.",
-        "content": _multipart({label: {"type": "array", "items": FILE} for label in ("bona_fide", "print", "screen")}),
-    }
-}
+
+
+ONE_PHOTO = _body("A photo, a PDF or a clip.", {"application/octet-stream": FILE, **_photos("photo", many=False)})
+PHOTOS = _body("Photos, under any field.", _photos("photo"))
+SUPPORT_SET = _body(
+    "Each file's field is its class, or `class/subject`. Any other field is another attack species.",
+    _photos("bona_fide", "print", "screen"),
+)

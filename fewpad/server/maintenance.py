@@ -1,0 +1,101 @@
+"""The routes that read and change what a country holds. All need the admin token.
+
+They take the country as a parameter, since a name may hold a slash.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request
+
+from fewpad.results import Country, Erasure, Finding, Shot, Version
+from fewpad.server.context import Running, Service, require_admin
+from fewpad.server.schemas import SUPPORT_SET, UPLOAD_PROBLEMS, ErasureRequest, Registration, json_body, problems
+from fewpad.server.uploads import Photo
+
+MAX_SUPPORT_PHOTOS = 64
+
+router = APIRouter(dependencies=[Depends(require_admin)], responses=problems(404, 409, *UPLOAD_PROBLEMS))
+
+
+async def with_support(
+    service: Service, request: Request, change: Callable[..., Country], max_photos: int = MAX_SUPPORT_PHOTOS
+) -> Registration:
+    """Make a change from the request's photos, whose fields name their classes."""
+
+    def work(photos: list[Photo]) -> Registration:
+        support: dict[str, dict[Any, list[Photo]]] = {}
+        for photo in photos:
+            label, _, subject = photo.field.partition("/")
+            support.setdefault(label, {}).setdefault(subject or None, []).append(photo)
+        remarks: list[str] = []
+        return Registration(change(support, on_remarks=remarks.extend), remarks)
+
+    return await service.intake.run(request, work, max_photos)
+
+
+@router.put("/countries/{name:path}", openapi_extra=SUPPORT_SET)
+async def register(
+    service: Running, request: Request, name: str, cropped: bool = False, replace: bool = False, force: bool = False
+) -> Registration:
+    """Register a design from its support set."""
+    change = partial(service.registry.register_country, name=name, cropped=cropped, replace=replace, force=force)
+    return await with_support(service, request, change)
+
+
+@router.delete("/countries/{name:path}", status_code=204)
+def remove(service: Running, name: str) -> None:
+    """Remove a country for good, with its history."""
+    service.registry.remove(name)
+
+
+@router.post("/rename")
+def rename(service: Running, country: str, to: str) -> Country:
+    """The history goes with it."""
+    return service.registry.rename(country, to)
+
+
+@router.get("/shots")
+def shots(service: Running, country: str) -> list[Shot]:
+    """A country's support set: ids and classes. No photo is kept."""
+    return service.registry.shots(country)
+
+
+@router.post("/shots", openapi_extra=SUPPORT_SET)
+async def add_shots(
+    service: Running, request: Request, country: str, cropped: bool = False, force: bool = False
+) -> Registration:
+    """Add photos to a country's support set."""
+    change = partial(service.registry.add_shots, country, cropped=cropped, force=force)
+    return await with_support(service, request, change)
+
+
+@router.delete("/shots")
+def remove_shots(service: Running, country: str, id: Annotated[list[int], Query()]) -> Country:
+    """Take shots out of the support set. They stay in the history."""
+    return service.registry.remove_shots(country, id)
+
+
+@router.get("/history")
+def history(service: Running, country: str) -> list[Version]:
+    """A country's versions, the oldest first."""
+    return service.registry.history(country)
+
+
+@router.post("/rollback")
+def rollback(service: Running, country: str, version: int | None = None) -> Country:
+    """Bring back a version, as a new one. By default, the one before."""
+    return service.registry.rollback(country, version)
+
+
+@router.post("/erase", openapi_extra=json_body(ErasureRequest))
+async def erase(service: Running, request: Request) -> Erasure:
+    """Erase a subject, or a country's shots, for good. The id travels in the body, since proxies log addresses."""
+    return await service.intake.run_on_json(request, ErasureRequest, lambda body: service.registry.erase(**dict(body)))
+
+
+@router.post("/doctor")
+def doctor(service: Running) -> list[Finding]:
+    """Check the store, rebuild the indices, and list what deserves a look."""
+    return service.registry.doctor()

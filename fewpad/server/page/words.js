@@ -1,0 +1,65 @@
+// The library's terms, in the words of staff. Why a photo got its verdict comes from the service.
+
+export const OUTCOMES = {
+  bona_fide: "Real", attack: "Fake", retry: "Retake", unknown_type: "Unknown card", failed: "Not checked", waiting: "Checking…",
+};
+
+/** The classes of a support set: [one, several, what they are, the names of folders that hold them]. */
+export const KINDS = {
+  bona_fide: ["real card", "real cards", "The card itself, in front of the camera", /^(bona.?fide|genuine|real)/i],
+  print: ["paper print", "paper prints", "A printout or photocopy of the card", /^print/i],
+  screen: ["screen", "screens", "The card shown on a phone or monitor", /^screen(s|$|[^a-z])/i],
+  pvc: ["plastic copy", "plastic copies", "The design printed on a blank card", /^pvc/i],
+  composite: ["altered card", "altered cards", "A swapped portrait or overwritten text", /^composite/i],
+  specimen: ["official sample", "official samples", "The issuer's own picture of the design", /^specimen/i],
+};
+
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const kindName = (kind, count = 2) => (
+  Object.hasOwn(KINDS, kind) ? KINDS[kind][count === 1 ? 0 : 1] : kind.replaceAll("_", " ")
+);
+export const photos = (count) => `${count} photo${count === 1 ? "" : "s"}`;
+export const counted = (shots) => (
+  Object.entries(shots).map(([kind, count]) => `${count} ${kindName(kind, count)}`).join(", ") || "no photos"
+);
+
+const TERMS = [
+  [/pass cropped=True[^.]*/gi, "tick “The photos are already cut to the card”"],
+  [/[^.\n]*(\w=\w|--\w|`)[^.\n]*\.?/g, ""], // advice for programmers
+  [/ \([^)]*\)/g, ""], // codes, measures and decoders' own messages
+  [/'?bona.fide'?/g, "real"],
+  [/'?specimen'?/g, "official sample"],
+  [/\bsupport set\b/g, "country"],
+  [/\bsupport (?=photos)/g, ""],
+  [/\bshot \d+/g, "a photo that is registered already"],
+  [/\b1 shots\b/g, "1 photo"],
+  [/\bshot(s?)\b/g, "photo$1"],
+  [/^(moved to model|priors).*/, "the detector was updated"],
+  [/\battack(s?)\b/g, "fake$1"],
+  [/\bspecies\b/g, "kind"],
+  [/\bthreshold\b/g, "pass mark"],
+  [/\brolled back\b/g, "went back"],
+];
+
+/** A message of the library's. `names` maps what it calls an upload, such as "print 2", to the file's name. */
+export function plain(message, names = new Map()) {
+  const reworded = (text) => TERMS.reduce((sofar, [term, words]) => sofar.replace(term, words), text);
+  const parts = message.split(/\b((?:photo|bona_fide|print|screen|pvc|composite|specimen) \d+)\b/);
+  const text = parts.map((part) => names.get(part) ?? reworded(part)).join("").trim();
+  return (names.has(parts[1]) && !parts[0] ? text : capital(text)).replace(/[^.]$/, "$&.");
+}
+
+const REFUSALS = {
+  0: "No answer came from the service. Check your connection.",
+  401: "You are not signed in.",
+  403: "You are not allowed to do this.",
+  404: "This country is no longer registered.",
+  408: "The upload was too slow. Try again.",
+  415: "This service is not set up for videos. Use a photo.",
+  429: "The service is busy. Try again in a minute.",
+};
+
+/** Only the library's own refusals say something that staff can act on, and `plain` rewords those. */
+export const refusal = (status, detail) => REFUSALS[status] ?? (
+  [409, 413, 422].includes(status) && detail ? detail : "The service has a problem. Try again, or tell whoever runs it."
+);
