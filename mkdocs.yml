@@ -14,6 +14,7 @@ nav:
       - The service and its page: service.md
       - Deployment: deployment.md
   - Train and compare:
+      - Tutorial: tutorial.md
       - Models: models.md
       - Training: training.md
       - Benchmarks: benchmarks.md
@@ -23,6 +24,7 @@ nav:
       - Limits: limits.md
   - Reference:
       - API: api.md
+      - Glossary: glossary.md
       - File formats: formats.md
       - Architecture: architecture.md
 plugins:

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import fewpad
-from fewpad.data.annotated_frames import AnnotatedFrame, dlc2021_frames, midv500_frames
+from experiments.annotated_frames import AnnotatedFrame, dlc2021_frames, midv500_frames
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import iou, ordered

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from experiments.pinned_backbones import pretrained
 from fewpad.detector.backbones import EFFICIENTNET
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import Floats, resized
-from fewpad.learning.export import pretrained
 from fewpad.progress import tracked
 
 _network = cache(lambda: pretrained(EFFICIENTNET))

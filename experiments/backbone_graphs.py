@@ -19,9 +19,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import external_data_helper, numpy_helper
 
+from experiments.pinned_backbones import pinned_file, pretrained, write_backbone
 from fewpad.detector.backbones import EFFICIENTNET, MOBILENET, SIGLIP, Backbone
 from fewpad.detector.weights import GRAPH_FOLDER, OPERATIONS, Blueprint, Place, aligned, read_tensor
-from fewpad.learning.export import pinned_file, pretrained, write_backbone
 
 BATCH_NORM = ("weight", "bias", "running_mean", "running_var")
 

@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from fewpad.baselines.heads.softmax import Softmax
+from fewpad.baselines import Softmax
 from fewpad.data import EpisodeSampler, LabelledPhoto, read_collection, split_subjects
 from fewpad.evaluation import benchmark
 from fewpad.learning import Encoder, FewShotModel, Head, Prototypical

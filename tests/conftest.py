@@ -89,6 +89,12 @@ def location(tmp_path):
 
 
 @pytest.fixture
+def blank_figures(monkeypatch):
+    """Drawing takes most of a small benchmark's time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+
+
+@pytest.fixture
 def empty(location):
     with fewpad.Registry(location, model="fast") as registry:
         yield registry

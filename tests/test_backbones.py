@@ -11,12 +11,12 @@ import torch
 from conftest import NORTH, SOUTH, photo
 
 import fewpad
+from experiments.pinned_backbones import pinned_file, pretrained, write_backbone
 from fewpad.detector import runtime, sessions
 from fewpad.detector.backbones import EFFICIENTNET, MOBILENET, SIGLIP
 from fewpad.detector.runtime import exported, load_backbone
 from fewpad.detector.weights import blueprint_of
 from fewpad.imaging.geometry import resized
-from fewpad.learning.export import pinned_file, pretrained, write_backbone
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (2, 96, 160, 3), np.uint8)
 

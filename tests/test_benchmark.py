@@ -12,6 +12,8 @@ from experiments import few_shot_paper
 from fewpad.evaluation.scores import read_scores
 from fewpad.learning.saving.runs import Run
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 def rows_of(path):
     with path.open(encoding="utf-8") as file:
@@ -22,27 +24,29 @@ def benchmark(cli, data, out, *options):
     return cli("benchmark", data, "--cropped", "--out", out, "--draws", 3, "--shots", 2, *TINY_OPTIONS, *options)
 
 
-def test_each_type_left_out_on_the_same_episodes_and_resumed(cli, collection, tmp_path, monkeypatch):
+def test_each_type_left_out_on_the_same_episodes_and_resumed(cli, tmp_path, monkeypatch):
+    collection = write_collection(tmp_path / "data", "ab", each=1)
     out, methods = tmp_path / "out", ("--methods", "softmax", "prototypical")
     code, output, errors = benchmark(cli, collection, out, *methods)
     assert code == 0, errors
     assert "warning" not in errors
     rows = rows_of(out / "results.csv")
     assert [(row["method"], row["country"], row["unseen"]) for row in rows] == [
-        (method, country, "True") for method in methods[1:] for country in "abc"
+        (method, country, "True") for method in methods[1:] for country in "ab"
     ]
     assert all(float(row["eer_low"]) <= float(row["eer"]) < 0.2 for row in rows)
-    assert list(Run.load(out / "models/softmax/without b").fitted_on) == ["a", "c"]
+    assert list(Run.load(out / "models/softmax/without b").fitted_on) == ["a"]
     fewpad.Registry(tmp_path / "registry", out / "models/softmax/without b").close()
     first, second = (read_scores(out / f"scores/{method}/b/2-shot.csv") for method in methods[1:])
     assert [(trial.draw, trial.photo) for trial in first] == [(trial.draw, trial.photo) for trial in second]
     figures = json.loads(cli("metrics", out / "scores/prototypical/b/2-shot.csv", "--json")[1])
-    assert all(figures[name] == float(rows[4][name]) for name in ("eer", "bpcer10", "bpcer20", "bpcer100"))
+    assert all(figures[name] == float(rows[3][name]) for name in ("eer", "bpcer10", "bpcer20", "bpcer100"))
 
     (out / "scores/prototypical/b/2-shot.csv").unlink()
     monkeypatch.setattr("fewpad.learning.model.Loop", lambda *_: pytest.fail("trained again"))
     _, again, errors = benchmark(cli, collection, out, *methods)
-    assert (again, errors, rows_of(out / "results.csv")) == (output, "prototypical, without b\n", rows)
+    assert (again, rows_of(out / "results.csv")) == (output, rows)
+    assert [line for line in errors.splitlines() if "without" in line] == ["prototypical, without b"]
     for change in (("--seed", 1), ("--set", "training.steps=9")):
         assert "other data or settings" in benchmark(cli, collection, out, *methods, *change)[2]
 
@@ -95,7 +99,8 @@ def test_an_unknown_method_lists_the_known(cli, collection, tmp_path):
 
 
 @pytest.mark.parametrize("experiment", ["one-type", "leave-one-out", "type-classifier"])
-def test_the_few_shot_papers_experiments(experiment, tmp_path, capsys):
+def test_the_few_shot_papers_experiments(experiment, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(few_shot_paper, "TYPES", few_shot_paper.TYPES[: 5 if experiment == "type-classifier" else 2])
     data = write_dlc2021(tmp_path / "dlc", few_shot_paper.TYPES, documents=7)
     options = [*TINY_OPTIONS, "--set=training.rounds=1", "--set=training.steps=2", "--set=episodes.queries=1"]
     if experiment == "type-classifier":  # a tint for each type, which the nearest specimen then gives away

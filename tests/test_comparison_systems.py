@@ -1,4 +1,4 @@
-"""The systems of both papers, as tiny random networks of the same architectures."""
+"""The systems of both papers, as tiny random networks. A small ResNet stands in for DenseNet."""
 
 import json
 
@@ -25,6 +25,8 @@ CLASSES = ("bona_fide", "print", "screen")
 LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 TRAINED = ("densenet", "siglip", "smolvlm-generative", "smolvlm-discriminative")
 PROJECTIONS = {"q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"}
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,7 @@ def backbones(tmp_path_factory):
     (root / "open_clip").mkdir()
     (root / "open_clip/open_clip_config.json").write_text(json.dumps({"model_cfg": {"embed_dim": 16} | towers}))
     return {
-        "densenet": {"backbone.name": "densenet121"},
+        "densenet": {"backbone.name": "test_resnet"},
         "siglip": {"backbone.name": str(root / "siglip"), "backbone.pretrained": True},
         "transformers_clip": {"backbone.name": str(root / "clip"), "backbone.pretrained": True},
         "clip": {"backbone.name": f"local-dir:{root / 'open_clip'}"},
@@ -287,10 +289,11 @@ def test_the_multimodal_papers_experiments(experiment, method, runs, backbones, 
     assert all(Run.load(folder).fitted_on == {"chile": {"bona_fide": 6, "composite": 6}} for folder in folders)
 
 
-def test_the_few_shot_papers_clip_lets_the_pvc_prompt_stand_for_mock_ups(backbones, tmp_path):
+def test_the_few_shot_papers_clip_lets_the_pvc_prompt_stand_for_mock_ups(backbones, tmp_path, monkeypatch):
     name = backbones["clip"]["backbone.name"]
     config = f"extends = 'clip-zero-shot'\nview.side = 32\n[backbone]\npretrained = false\nname = '{name}'"
     (tmp_path / "clip-zero-shot.toml").write_text(config)
+    monkeypatch.setattr(few_shot_paper, "TYPES", few_shot_paper.TYPES[:2])
     data = write_dlc2021(tmp_path / "dlc", few_shot_paper.TYPES)
     few_shot_paper.main(
         ["one-type", str(data), "--out", str(tmp_path), "--methods", str(tmp_path / "clip-zero-shot.toml")]

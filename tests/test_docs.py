@@ -72,7 +72,23 @@ def test_training_and_benchmarks():
     assert {key for key in keys if f"`{key}`" not in page} == set()
     pytest.importorskip("learn2learn")
     write_collection(Path("labelled"))
-    assert run_examples("docs/training.md")["labels"].tolist()[:6] == [0, 0, 1, 1, 2, 2]
+    names = run_examples("docs/training.md")
+    assert names["labels"].tolist()[:6] == [0, 0, 1, 1, 2, 2]
+    assert names["logits"].shape == (9, 3)
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_the_tutorial(monkeypatch):
+    import timm
+
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda *_, **options: create("test_resnet", **options))
+    write_collection(Path("labelled"), ["chile", "peru"], ("bona_fide", "screen"), subjects=8, each=1)
+    names = run_examples("docs/tutorial.md")
+    assert names["table"][["method", "unseen"]].to_numpy().tolist()[:2] == [["mine", True], ["fast", True]]
+    assert names["table"].eer[0] < 0.2
+    assert Image.open("det.png").format == "PNG"
+    assert (names["verdict"].country, names["again"].head.size) == ("estonia", 32)
 
 
 def test_the_site_builds_with_every_link(tmp_path):

@@ -6,7 +6,7 @@ from conftest import NORTH, SOUTH, fast_model, frame, photo
 from PIL import Image
 
 import fewpad
-from fewpad.data.annotated_frames import dlc2021_frames
+from experiments.annotated_frames import dlc2021_frames
 from fewpad.data.drawn_cards import draw_card
 from fewpad.detector.embedding import cards_in
 from fewpad.imaging.finder import find_cards

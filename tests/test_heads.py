@@ -70,7 +70,7 @@ def test_gradient_heads_learn_from_the_shots_and_forget_them(name):
     assert np.allclose(alone, right[:1], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["test_resnet", "test_vit", "swin_tiny_patch4_window7_224"])
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit", "swin_tiny_patch4_window7_224", "densenet121"])
 def test_any_timm_model_is_pooled_by_average_and_maximum(name):
     network = FewShotModel.from_config(tiny("prototypical", backbone__name=name, view__side=64), 3)
     (row,) = network.embed([patch("screen", 0, (64, 64))[None]])[0]

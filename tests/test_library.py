@@ -2,14 +2,21 @@
 
 import json
 import logging
+import os
 import runpy
+import shutil
+import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas
 import pytest
 import timm
 import torch
+from conftest import NORTH, crop, save
+from safetensors.torch import load_file, save_file
 from small_data import TINY_OPTIONS, patch, tiny, write_dlc2021
 from torch import nn
 from torch.utils.data import DataLoader
@@ -19,7 +26,9 @@ from fewpad.data import EpisodeSampler, read_collection
 from fewpad.detector.model import Model
 from fewpad.evaluation import benchmark, plot_episode
 from fewpad.learning import BaseEncoder, Encoder, EpisodeDataset, FewShotModel, Head, Prototypical, Relation
-from fewpad.learning.train import train
+from fewpad.learning.config_files import load_config
+from fewpad.learning.saving.folder import WEIGHTS_FILE
+from fewpad.learning.train import train, train_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 
@@ -120,6 +129,7 @@ def test_a_config_names_the_users_classes(cli, collection, tmp_path):
 
 
 def test_a_finished_run_is_extended_and_a_cut_short_model_is_made_anew(photos, tmp_path):
+    photos = photos[:36]
     first = train(tiny("relation", validation__select_by="last"), str(tmp_path / "run"), photos)
     before, config = Model.load(tmp_path / "run"), tiny("relation", validation__select_by="last", training__rounds=3)
     longer = train(config, tmp_path / "run", photos)
@@ -128,6 +138,77 @@ def test_a_finished_run_is_extended_and_a_cut_short_model_is_made_anew(photos, t
     (tmp_path / "run/model.json").write_text('{"format_ver')
     train(config, tmp_path / "run", photos)
     assert Model.load(tmp_path / "run").fingerprint == fingerprint
+
+
+def test_a_run_of_the_first_release_loads_with_its_scores(photos, tmp_path):
+    folder = Path(__file__).with_name("fixtures") / "0.1.0/trained"
+    expected = json.loads((folder / "expected.json").read_text())
+    assert odds(FewShotModel.load(folder)) == pytest.approx(expected, abs=1e-4)
+
+    # That release kept no frozen weights, though they were random.
+    config = tiny("softmax", backbone__training="frozen", training__rounds=1, training__steps=1)
+    train_weights(config, tmp_path, photos[:36])
+    model = FewShotModel.load(tmp_path)
+    (tmp_path / "network.json").unlink()
+    save_file({f"head.{name}": weight for name, weight in model.head.state_dict().items()}, tmp_path / WEIGHTS_FILE)
+    assert (odds(FewShotModel.load(tmp_path)) == odds(model)).all()
+    save_file({}, tmp_path / WEIGHTS_FILE)
+    with pytest.raises(fewpad.ModelError, match="it lacks head"):
+        FewShotModel.load(tmp_path)
+
+
+def test_fitting_leaves_the_callers_random_numbers_alone(photos):
+    model = FewShotModel(Encoder(own_network(), side=32), Prototypical())
+    before = torch.get_rng_state()
+    model.fit(episodes(photos, 2))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("head", [Prototypical, Relation])
+@pytest.mark.parametrize(
+    ("prefix", "architecture"), [("", "tf_efficientnetv2_b0"), ("siglip-", "vit_base_patch16_siglip")]
+)
+def test_both_heads_are_built_in_on_both_backbones(head, prefix, architecture, monkeypatch):
+    config, create = load_config(prefix + head.__name__.lower(), {"view.side": 32}), timm.create_model
+    assert config.backbone.name.startswith(architecture)
+    small = {"depth": 1, "embed_dim": 24} if prefix else {"depth_multiplier": 0.1, "channel_multiplier": 0.1}
+    monkeypatch.setattr(timm, "create_model", lambda name, *_, **options: create(name, **options | small))
+    model = FewShotModel.from_config(config)
+    assert (type(model.head), model.encoder.width) == (head, 2 * model.encoder.network.num_features)
+    assert np.isfinite(odds(model)).all()
+
+
+NEW_FILES = {
+    "learning/heads/dot_product.py": """
+from fewpad.learning.heads.base import Head, prototypes
+class DotProduct(Head):
+    def forward(self, support, membership, queries):
+        return queries @ prototypes(support, membership).T
+""",
+    "learning/backbones/from_scratch.py": """
+from torch import nn
+from fewpad.learning.backbones import Backbone
+def build(config, side):
+    return Backbone(nn.Conv2d(3, 5, 3))
+""",
+    "data/datasets/first_country.py": """
+from fewpad.data.folders import read_country
+def read(root):
+    return read_country(root / "a")
+""",
+}
+
+
+def test_a_head_a_backbone_and_a_data_set_take_one_file_each(collection, tmp_path):
+    package = shutil.copytree(Path(fewpad.__file__).parent, tmp_path / "fewpad", copy_function=os.symlink)
+    for name, text in NEW_FILES.items():
+        (package / name).write_text(text)
+    options = [*TINY_OPTIONS, "--set=head.name=dot-product", "--set=backbone.library=scratch"]
+    command = [sys.executable, "-m", "fewpad", "train", "prototypical", "--data", collection, "--out", "m", *options]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert list(Model.load(tmp_path / "m").settings.fitted_on) == ["a"]
+    assert json.loads((tmp_path / "m/network.json").read_text())["head"]["name"] == "dot-product"
+    assert load_file(tmp_path / "m" / WEIGHTS_FILE)["encoder.network.weight"].shape == (5, 3, 3, 3)
 
 
 def test_fit_goes_on_from_its_checkpoint_and_keeps_validation_apart(photos, tmp_path):
@@ -215,6 +296,34 @@ def test_a_benchmark_of_objects_gives_a_checks_verdicts_a_table_and_figures(phot
     assert table.bona_fide_retries[2] == np.mean(real)
 
 
+def test_a_benchmark_looks_again_at_a_mirrored_card_and_counts_retries_as_a_check_does(empty, tmp_path):
+    cards = {(kind, n): crop(NORTH, n, kind) for kind in ("bona_fide", "screen") for n in range(3)}
+    paths = {key: save(card, tmp_path / f"data/north/{key[0]}/{key[1]}/a.jpg") for key, card in cards.items()}
+    photos = read_collection(tmp_path / "data", cropped=True)
+    episode = EpisodeSampler(photos, shots=1, queries=None)[0]
+    mirrored, dark = (int(photos[place].subject) for place in episode.queries["bona_fide"])
+    save(cards["bona_fide", mirrored][:, ::-1], paths["bona_fide", mirrored])
+    save(cards["bona_fide", dark] // 8, paths["bona_fide", dark])
+
+    (cell,) = benchmark(photos, ["fast"], shots=1, draws=1).cells
+    shots = {label: photos[place].path for label, (place,) in episode.support.items()}
+    empty.register_country(shots, "north", cropped=True)
+    verdicts = [empty.check(trial.photo, country="north", cropped=True, verify_type=False) for trial in cell.trials]
+    assert sum("mirrored" in verdict.reasons for verdict in verdicts) == 1
+    assert [trial.score for trial in cell.trials] == pytest.approx([verdict.score for verdict in verdicts], abs=1e-3)
+    assert [trial.outcome for trial in cell.trials] == [verdict.outcome for verdict in verdicts]
+    assert cell.row["bona_fide_retries"] == 0.5
+
+
+@pytest.mark.usefixtures("blank_figures")
+def test_an_object_is_measured_again_in_the_same_folder_since_its_code_may_have_changed(photos, tmp_path, monkeypatch):
+    model = FewShotModel(Encoder(own_network(), side=32), Prototypical())
+    run = partial(benchmark, photos[:36], {"mine": model}, shots=2, draws=1, out=tmp_path / "out")
+    first = [trial.score for trial in run().cells[0].trials]
+    monkeypatch.setattr(Prototypical, "forward", lambda *given, forward=Prototypical.forward: 2 * forward(*given))
+    assert [trial.score for trial in run().cells[0].trials] != first
+
+
 def test_the_map_of_an_episode_keeps_distances_and_puts_prototypes_at_the_means():
     plane = np.linalg.qr(np.random.default_rng(0).normal(size=(9, 2)))[0].T
     shots = {"bona_fide": [[0, 0], [2, 0]] @ plane, "screen": [[4, 3], [4, 5]] @ plane}
@@ -224,8 +333,6 @@ def test_the_map_of_an_episode_keeps_distances_and_puts_prototypes_at_the_means(
 
 
 def test_the_memory_probe_reports_no_missing_weights(tmp_path, caplog):
-    from safetensors.torch import save_file
-
     open_clip = pytest.importorskip("open_clip")
     vision = {"image_size": 32, "patch_size": 8, "width": 32, "head_width": 16, "layers": 1}
     settings = {"embed_dim": 8, "vision_cfg": vision, "text_cfg": {"width": 8, "heads": 1, "layers": 1}}
@@ -238,6 +345,7 @@ def test_the_memory_probe_reports_no_missing_weights(tmp_path, caplog):
         assert "No pretrained weights" in caplog.text
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_paper_in_brief(tmp_path, monkeypatch):
     fit = FewShotModel.fit
     monkeypatch.setattr(
@@ -247,6 +355,6 @@ def test_the_paper_in_brief(tmp_path, monkeypatch):
     monkeypatch.setattr("fewpad.data.EpisodeSampler", lambda own, **_: EpisodeSampler(own, queries=1), raising=False)
     monkeypatch.setattr(sys, "argv", ["", str(write_dlc2021(tmp_path / "dlc", ["alb_id", "esp_id"], documents=8))])
     monkeypatch.chdir(tmp_path)
-    runpy.run_module("experiments.paper_in_brief", run_name="__main__")
+    runpy.run_path(str(Path(__file__).parents[1] / "experiments/paper_in_brief.py"), run_name="__main__")
     table = pandas.read_csv("few-shot-paper/results.csv")
     assert (table.method.tolist(), table.unseen.all()) == (["Prototypical"] * 2 + ["Softmax"] * 2, True)

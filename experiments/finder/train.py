@@ -16,15 +16,15 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 
+from experiments.annotated_frames import dlc2021_frames, midv500_frames
 from experiments.finder.network import MaskDecoder
 from experiments.finder.scenes import Material, scene
-from fewpad.data.annotated_frames import dlc2021_frames, midv500_frames
 from fewpad.data.drawn_cards import draw_card
 from fewpad.detector.runtime import load_backbone
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import card_size, rectified, resized
-from fewpad.learning.export import write_onnx
 from fewpad.learning.presets.recipes import FINDER_BACKBONE
+from fewpad.learning.saving.graphs import onnx_of
 from fewpad.progress import tracked
 
 HELD_OUT = ("est_id", "grc_passport", "lva_passport", "04", "22", "43", "camera_b", "camera_d")
@@ -119,7 +119,7 @@ def train(decoder: MaskDecoder, pools: list[NDArray[np.void]], steps: int, rate:
             schedule.step()
         save_file({name: value.contiguous() for name, value in decoder.state_dict().items()}, checkpoint)
     decoder.load_state_dict(load_file(checkpoint))
-    write_onnx(decoder.eval(), stage_maps(pools[0][:1]), [0, 2, 3], path)
+    path.write_bytes(onnx_of(decoder.eval(), stage_maps(pools[0][:1]), [0, 2, 3]))
 
 
 def main() -> None:

@@ -66,9 +66,9 @@ class EpisodeSampler(Sequence[Episode]):
             places[photo.country].append(place)
         self._types = []  # for each country, one for each number of shots that it can give
         for country in sorted(places):
-            self._types.append(own := [_Type(photos, places[country], self.shots[0], queries, ways)])
+            self._types.append(variants := [_Type(photos, places[country], self.shots[0], queries, ways)])
             with suppress(DataError):
-                own.extend(_Type(photos, places[country], count, queries, ways) for count in self.shots[1:])
+                variants.extend(_Type(photos, places[country], count, queries, ways) for count in self.shots[1:])
 
     def __len__(self) -> int:
         return self._length
@@ -77,8 +77,8 @@ class EpisodeSampler(Sequence[Episode]):
         if not 0 <= index < self._length:
             raise IndexError(index)
         rng = np.random.default_rng((self._seed, index))
-        own = self._types[rng.integers(len(self._types))]
-        episode = own[rng.integers(len(own))].draw(rng)
+        variants = self._types[rng.integers(len(self._types))]
+        episode = variants[rng.integers(len(variants))].draw(rng)
         if rng.random() < self.bona_fide_only:
             episode.support.update({label: [] for label in episode.support if label != BONA_FIDE})
         return episode
@@ -97,7 +97,7 @@ class _Type:
         for place in places:
             self._by_subject[photos[place].label].setdefault(numbers[photos[place].subject], []).append(place)
         self._owners_and_places = {
-            label: np.array([(subject, place) for subject, own in subjects.items() for place in own]).T
+            label: np.array([(subject, place) for subject, pile in subjects.items() for place in pile]).T
             for label, subjects in self._by_subject.items()
         }
         if BONA_FIDE not in self._by_subject or len(self._by_subject) < 2:
@@ -133,21 +133,21 @@ class _Type:
             if not short:
                 queries = {c: (rng.permutation(p)[: self._queries] if self._queries else p) for c, p in left.items()}
                 return Episode(self._country, support, {label: places.tolist() for label, places in queries.items()})
-        own = self._by_subject[short[0]]
+        by_subject = self._by_subject[short[0]]
         raise DataError(
             f"{self._country} is too small for {self._shots} shots and {self._queries or 1} queries of other subjects: "
-            f"its class {short[0]} has {sum(map(len, own.values()))} photos of {len(own)} subjects."
+            f"its class {short[0]} has {sum(map(len, by_subject.values()))} photos of {len(by_subject)} subjects."
         )
 
     def _support_subjects(self, label: str, order: list[int]) -> list[int]:
         """One a shot where there are enough, and otherwise several shots of each."""
-        own = self._by_subject[label]
-        wanted = min(self._shots, max(1, len(own) - math.ceil(QUERY_SHARE * len(own))))
+        by_subject = self._by_subject[label]
+        wanted = min(self._shots, max(1, len(by_subject) - math.ceil(QUERY_SHARE * len(by_subject))))
         subjects: list[int] = []
         photos = 0
-        for subject in filter(own.__contains__, order) if wanted else ():
+        for subject in filter(by_subject.__contains__, order) if wanted else ():
             subjects.append(subject)
-            photos += len(own[subject])
+            photos += len(by_subject[subject])
             if len(subjects) >= wanted and photos >= self._shots:
                 break
         return subjects

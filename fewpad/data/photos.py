@@ -51,7 +51,7 @@ def by_country(photos: Iterable[LabelledPhoto]) -> dict[str, list[LabelledPhoto]
 
 
 def counts_of(photos: Iterable[LabelledPhoto]) -> dict[str, dict[str, int]]:
-    return {name: dict(sorted(Counter(p.label for p in own).items())) for name, own in by_country(photos).items()}
+    return {name: dict(sorted(Counter(p.label for p in group).items())) for name, group in by_country(photos).items()}
 
 
 def listing_digest(photos: Sequence[LabelledPhoto]) -> str:
@@ -66,12 +66,12 @@ def listing_digest(photos: Sequence[LabelledPhoto]) -> str:
 def thinned(photos: Sequence[LabelledPhoto], max_per_class: int | None, seed: int = 0) -> list[LabelledPhoto]:
     """At most so many of each country's classes. A country's choice does not depend on the other countries."""
     kept = []
-    for own in by_country(photos).values():
+    for group in by_country(photos).values():
         taken: Counter[str] = Counter()
         chosen = []
-        for index in np.random.default_rng(seed).permutation(len(own)):
-            taken[own[index].label] += 1
-            if max_per_class is None or taken[own[index].label] <= max_per_class:
+        for index in np.random.default_rng(seed).permutation(len(group)):
+            taken[group[index].label] += 1
+            if max_per_class is None or taken[group[index].label] <= max_per_class:
                 chosen.append(index)
-        kept += [own[index] for index in sorted(chosen)]
+        kept += [group[index] for index in sorted(chosen)]
     return kept

@@ -10,8 +10,10 @@ import numpy as np
 from fewpad.data.cache import Arrays, cached
 from fewpad.data.photos import LabelledPhoto
 from fewpad.detector.backbones import Backbone
+from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding, embed_pixels, locate
 from fewpad.detector.model import SHIPPED_FINDER, Model
+from fewpad.detector.second_look import looked_again
 from fewpad.files import photo_digest
 from fewpad.imaging.decode import Source, decode, read_source
 from fewpad.imaging.finder import card_at
@@ -35,6 +37,9 @@ class PhotoReader:
 
     def embedding(self, model: Model) -> Embedding:
         return embed_pixels(model, self._pixels, self._source, cropped=self._is_crop, quad=self._photo.quad)
+
+    def second_look(self, model: Model, first: Embedding, design: Design) -> Embedding:
+        return looked_again(model, self._pixels, first, design.similarity, has_corners=bool(self._photo.quad))
 
     @cached_property
     def card(self) -> Card:

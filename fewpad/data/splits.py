@@ -13,10 +13,10 @@ def split_subjects(
 ) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
     """Holds out about `share` of each country's subjects. A class of two or more subjects is on both sides."""
     kept, held = [], []
-    for own in by_country(photos).values():
-        chosen = _held_subjects(own, share, np.random.default_rng(seed))
-        kept += [photo for photo in own if photo.subject not in chosen]
-        held += [photo for photo in own if photo.subject in chosen]
+    for group in by_country(photos).values():
+        chosen = _held_subjects(group, share, np.random.default_rng(seed))
+        kept += [photo for photo in group if photo.subject not in chosen]
+        held += [photo for photo in group if photo.subject in chosen]
     return kept, held
 
 
@@ -26,7 +26,7 @@ def _held_subjects(photos: Sequence[LabelledPhoto], share: float, rng: np.random
         subjects[photo.label].add(photo.subject)
         classes[photo.subject].add(photo.label)
     order = rng.permutation(sorted(classes)).tolist()
-    left = {label: len(own) for label, own in subjects.items()}
+    left = {label: len(group) for label, group in subjects.items()}
     held = set()
     for label in sorted(subjects, key=lambda label: (len(subjects[label]), label)):  # the rarest class chooses first
         stay = len(subjects[label]) - max(1, round(share * len(subjects[label])))

@@ -19,9 +19,9 @@ MAX_PER_CLASS = 200
 
 def confounds(photos: Sequence[LabelledPhoto]) -> Iterator[str]:
     """A sentence for each country in which image size or file format alone tells a species from bona fide."""
-    for country, own in by_country(thinned(photos, MAX_PER_CLASS)).items():
+    for country, group in by_country(thinned(photos, MAX_PER_CLASS)).items():
         rows = []
-        for photo in own:
+        for photo in group:
             with suppress(ImageError):  # reported as a photo with no answer
                 rows.append((photo.label, *format_and_size(photo.path)))
         labels, formats = (np.array([row[column] for row in rows]) for column in (0, 1))

@@ -24,8 +24,8 @@ class Point(NamedTuple):
 
 def points_of(shots: ByClass, queries: ByClass) -> list[Point]:
     """An embedding of several rows counts as their mean."""
-    entries = [(label, True, shot) for label, own in shots.items() for shot in own]
-    entries += [(label, False, query) for label, own in queries.items() for query in own[:MAX_PER_CLASS]]
+    entries = [(label, True, shot) for label, group in shots.items() for shot in group]
+    entries += [(label, False, query) for label, group in queries.items() for query in group[:MAX_PER_CLASS]]
     if not entries:
         return []
     vectors = np.array([np.atleast_2d(embedding).mean(axis=0) for *_, embedding in entries], float)

@@ -29,7 +29,7 @@ Source = Union[str, os.PathLike[str], Config, "FewShotModel", Callable[[Photos],
 
 @dataclass(frozen=True)
 class Method:
-    identity: str | None  # changes with anything that changes its scores. None if that cannot be known
+    identity: str | None  # changes with anything that changes its scores. None for the user's code, which may be edited
     prepare: Callable[[Photos, Path], Scorer]  # learns from the photos, or goes on from the folder
 
 
@@ -49,8 +49,10 @@ def method_of(source: Source, overrides: Mapping[str, object] | None = None, tun
         searches = tunes and bool(config.search.space)
         identity = f"{config.portable().model_dump_json()} {searches and config.search}"
         return Method(identity, partial(_trained, config, searches))
+    if callable(source):
+        return Method(None, partial(_of_object, source))
     if not isinstance(source, str | os.PathLike):
-        return _of_object(source)
+        raise ConfigError(f"A {type(source).__name__} is no method. Give a name, a config, a model or a function.")
     if source in REFITTED:
         from fewpad.learning.presets.recipes import RECIPES
 
@@ -69,25 +71,17 @@ def method_of(source: Source, overrides: Mapping[str, object] | None = None, tun
     raise ConfigError(f"There is no method {str(source)!r}. Name a config file, a model folder, or one of: {known}.")
 
 
-def _of_object(source: "FewShotModel | Callable[[Photos], FewShotModel]") -> Method:
+def _of_object(source: "FewShotModel | Callable[[Photos], FewShotModel]", training: Photos, folder: Path) -> Scorer:
     from fewpad.learning.model import FewShotModel
 
-    def learn(training: Photos, folder: Path) -> Scorer:
-        if not isinstance(model := source(training), FewShotModel):
-            raise ConfigError(f"A method that is a function must give a FewShotModel, not {type(model).__name__}.")
-        if isinstance(scorer := _of_model(model), DetectorScorer):
-            model.save(folder)
-        return scorer
-
-    if isinstance(source, FewShotModel):
-        return Method(source.identity, lambda *_: _of_model(source))
-    if not callable(source):
-        raise ConfigError(f"A {type(source).__name__} is no method. Give a name, a config, a model or a function.")
-    return Method(None, learn)
-
-
-def _of_model(model: "FewShotModel") -> Scorer:
-    return DetectorScorer(model.detector(), model.provenance) if model.has_detector else NetworkScorer(model)
+    model = source if isinstance(source, FewShotModel) else source(training)
+    if not isinstance(model, FewShotModel):
+        raise ConfigError(f"A method that is a function must give a FewShotModel, not {type(model).__name__}.")
+    if not model.has_detector:
+        return NetworkScorer(model)
+    if model is not source:
+        model.save(folder)
+    return DetectorScorer(model.detector(), model.provenance)
 
 
 def _saved(source: str | os.PathLike[str]) -> DetectorScorer:

@@ -25,15 +25,15 @@ def folds_of(photos: Sequence[LabelledPhoto], train_on: Sequence[str] = (), test
         raise DataError(f"{min(both)} cannot be trained on and also be tested as unseen.")
     tests = _measurable([photo for photo in photos if photo.country not in train_on], test_on)
     if not train_on:
-        return [Fold(f"without {name}", [p for p in photos if p.country != name], own) for name, own in tests.items()]
+        return [Fold(f"without {name}", [p for p in photos if p.country != name], tests[name]) for name in tests]
     training = [photo for photo in photos if photo.country in train_on]
-    return [Fold("trained once", training, [photo for own in tests.values() for photo in own])]
+    return [Fold("trained once", training, [photo for group in tests.values() for photo in group])]
 
 
 def _measurable(photos: Sequence[LabelledPhoto], test_on: Sequence[str]) -> dict[str, list[LabelledPhoto]]:
     require_countries(test_on, photos)
-    asked = {country: own for country, own in by_country(photos).items() if country in test_on or not test_on}
-    usable = {country: own for country, own in asked.items() if has_both_sides(own)}
+    asked = {country: group for country, group in by_country(photos).items() if country in test_on or not test_on}
+    usable = {country: group for country, group in asked.items() if has_both_sides(group)}
     if not usable:
         raise DataError("There is no country to test on that has both bona fide photos and attacks.")
     if one_sided := asked.keys() - usable.keys():

@@ -46,9 +46,9 @@ def write_report(results: Results, path: Path, *, with_images: bool = False) -> 
 
 def _worst_photos(cell: Cell) -> Iterator[tuple[str, str]]:
     margins = {}
-    for photo, own in grouped((t for t in cell.trials if not math.isnan(t.score)), lambda trial: trial.photo).items():
-        margin = fmean(trial.score - trial.threshold for trial in own)
-        margins[photo, own[0].label] = margin if own[0].label == BONA_FIDE else -margin
+    for photo, draws in grouped((t for t in cell.trials if not math.isnan(t.score)), lambda trial: trial.photo).items():
+        margin = fmean(trial.score - trial.threshold for trial in draws)
+        margins[photo, draws[0].label] = margin if draws[0].label == BONA_FIDE else -margin
     for photo, label in sorted((key for key in margins if margins[key] < 0), key=margins.__getitem__)[:WORST_PHOTOS]:
         with suppress(ImageError):  # moved since it was scored
             picture = io.BytesIO()

@@ -59,7 +59,7 @@ def benchmark(
         most_per_class: Test photos of each country.
         overrides: Changes to every config, such as `{"training.rounds": 3}`.
         tune: Run each config's search.
-        out: A folder for scores, models and the report. What it holds is not done again, except by a function.
+        out: A folder for scores, models and the report. Only objects and functions are measured again there.
     """
     named = list(methods.items()) if isinstance(methods, Mapping) else [(name_of(m), m) for m in _listed(methods)]
     if not named or len({name.casefold() for name, _ in named}) < len(named):
@@ -71,9 +71,9 @@ def benchmark(
     tests = [by_country(thinned(fold.test, most_per_class, seed)) for fold in folds]
     counts = [shots, *sorted(set(sweep) - {shots})]
     episodes = {
-        country: {n: list(EpisodeSampler(own, shots=n, queries=None, length=draws, seed=seed)) for n in counts}
+        country: {n: list(EpisodeSampler(group, shots=n, queries=None, length=draws, seed=seed)) for n in counts}
         for test in tests
-        for country, own in test.items()
+        for country, group in test.items()
     }
     everything = list(dict.fromkeys(photo for fold in folds for photo in (*fold.test, *fold.training)))
     listings = [(fold.name, listing_digest(fold.training), listing_digest(fold.test)) for fold in folds]
@@ -131,7 +131,7 @@ def _cells(
             if not (path.exists() and map_path.exists()):
                 if scorer().provenance.has_seen([photo for photo in fold.test if photo.country == country]):
                     write_whole(seen_mark, b"The model was fitted on this country, so these scores are no evidence.\n")
-                embeddings = embeddings or list(scorer().embed(tracked(photos, country)))
+                embeddings = embeddings or scorer().embed(tracked(photos, country))
                 vectors = [None if embedding is None else scorer().vector(embedding) for embedding in embeddings]
                 write_points(map_path, points_of(_taken(draws[0].support, vectors), _taken(draws[0].queries, vectors)))
                 write_scores(path, _trials(scorer(), photos, embeddings, draws))
@@ -144,15 +144,15 @@ def _cells(
 
 def _taken(places: Mapping[str, list[int]], items: Sequence[Any]) -> dict[str, list[Any]]:
     """Without the photos that have no embedding, or the classes that are left with none."""
-    taken = {label: [items[place] for place in own if items[place] is not None] for label, own in places.items()}
-    return {label: own for label, own in taken.items() if own}
+    taken = {label: [items[place] for place in group if items[place] is not None] for label, group in places.items()}
+    return {label: group for label, group in taken.items() if group}
 
 
 def _trials(
     scorer: Scorer, photos: list[LabelledPhoto], embeddings: list[Any], draws: list[Episode]
 ) -> Iterator[Trial]:
     for draw, episode in enumerate(draws):
-        queries = [place for own in episode.queries.values() for place in own]
+        queries = [place for group in episode.queries.values() for place in group]
         asked = [place for place in queries if embeddings[place] is not None]
         given = scorer.answers(_taken(episode.support, embeddings), [embeddings[p] for p in asked]) if asked else []
         answers = dict(zip(asked, given, strict=True))

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fewpad.classes import BONA_FIDE
@@ -10,8 +11,9 @@ from fewpad.data.photos import LabelledPhoto
 from fewpad.data.provenance import Provenance
 from fewpad.data.reading import PhotoReader
 from fewpad.detector.assessor import Assessor
+from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import TEXTURE
+from fewpad.detector.features import LAYOUT, TEXTURE
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError
 from fewpad.imaging.geometry import Floats
@@ -34,20 +36,32 @@ class DetectorScorer:
 
     def __init__(self, model: Model, provenance: Provenance) -> None:
         self.model, self.provenance = model, provenance
+        self._photos: dict[Embedding, LabelledPhoto] = {}
+        self._second_looks: dict[Embedding, Embedding] = {}
 
-    def embed(self, photos: Iterable[LabelledPhoto]) -> Iterator[Embedding | None]:
-        """None for a photo that is unreadable or shows no card."""
-        embeddings = mapped(lambda photo: _or_none(lambda: PhotoReader(photo).embedding(self.model)), photos)
-        return (embedding if embedding and embedding.quad else None for embedding in embeddings)
+    def embed(self, photos: Iterable[LabelledPhoto]) -> list[Embedding | None]:
+        """Those of one country. None for a photo that is unreadable or shows no card."""
+        pairs = list(mapped(lambda photo: (_or_none(lambda: PhotoReader(photo).embedding(self.model)), photo), photos))
+        self._photos, self._second_looks = {found: photo for found, photo in pairs if found and found.quad}, {}
+        return [found if found in self._photos else None for found, _ in pairs]
 
     def answers(self, shots: Mapping[str, list[Embedding]], queries: list[Embedding]) -> list[Answer]:
         if BONA_FIDE not in shots:
             return [self.no_answer] * len(queries)
-        assessor = Assessor(self.model, {label: [shot.features for shot in own] for label, own in shots.items()})
+        assessor = Assessor(self.model, {label: [shot.features for shot in group] for label, group in shots.items()})
+        verdicts = (assessor.verdict(self._as_checked(query, assessor.design)) for query in queries)
         return [
             self.no_answer if v.score is None or v.threshold is None else Answer(v.score, v.threshold, v.outcome)
-            for v in map(assessor.verdict, queries)
+            for v in verdicts
         ]
+
+    def _as_checked(self, query: Embedding, design: Design) -> Embedding:
+        """A card that fits its design badly gets a second look. That is slow, so the first draw's serves for all."""
+        if not design.is_one_design or design.similarity(query.features[LAYOUT]) >= self.model.policy.sure_similarity:
+            return query
+        if query not in self._second_looks:
+            self._second_looks[query] = PhotoReader(self._photos[query]).second_look(self.model, query, design)
+        return self._second_looks[query]
 
     def vector(self, embedding: Embedding) -> Floats:
         """For the map of an episode."""
@@ -62,11 +76,11 @@ class NetworkScorer:
     def __init__(self, model: "FewShotModel") -> None:
         self.model, self.provenance = model, model.provenance
 
-    def embed(self, photos: Iterable[LabelledPhoto]) -> Iterator[Floats | None]:
-        def rows(photo: LabelledPhoto) -> Floats | None:
-            return _or_none(lambda: None if PhotoReader(photo).shows_no_card else self.model.embed([photo])[0])
+    def embed(self, photos: Iterable[LabelledPhoto]) -> list[Floats | None]:
+        return [_or_none(partial(self._rows, photo)) for photo in photos]
 
-        return map(rows, photos)
+    def _rows(self, photo: LabelledPhoto) -> Floats | None:
+        return None if PhotoReader(photo).shows_no_card else self.model.embed([photo])[0]
 
     def answers(self, shots: Mapping[str, list[Floats]], queries: list[Floats]) -> list[Answer]:
         if self.model.head.reads_support and (BONA_FIDE not in shots or len(shots) < 2):
@@ -80,7 +94,7 @@ class NetworkScorer:
 Scorer = DetectorScorer | NetworkScorer
 
 
-def _or_none(embed: Any) -> Any:
+def _or_none(embed: Callable[[], Any]) -> Any:
     try:
         return embed()
     except ImageError as error:

@@ -73,5 +73,5 @@ def grouped(trials: Iterable[Trial], key: Callable[[Trial], str]) -> dict[str, l
 def answered_scores(trials: Sequence[Trial]) -> tuple[list[float], dict[str, list[float]]]:
     """The bona fide scores, and each species'."""
     answered = grouped((trial for trial in trials if not math.isnan(trial.score)), lambda trial: trial.label)
-    scores = {label: [trial.score for trial in own] for label, own in answered.items()}
+    scores = {label: [trial.score for trial in group] for label, group in answered.items()}
     return scores.pop(BONA_FIDE, []), scores

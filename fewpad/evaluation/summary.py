@@ -62,7 +62,7 @@ class Summary:
 
 
 def summarise(trials: Sequence[Trial]) -> Summary:
-    return mean_of([_one_country(own) for own in grouped(trials, lambda trial: trial.country).values()])
+    return mean_of([_one_country(group) for group in grouped(trials, lambda trial: trial.country).values()])
 
 
 def mean_of(countries: Sequence[Summary]) -> Summary:
@@ -87,11 +87,11 @@ def mean_of(countries: Sequence[Summary]) -> Summary:
 
 def _one_country(trials: Sequence[Trial]) -> Summary:
     answered = [trial for trial in trials if not math.isnan(trial.score)]
-    draws = [own for own in grouped(answered, lambda trial: trial.draw).values() if has_both_sides(own)]
+    draws = [group for group in grouped(answered, lambda trial: trial.draw).values() if has_both_sides(group)]
     by_class = grouped(trials, lambda trial: trial.label)
-    unanswered = {label: fmean(math.isnan(trial.score) for trial in own) for label, own in by_class.items()}
-    retries = {c: fmean(t.outcome == "retry" for t in own) for c, own in by_class.items() if own[0].outcome}
-    counts = {label: len(own) for label, own in by_class.items()}
+    unanswered = {label: fmean(math.isnan(trial.score) for trial in group) for label, group in by_class.items()}
+    retries = {c: fmean(t.outcome == "retry" for t in group) for c, group in by_class.items() if group[0].outcome}
+    counts = {label: len(group) for label, group in by_class.items()}
     if not draws:
         nothing = np.full((RESAMPLES, len(FIGURES)), np.nan)
         return Summary(dict.fromkeys(FIGURES, math.nan), nothing, 0, {}, unanswered, retries, counts)
@@ -99,7 +99,7 @@ def _one_country(trials: Sequence[Trial]) -> Summary:
     # Seeded by the country, so that methods are resampled alike and countries apart.
     rng = np.random.default_rng(list(trials[0].country.encode(errors="replace")))
     by_draw, chunk = [], max(1, MAX_CELLS // max(len(subjects), *map(len, draws)))
-    tables = [_columns(own, subjects) for own in draws]
+    tables = [_columns(group, subjects) for group in draws]
     for start in range(0, RESAMPLES, chunk):
         weights = _counts(len(subjects), min(chunk, RESAMPLES - start), rng)
         by_draw.append(np.stack([_figures(table, weights) for table in tables], axis=1))
@@ -115,7 +115,7 @@ def _one_country(trials: Sequence[Trial]) -> Summary:
         dict(zip(FIGURES, as_drawn.tolist(), strict=True)),
         resampled,
         min(len({trial.subject for trial in side}) for side in sides),
-        {label: fmean((t.score >= t.threshold) != (label == BONA_FIDE) for t in own) for label, own in judged.items()},
+        {label: fmean((t.score >= t.threshold) != (label == BONA_FIDE) for t in judged[label]) for label in judged},
         unanswered,
         retries,
         counts,

@@ -103,7 +103,9 @@ def _with_prompt(table: Table) -> Table:
 def _overridden(table: Table, overrides: Mapping[str, object]) -> Table:
     for name, value in overrides.items():
         section, dot, key = name.partition(".")
-        own = table[section] if isinstance(table.get(section), dict) else {}
-        is_last = section == "space" or "." not in key  # the keys of a search space have dots of their own
-        table = table | {section: (own | {key: value} if is_last else _overridden(own, {key: value})) if dot else value}
+        if dot:
+            inner = table[section] if isinstance(table.get(section), dict) else {}
+            # The keys of a search space have dots of their own.
+            value = inner | {key: value} if section == "space" else _overridden(inner, {key: value})
+        table = table | {section: value}
     return table

@@ -115,7 +115,7 @@ def split_for(photos: Photos, config: Config) -> tuple[list[LabelledPhoto], Spli
 
 
 def _episodes(photos: Sequence[LabelledPhoto], config: Config) -> EpisodeSampler:
-    one_sided = [country for country, own in by_country(photos).items() if not has_both_sides(own)]
+    one_sided = [country for country, group in by_country(photos).items() if not has_both_sides(group)]
     if not (usable := without(photos, one_sided)):
         raise DataError("Episodes need a country with both bona fide photos and attacks.")
     if one_sided:

@@ -1,7 +1,7 @@
 """`fewpad tune`: search a config's space with Optuna. Workers that share a storage share the search."""
 
 import hashlib
-import itertools
+import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,13 +12,14 @@ from typing import Any
 import optuna
 import torch
 from filelock import FileLock, Timeout
+from optuna.samplers import GridSampler
 from optuna.storages import JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
 from fewpad.data.photos import LabelledPhoto, listing_digest
 from fewpad.errors import ConfigError
-from fewpad.learning.config import Config, Range
+from fewpad.learning.config import Config, Range, SearchConfig
 from fewpad.learning.config_files import changed
 from fewpad.learning.model import FewShotModel
 from fewpad.learning.saving.folder import write_network
@@ -28,6 +29,7 @@ from fewpad.learning.training.loop import DivergedError
 
 STUDY = "fewpad"
 STORAGE_FILE = "study.journal"
+FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 STARTUP_TRIALS = 3  # before any is pruned
 
 
@@ -43,12 +45,9 @@ def tune(
         raise ConfigError("There is nothing to search: the config has no [search.space].")
     config.require_installed()
     photos = training_photos(config, photos)
-    study, grid = _study(config, out, photos, storage), _grid(config)
-    while True:
-        finished = [trial.params for trial in study.get_trials(False, (TrialState.COMPLETE, TrialState.PRUNED))]
-        if all(values in finished for values in grid) if grid else len(finished) >= search.trials:
-            break
-        if owed := _owed(study, grid, finished, out):
+    study = _study(config, out, photos, storage)
+    while (owed := _cut_short(study, out)) or not _is_over(study, search.trials):
+        if owed:
             study.enqueue_trial(owed)
         study.optimize(lambda trial: _objective(trial, config, out, photos), n_trials=1)
     if not study.get_trials(False, (TrialState.COMPLETE,)):
@@ -91,6 +90,7 @@ def _study(config: Config, out: Path, photos: Sequence[LabelledPhoto], storage: 
         study = optuna.create_study(
             storage=shared,
             study_name=STUDY,
+            sampler=_grid(config.search),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=STARTUP_TRIALS),
             direction="minimize",
             load_if_exists=True,
@@ -103,23 +103,29 @@ def _study(config: Config, out: Path, photos: Sequence[LabelledPhoto], storage: 
     return study
 
 
-def _grid(config: Config) -> list[dict[str, Any]]:
-    """A space of lists that the trials can cover is tried in full, once. Otherwise this is empty."""
-    lists = {key: choices for key, choices in config.search.space.items() if isinstance(choices, list)}
-    combinations = list(itertools.islice(itertools.product(*lists.values()), config.search.trials + 1))
-    is_small = len(lists) == len(config.search.space) and len(combinations) <= config.search.trials
-    return [dict(zip(lists, values, strict=True)) for values in combinations] if is_small else []
+def _grid(search: SearchConfig) -> GridSampler | None:
+    """A space of lists that the trials can cover is tried in full, once."""
+    lists = {key: choices for key, choices in search.space.items() if isinstance(choices, list)}
+    is_small = len(lists) == len(search.space) and math.prod(map(len, lists.values())) <= search.trials
+    return GridSampler(lists) if is_small else None
 
 
-def _owed(
-    study: optuna.Study, grid: list[dict[str, Any]], finished: list[dict[str, Any]], out: Path
-) -> dict[str, Any] | None:
-    """The values of a trial that was cut short here, or else the grid's next."""
-    begun = [trial.params for trial in study.get_trials(False, (TrialState.RUNNING, TrialState.FAIL))]
-    for values in (values for values in begun if values not in finished and _folder(out, values).exists()):
-        with suppress(Timeout), _lock(out, values).acquire(timeout=0):  # a live worker would hold it
-            return values
-    return min((values for values in grid if values not in finished), key=begun.__contains__, default=None)
+def _is_over(study: optuna.Study, trials: int) -> bool:
+    sampler = study.sampler
+    return sampler.is_exhausted(study) if isinstance(sampler, GridSampler) else len(_values(study, FINISHED)) >= trials
+
+
+def _cut_short(study: optuna.Study, out: Path) -> dict[str, Any] | None:
+    """The values of a trial that was begun in this folder, and that no worker is running."""
+    for values in _values(study, (TrialState.RUNNING, TrialState.FAIL)):
+        if values not in _values(study, FINISHED) and _folder(out, values).exists():
+            with suppress(Timeout), _lock(out, values).acquire(timeout=0):
+                return values
+    return None
+
+
+def _values(study: optuna.Study, states: Sequence[TrialState]) -> list[dict[str, Any]]:
+    return [trial.params for trial in study.get_trials(False, states)]
 
 
 def _objective(trial: optuna.Trial, config: Config, out: Path, photos: Sequence[LabelledPhoto]) -> float:
@@ -134,10 +140,10 @@ def _objective(trial: optuna.Trial, config: Config, out: Path, photos: Sequence[
 
     results = []
     for number in range(config.search.runs):
-        own, folder = _run_of(config, out, values, number)
+        seeded, folder = _run_of(config, out, values, number)
         try:
             with _lock(out, values):
-                run = train_weights(own, folder, photos, report if number else prune_if_poor)
+                run = train_weights(seeded, folder, photos, report if number else prune_if_poor)
         except (DivergedError, torch.OutOfMemoryError) as error:
             raise optuna.TrialPruned(str(error)) from error
         if not (run.progress and run.progress.best):

@@ -130,7 +130,7 @@ class SmolVlm(PixelEncoder):
         )[0]
         predictors = torch.where(positions[start:] == start, start, torch.arange(start, len(tokens))) - 1
         chances = self.network.lm_head(states[predictors]).float().log_softmax(dim=1)[torch.arange(len(ids)), ids]
-        return torch.stack([own.sum() for own in chances.split(sizes.tolist())])
+        return torch.stack([answer.sum() for answer in chances.split(sizes.tolist())])
 
     def _states(self, tokens: Tensor, mask: Tensor, positions: Tensor | None = None) -> Tensor:
         return self.network.model.text_model(

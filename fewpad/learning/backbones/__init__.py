@@ -36,10 +36,10 @@ class Backbone(NamedTuple):
     embed_text: Callable[[Sequence[str]], Tensor] | None = None
 
 
-def build_backbone(config: BackboneConfig, side: int, own: nn.Module | None) -> Backbone:
-    if own is not None:
-        stated = getattr(own, "pretrained_cfg", {})
-        return Backbone(own, cells_of, *(stated[key] for key in ("mean", "std") if key in stated))
+def build_backbone(config: BackboneConfig, side: int, module: nn.Module | None) -> Backbone:
+    if module is not None:
+        stated = getattr(module, "pretrained_cfg", {})
+        return Backbone(module, cells_of, *(stated[key] for key in ("mean", "std") if key in stated))
     with loading(config.name):
         return import_module(f"{__name__}.from_{config.library}").build(config, side)
 

@@ -41,15 +41,15 @@ class Encoder(PixelEncoder):
     ) -> None:
         name = backbone if isinstance(backbone, str) else type(backbone).__name__
         super().__init__(side, view, options | {"name": name, "pooling": pooling})
-        own = imported(name)() if IMPORT_NAME.fullmatch(name) else None if isinstance(backbone, str) else backbone
-        network, self._cells, mean, deviation, self.embed_text = build_backbone(self.config, side, own)
+        module = imported(name)() if IMPORT_NAME.fullmatch(name) else None if isinstance(backbone, str) else backbone
+        network, self._cells, mean, deviation, self.embed_text = build_backbone(self.config, side, module)
         self.network = network.eval()
         self.mean, self.deviation = (
             nn.Buffer(255 * torch.tensor(values), persistent=False) for values in normalisation or (mean, deviation)
         )
         with torch.no_grad():
             self.width = self(torch.zeros(1, side, side, 3)).shape[1]
-        if own is None:  # the user's code may change while its weights do not
+        if module is None:  # the user's code may change while its weights do not
             self.identity = f"{name} {self.config.stage} {pooling} {normalisation} {self.reading}"
             self.can_reload = self.config.pretrained and self.config.training != "full"
         if sum(weight.numel() for weight in network.parameters()) > MAX_WEIGHTS:

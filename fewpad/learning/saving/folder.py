@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 from safetensors import SafetensorError
@@ -40,7 +41,7 @@ class PartRecord(BaseModel):
 
     def built(self, role: Role, given: Mapping[str, Any], allowed: Collection[Any]) -> Any:
         """No code that a folder names is imported unless the user has allowed it."""
-        known = {own if isinstance(own, str) else name_of(own, role): own for own in allowed}
+        known = {item if isinstance(item, str) else name_of(item, role): item for item in allowed}
         backbone = "" if given else str(self.arguments.get("backbone"))
         named = [self.name] * (self.name not in built_in(role)) + [backbone] * bool(IMPORT_NAME.fullmatch(backbone))
         if unknown := [name for name in named if name not in known]:
@@ -74,7 +75,8 @@ class NetworkRecord(Record):
         # Beside model format 3 there is only the config, and of a merged backbone no adapters.
         if run.config.head.name not in built_in("heads"):
             raise ModelError(f"{folder} lacks its {NETWORK_FILE}.")
-        encoder, head = (PartRecord(name=name, arguments=own) for name, own in run.config.parts(len(run.classes)))
+        torch.manual_seed(run.config.training.seed)  # and frozen weights that were random are drawn again
+        encoder, head = (PartRecord(name=name, arguments=given) for name, given in run.config.parts(len(run.classes)))
         if (merged := folder / MERGED_FOLDER).is_dir():
             encoder.arguments |= {"backbone": str(merged), "training": "frozen", "pretrained": True}
         return cls(encoder=encoder, head=head, fitted_on=run.fitted_on, progress=run.progress)
@@ -102,7 +104,8 @@ def write_network(model: "FewShotModel", folder: Path) -> None:
 def read_weights(model: "FewShotModel", folder: Path) -> None:
     try:
         missing, extra = model.load_state_dict(load_file(folder / WEIGHTS_FILE), strict=False)
-        if (folder / NETWORK_FILE).exists() and (lacking := model.learned().keys() & missing):
+        trainable = {name for name, weight in model.named_parameters() if weight.requires_grad}
+        if lacking := set(missing) & (model.learned().keys() if (folder / NETWORK_FILE).exists() else trainable):
             raise RuntimeError(f"it lacks {min(lacking)}")
         if extra:
             raise RuntimeError(f"the network has no {extra[0]}")

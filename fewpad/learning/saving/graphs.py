@@ -1,8 +1,9 @@
 """Encoders and heads as ONNX, which a registry runs with no torch and none of the user's code."""
 
 import copy
-import tempfile
-from pathlib import Path
+import io
+import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,25 +16,28 @@ from fewpad.learning.heads import Head, log_odds
 TOLERANCE = 1e-2  # as a share of the largest output
 
 
-class ExportError(ModelError):
-    """A network cannot be written as a graph that computes the same."""
+@torch.no_grad()
+def onnx_of(module: nn.Module, example: dict[str, Tensor], free_axes: list[int]) -> bytes:
+    """Tracing takes seconds, and keeps no source paths in the graph, unlike the dynamo exporter."""
+    axes, graph = {name: {axis: f"{name}_{axis}" for axis in free_axes} for name in example}, io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        options: Any = {"input_names": list(example), "dynamic_axes": axes, "opset_version": 18, "dynamo": False}
+        torch.onnx.export(module, tuple(example.values()), graph, **options)  # type: ignore[arg-type]
+    return graph.getvalue()
 
 
+@torch.no_grad()
 def graph_of(module: nn.Module, example: dict[str, Tensor], *others: dict[str, Tensor], free_axes: list[int]) -> bytes:
     """Tracing fixes whatever Python reads of the example, so the graph is tried on `others`, of other sizes."""
-    from fewpad.learning.export import write_onnx
-
     name = type(getattr(module, "head", module)).__name__
     try:
-        with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
-            write_onnx(module.eval(), example, free_axes, path := Path(scratch, "graph.onnx"))
-            network = Network(graph := path.read_bytes())
-            for inputs in others:
-                ours, theirs = module(*inputs.values()).numpy(), network(*(t.numpy() for t in inputs.values()))[0]
-                if ours.shape != theirs.shape or not np.abs(ours - theirs).max() <= TOLERANCE * (1 + abs(ours).max()):
-                    raise ValueError("its graph gives other values. Avoid Python branches and loops over its inputs")
+        network = Network(graph := onnx_of(module.eval(), example, free_axes))
+        for inputs in others:
+            ours, theirs = module(*inputs.values()).numpy(), network(*(t.numpy() for t in inputs.values()))[0]
+            if ours.shape != theirs.shape or not np.abs(ours - theirs).max() <= TOLERANCE * (1 + abs(ours).max()):
+                raise ValueError("its graph gives other values. Avoid Python branches and loops over its inputs")
     except Exception as error:  # torch's and ONNX Runtime's errors share no narrower base
-        raise ExportError(f"{name} cannot be exported to ONNX for a registry: {error}") from error
+        raise ModelError(f"{name} cannot be exported to ONNX for a registry: {error}") from error
     return graph
 
 

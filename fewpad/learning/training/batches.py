@@ -47,7 +47,7 @@ class Batches(Dataset[Batch]):
         """One of each photo's."""
         rng = np.random.default_rng((self._seed, number, 1))
         choices = zip(map(self.inputs, places), rng.random(len(places)).tolist(), strict=True)
-        views = [own[int(chance * len(own))] for own, chance in choices]
+        views = [options[int(chance * len(options))] for options, chance in choices]
         if views[0].ndim == 3:
             views = [augmented(view, self._augmentation, rng) for view in views]
         is_uniform = len({view.shape for view in views}) == 1

@@ -21,7 +21,7 @@ Weights = dict[str, Tensor]
 
 def save_checkpoint(folder: Path, groups: Mapping[Any, Weights], progress: Progress, identity: str = "") -> None:
     """`groups` holds the weights of the `network`, the `best` so far, and the optimiser's state by number."""
-    tensors = {f"{group}/{name}": value.contiguous() for group, own in groups.items() for name, value in own.items()}
+    tensors = {f"{group}/{name}": value.contiguous() for group, held in groups.items() for name, value in held.items()}
     with drafted(folder / FILE_NAME) as draft:
         save_file(tensors, draft, {"progress": progress.model_dump_json(), "identity": identity})
 
@@ -43,7 +43,7 @@ def resume(folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, ide
         raise ConfigError(f"{folder} holds a run with another model, photos or settings. Choose another folder.")
     model.load_state_dict(groups.pop("network"), strict=False)
     best = groups.pop("best", {})
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": {int(key): own for key, own in groups.items()}})
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": {int(key): held for key, held in groups.items()}})
     # The fused optimiser reads a weight and its moments in step, so they must lie alike in memory.
     for weight, state in optimiser.state.items():
         state |= {name: torch.empty_like(weight).copy_(value) for name, value in state.items() if value.ndim}

@@ -78,10 +78,11 @@ class Loop:
     def run(self, split: Split | None, on_validation: Callable[[Validation], None] | None) -> Progress:
         """Leaves the model with the chosen weights."""
         plan, progress, is_main = self._plan, self._progress, self._accelerator.is_main_process
-        steps, batches = range(progress.step, plan.steps), self._loader()
+        steps = range(progress.step, plan.steps)
         began, saved = time.monotonic() - progress.seconds, time.monotonic()
         try:
-            with self._log() as log:
+            with self._log() as log, torch.random.fork_rng():  # steps seed torch, which is the caller's too
+                batches = self._loader()
                 self._prepared.train()
                 for step in tracked(steps, "Training", "step") if is_main else steps:
                     if self._is_out_of_patience():

@@ -34,7 +34,7 @@ class Split:
     def of(cls, pool: Photos, queries: Photos, count: int = 4, max_per_class: int = 200) -> "Split":
         pools = by_country(pool)
         usable = {
-            c for c, own in by_country(queries).items() if has_both_sides(own) and has_both_sides(pools.get(c, ()))
+            c for c, group in by_country(queries).items() if has_both_sides(group) and has_both_sides(pools.get(c, ()))
         }
         if not usable:
             raise DataError(
@@ -67,7 +67,7 @@ def validation_odds(
         by_class = {c: [rows[p] for p in pool if p.label == c] for c in in_class_order(p.label for p in pool)}
         is_real = np.array([photo.label == BONA_FIDE for photo in queries])
         for _ in range(DRAWS if pool else 1):
-            shots = {c: [own[i] for i in rng.permutation(len(own))[: split.count]] for c, own in by_class.items()}
+            shots = {c: [group[i] for i in rng.permutation(len(group))[: split.count]] for c, group in by_class.items()}
             odds = model.log_odds(shots, [rows[photo] for photo in queries])
             yield odds[is_real], odds[~is_real]
 

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import tempfile
-import warnings
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +18,7 @@ from torch.nn import functional
 
 from fewpad.detector.backbones import Backbone
 from fewpad.errors import ModelError
+from fewpad.learning.saving.graphs import onnx_of
 
 
 class StageMaps(nn.Module):
@@ -75,25 +75,6 @@ def pretrained(backbone: Backbone) -> StageMaps:
     return StageMaps(network, backbone.stages).eval()
 
 
-def write_onnx(module: nn.Module, inputs: dict[str, Tensor], free_axes: list[int], path: Path) -> None:
-    """Export in one step: the file is whole or absent."""
-    draft = path.with_suffix(".draft")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        # Tracing takes seconds, and keeps no source paths in the file, unlike the dynamo exporter.
-        torch.onnx.export(
-            module,
-            tuple(inputs.values()),
-            draft,
-            input_names=list(inputs),
-            dynamic_axes={name: {axis: f"{name}_{axis}" for axis in free_axes} for name in inputs},
-            opset_version=18,
-            dynamo=False,
-        )
-    draft.replace(path)
-
-
 def write_backbone(backbone: Backbone, path: Path) -> None:
     network, example = pretrained(backbone), {"pixels": torch.zeros(1, 224, 224, 3, dtype=torch.uint8)}
     for name, layer in list(network.named_modules()):
@@ -102,14 +83,14 @@ def write_backbone(backbone: Backbone, path: Path) -> None:
         elif isinstance(layer, Mlp) and backbone.is_int8:
             layer.add_module("fc2", TokenScaled(cast(nn.Linear, layer.fc2)))
     if not backbone.is_int8:
-        write_onnx(network, example, [0, 1, 2], path)
+        path.write_bytes(onnx_of(network, example, [0, 1, 2]))
         return
     import fewpad.detector.sessions  # noqa: F401, I001  # switches ONNX Runtime's telemetry off
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         floats, integers = Path(scratch, "floats.onnx"), Path(scratch, "integers.onnx")
-        write_onnx(network, example, [], floats)
+        floats.write_bytes(onnx_of(network, example, []))
         logging.disable(logging.WARNING)
         # Weights of seven bits cannot overflow a processor without VNNI, so every processor gives the same sums.
         quantize_dynamic(floats, integers, ["MatMul"], per_channel=True, reduce_range=True)
