@@ -52,6 +52,41 @@ def test_an_opencv_array_is_explained_and_a_grey_copy_gains_nothing_by_it(regist
     assert registry.check(photo(NORTH, 5, "print")[..., ::-1]).rule == "grey_copy"
 
 
+@pytest.mark.parametrize(
+    ("gain", "lift", "noise"),
+    [
+        (0.4, 0, 0),
+        ((0.7, 0.58, 0.38), 0, 0),
+        ((0.6, 0.85, 1), 0, 0),
+        (0.6, 50, 0),
+        (0.25, 150, 0),
+        (1.7, -170, 0),
+        (1, 0, 8),
+    ],
+    ids=["dim", "night mode", "cold", "washed out", "fogged", "harsh", "noisy"],
+)
+def test_light_lets_no_veto_accuse_a_real_card_and_no_grey_print_or_flat_picture_pass(registry, gain, lift, noise):
+    def lit(pixels):
+        grain = np.random.default_rng(0).normal(0, noise, pixels.shape)
+        return np.uint8((pixels * np.array(gain) + lift + grain).clip(0, 255))
+
+    (real, quad), (printed, its_quad) = frame(NORTH, 5), frame(NORTH, 5, "print")
+    verdict = registry.check(lit(real), quad=quad)
+    assert verdict.country == "north"
+    assert verdict.rule != "grey_copy"
+    assert verdict.reasons.keys() <= {"below_threshold", "grey_copy", "unclear_colours"}
+    assert registry.check(lit(printed), quad=its_quad).reasons.keys() & {"grey_copy", "unclear_colours"}
+    if not noise:
+        assert "flat_picture" in registry.check(lit(np.asarray(ImageOps.expand(draw_card(NORTH, 5), 200)))).reasons
+
+
+@pytest.mark.parametrize("gain", [1, 0.55, (0.7, 0.58, 0.38)])
+def test_dimming_a_photo_does_not_hide_its_glare(registry, gain):
+    pixels, quad = frame(NORTH, 5)
+    burnt = cv2.circle(pixels.copy(), quad.mean(axis=0).astype(int).tolist(), 160, (255, 255, 255), -1)
+    assert "glare" in registry.check(np.uint8(burnt * np.array(gain)), quad=quad).reasons
+
+
 @pytest.mark.parametrize("presentation", ["bona_fide", "screen"])
 def test_a_mirrored_photo_is_judged_like_the_plain_one_and_said_to_be_mirrored(registry, presentation):
     pixels, quad = frame(NORTH, 5, presentation)

@@ -37,8 +37,9 @@ TRUTH_TABLE = [
     ("unknown_design", "unknown_type", [photo(), photo(typed=UNMATCHED)]),
     ("hidden_design", "retry", [photo(typed=UNMATCHED, brightness=20)]),
     ("hidden_design", "retry", [photo(typed=UNMATCHED, shown_length=1.2, shown_height=0)]),
+    ("hidden_design", "retry", [photo(typed=UNMATCHED, outside=0.02)]),
     ("hidden_design", "retry", [photo(), photo(typed=UNMATCHED, blur=5)]),
-    ("grey_copy", "attack", [photo(colour_kept=0.1)]),
+    ("grey_copy", "attack", [photo(colour_kept=0.1, colour_match=0.2)]),
     ("grey_copy", "attack", [photo(colour_kept=0.1, blur=5)]),
     ("grey_copy", "attack", [photo(), photo(), photo(colour_kept=0.1)]),
     ("below_threshold", "attack", [photo(JUST_BELOW)]),
@@ -60,6 +61,8 @@ TRUTH_TABLE = [
     ("poor_photo", "retry", [photo(JUST_ABOVE, flatness=0.3)]),
     ("poor_photo", "retry", [photo(LOW, colour_kept=-0.5, swapped_colour_kept=1, swapped_colour_gain=1.5)]),
     ("poor_photo", "retry", [photo(typed={"usual": Measures(SOUND, max_blank_surround=0, shots=4)}, blank_surround=1)]),
+    ("poor_photo", "retry", [photo(colour_kept=0.2, colour_match=0.8)]),
+    ("poor_photo", "retry", [photo(colour_kept=0.4, colour_match=0.2)]),
     ("inconclusive", "retry", [photo(float("nan"))]),
 ]
 

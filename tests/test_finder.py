@@ -47,7 +47,7 @@ def test_a_crop_is_its_own_card(design):
         np.zeros((480, 640, 3), np.uint8),
         np.full((480, 760, 3), 255, np.uint8),
         np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8),
-        np.zeros((1, 40_000, 3), np.uint8),
+        np.zeros((1, 2000, 3), np.uint8),
         np.tile(photo(NORTH, 0)[:100], (8, 1, 1)),
     ],
     ids=["black", "white", "noise", "sliver", "table"],

@@ -42,6 +42,7 @@ class SeveralCards(Gate):
 class CutOff(Gate):
     hides: tuple[Trait, ...] = ("design",)
     max_outside: float = 0.05
+    max_outside_unmatched: float = 0.005  # a corner that is guessed may be why it matches no design
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
         shown = dict(zip(("shown_length", "shown_height"), quality.shown_at_border(card), strict=True))
@@ -51,7 +52,8 @@ class CutOff(Gate):
         # The finder cannot see how far a card goes on past the border, but the design's shape tells.
         shares = (photo["shown_length"] / usual["aspect"], photo["shown_height"] * usual["aspect"])
         is_cut = photo["outside"] > self.max_outside or any(0 < share < 1 - self.max_outside for share in shares)
-        may_be_cut = photo["unmatched"] > 0 and photo["shown_length"] + photo["shown_height"] > 0
+        touches = photo["shown_length"] + photo["shown_height"] > 0 or photo["outside"] > self.max_outside_unmatched
+        may_be_cut = photo["unmatched"] > 0 and touches
         return "Part of the card lies outside the photo." if is_cut or may_be_cut else None
 
 
@@ -144,6 +146,20 @@ class SwappedChannels(Gate):
         return None
 
 
+class UnclearColours(Gate):
+    """Contrast changes how much colour shows, but not where it lies. A verdict on colour needs the two to agree."""
+
+    hides: tuple[Trait, ...] = ("colour",)
+    min_colour_kept: float = 0.3  # as in the veto `grey_copy`
+    max_grey_match: float = 0.4  # grey prints reach 0.28, and real cards lie above 0.5, in any light
+    min_match: float = 0.3
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        is_faded = photo["colour_kept"] < self.min_colour_kept and photo["colour_match"] > self.max_grey_match
+        is_garish = photo["colour_kept"] >= self.min_colour_kept and photo["colour_match"] < self.min_match
+        return "The card's colours are washed out or distorted." if is_faded or is_garish else None
+
+
 class FlatPicture(Gate):
     """With no surroundings, a photo of the card and a picture of it from the web look alike."""
 
@@ -151,7 +167,7 @@ class FlatPicture(Gate):
     max_blank: float = 0.7
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
-        return {"blank_surround": quality.blank_surround(card)}
+        return {"blank_surround": quality.blank_surround(card, flat)}
 
     def flaw(self, photo: Measures, usual: Measures) -> str | None:
         # Crops and scans are judged where a bona fide shot is one. With no shot, the caller's `cropped=True` counts.
@@ -181,6 +197,7 @@ class Gates(Limits):
     too_dark: TooDark = TooDark()
     over_compressed: OverCompressed = OverCompressed()
     swapped_channels: SwappedChannels = SwappedChannels()
+    unclear_colours: UnclearColours = UnclearColours()
     flat_picture: FlatPicture = FlatPicture()
     specimen: Specimen = Specimen()
 

@@ -64,17 +64,19 @@ class Design:
         return bool(np.argmax(layouts @ self._layout) != self._upright_turn)
 
     def measures(self, features: Features) -> Measures:
-        """Of a card against this design. `colour_kept` is the share of its colour pattern, if it has one to lose."""
+        """Of a card against this design.
+
+        If that has a colour pattern to lose, `colour_kept` is the share that shows, and `colour_match` the cosine.
+        """
         found = Measures()
         if self._specimens:
             found["specimen_similarity"] = float((features[LAYOUT] @ np.transpose(self._specimens)).max())
         if self._colour is not None and kind_of(features) != "patch":
             colour = features[COLOUR][np.argmax(features[LAYOUT] @ self._layout)]
             both = np.stack([colour, (colour.reshape(-1, 2) @ SWAP_RED_AND_BLUE).ravel()])
-            found["colour_kept"], found["swapped_colour_kept"] = (
-                both @ self._colour / (self._colour @ self._colour)
-            ).tolist()
-            found["swapped_colour_gain"] = float(np.diff(unit(both) @ unit(self._colour))[0])
+            kept, matches = both @ self._colour / (self._colour @ self._colour), unit(both) @ unit(self._colour)
+            found["colour_kept"], found["swapped_colour_kept"] = kept.tolist()
+            found["colour_match"], found["swapped_colour_gain"] = float(matches[0]), float(matches[1] - matches[0])
         return found
 
     def is_grey_copy(self, shots: Sequence[Features]) -> bool:

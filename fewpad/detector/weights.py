@@ -110,13 +110,17 @@ class Blueprint(BaseModel):
         return hashlib.file_digest(file, "sha256").hexdigest() == self.tail_sha256
 
 
-@cache
 def blueprint_of(backbone: Backbone) -> Blueprint:
     if (path := GRAPH_FOLDER / f"{backbone.architecture}.json") in GRAPH_FOLDER.iterdir():
-        blueprint = Blueprint.model_validate_json(path.read_bytes())
+        blueprint = _blueprint_in(path)
         if backbone.stages <= blueprint.backbone.stages and backbone == blueprint.backbone.first(backbone.stages):
             return blueprint
     raise ModelError(f"This fewpad has no graph for {backbone.stages} stages of {backbone.repository} as pinned here.")
+
+
+@cache
+def _blueprint_in(path: Path) -> Blueprint:
+    return Blueprint.model_validate_json(path.read_bytes())
 
 
 def read_tensor(file: IO[bytes], offset: int, shape: tuple[int, ...]) -> Floats:

@@ -1,11 +1,15 @@
 """Measurements of a photo, from its pixels alone."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
-from fewpad.imaging.geometry import Floats, Pixels
+from fewpad.imaging.geometry import Floats, Pixels, halved
 
 REBLUR = 3.0
+DETAIL_BLOCK = 64
+BANDS = ((0.31, 0.42), (0.08, 0.16))  # of fine and of coarser detail, in cycles a pixel
 COLOUR_GRID = (24, 15)
 SWAP_RED_AND_BLUE = np.array([[0.5, -0.75], [-1, -0.5]])  # on the two values of a cell of the colour pattern
 JPEG_BLOCK = 8
@@ -18,7 +22,7 @@ QUANTISER_STEPS = np.arange(12, 200, dtype=np.float32)
 def quantile(values: Pixels | Floats, share: float) -> float:
     """Several times faster than `np.quantile`, which interpolates."""
     place = round(share * (values.size - 1))
-    return float(np.partition(values.astype(np.float32).ravel(), place)[place])
+    return float(np.partition(values.astype(np.float32, copy=False), place, axis=None)[place])
 
 
 def grey_of(pixels: Pixels) -> Pixels:
@@ -40,8 +44,8 @@ def blur_radius(flat: Pixels) -> float:
     grey = cv2.GaussianBlur(noisy, (0, 0), 0.7)  # so that noise does not pass for detail
     softer = cv2.GaussianBlur(grey, (0, 0), REBLUR)
     radii = []
-    for images in ((grey, softer), (grey.T, softer.T)):
-        steep, flattened = (quantile(np.abs(image[1::2, ::2] - image[:-1:2, ::2]), 0.997) for image in images)
+    for here, following in ((np.s_[:-1:2, ::2], np.s_[1::2, ::2]), (np.s_[::2, :-1:2], np.s_[::2, 1::2])):
+        steep, flattened = (quantile(np.abs(image[following] - image[here]), 0.997) for image in (grey, softer))
         ratio = steep / (flattened + 1e-3)
         radii.append(REBLUR / np.sqrt(max(ratio**2 - 1, 0.01)))
     return float(max(radii))
@@ -49,19 +53,31 @@ def blur_radius(flat: Pixels) -> float:
 
 def fine_detail(grey: Pixels) -> float:
     """The power of the finest detail against that of coarser detail, in decibels. Enlarging a photo leaves none."""
-    side = 64
+    side = DETAIL_BLOCK
     rows, columns = grey.shape[0] // side, grey.shape[1] // side
     if not rows * columns:
         return 0.0
-    blocks = grey[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2).astype(np.float32)
-    window = np.outer(np.hanning(side), np.hanning(side)).astype(np.float32)
-    windowed = ((blocks - blocks.mean(axis=(2, 3), keepdims=True)) * window).reshape(-1, side, side)
-    squares = sum(cv2.dft(block, flags=cv2.DFT_COMPLEX_OUTPUT) ** 2 for block in windowed)
-    power = np.sum(squares, axis=2)[:, : side // 2 + 1] / (len(windowed) * (window**2).sum())
-    frequency = np.maximum(np.abs(np.fft.fftfreq(side))[:, None], np.fft.rfftfreq(side))
-    fine, coarse = (power[(low <= frequency) & (frequency < high)].mean() for low, high in ((0.31, 0.42), (0.08, 0.16)))
+    blocks = grey[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
+    blocks = blocks.astype(np.float32, order="C").reshape(-1, side, side)
+    waves, bands = _detail_bands()
+    spectra = waves @ (blocks - blocks.mean(axis=(1, 2), keepdims=True)) @ waves.T
+    fine, coarse = bands @ np.einsum("bij,bij->ij", spectra, spectra).ravel() / len(blocks)
     rounding_noise = 1 / 12
     return float(10 * np.log10(max(fine - rounding_noise, 1e-4) / (coarse + 1)))
+
+
+@cache
+def _detail_bands() -> tuple[Floats, Floats]:
+    """Windowed cosines and sines, and the weights that average their powers over each band. Faster than an FFT."""
+    cycles = np.fft.fftfreq(DETAIL_BLOCK)
+    cycles = cycles[np.abs(cycles) < BANDS[0][1]]
+    phases = 2 * np.pi * np.outer(cycles, np.arange(DETAIL_BLOCK)) + np.pi / 4  # Hartley's, which are real
+    window = np.hanning(DETAIL_BLOCK)
+    waves = np.sqrt(2) * np.sin(phases) * window / np.linalg.norm(window)
+    frequency = np.maximum.outer(np.abs(cycles), np.abs(cycles))
+    counts = 1 + (cycles == 0)  # as in a half spectrum, by which stored shots were measured
+    bands = np.stack([(counts * ((low <= frequency) & (frequency < high))).ravel() for low, high in BANDS])
+    return waves.astype(np.float32), (bands / bands.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def brightness(flat: Pixels) -> float:
@@ -69,9 +85,18 @@ def brightness(flat: Pixels) -> float:
     return quantile(np.maximum.reduce(cv2.split(_inner(flat)[::4, ::4])), 0.9)
 
 
+def contrast(flat: Pixels) -> float:
+    """The levels between the card's ink and its light areas."""
+    sample = _inner(flat)[::8, ::8, 1]
+    return quantile(sample, 0.98) - quantile(sample, 0.02)
+
+
 def glare_share(flat: Pixels) -> float:
-    """The share of the card that is burnt out."""
-    is_white = cv2.inRange(_inner(flat), np.full(3, 250), np.full(3, 255))
+    """The share of the card that is burnt out. In a photo that was dimmed afterwards, that is a plateau at the top."""
+    sample = np.sort(_inner(flat)[::12, ::12].reshape(-1, 3), axis=0, stable=True).astype(int)
+    light, top = sample[[len(sample) * 88 // 100, len(sample) * 98 // 100]]
+    white = np.minimum(250, top - 1) if (top - light <= 1).all() else np.full(3, 250)
+    is_white = cv2.inRange(_inner(flat), white, np.full(3, 255))
     reach = flat.shape[1] // 16
     if cv2.countNonZero(is_white) < reach**2 / 4:
         return 0.0
@@ -89,7 +114,7 @@ def flat_share(pixels: Pixels) -> float:
 def colour_pattern(flat: Pixels) -> Floats:
     """Where the card is redder or yellower than its surroundings, beyond what tinted light could give a grey copy."""
     height, width = flat.shape[:2]
-    printed = flat[height // 25 : height - height // 25, width // 25 : width - width // 25]
+    printed = halved(flat[height // 25 : height - height // 25, width // 25 : width - width // 25], 2)
     columns, rows = COLOUR_GRID
     red, green, blue = cv2.resize(printed, COLOUR_GRID, interpolation=cv2.INTER_AREA).reshape(-1, 3).T.astype(float)
     level = (red + green + blue) / 3

@@ -16,6 +16,8 @@ KINDS: tuple[Kind, ...] = ("frame", "crop", "patch")
 FLAT_SIZE = (800, 512)  # at which blur is measured
 DETAIL_LENGTH = 1024  # a longer card is shrunk to this, so that a better camera is not held to more
 AT_BORDER = 0.012  # of the card's length
+_ALONGSIDE = np.dstack(np.meshgrid(np.linspace(0, 1, 100), (-0.08, -0.05, -0.025, 1.025, 1.05, 1.08))).reshape(-1, 2)
+SURROUND = np.vstack([_ALONGSIDE, _ALONGSIDE[:, ::-1]])  # points on three lines outside each side of the flat card
 
 
 class Measures(dict[str, float]):
@@ -44,16 +46,14 @@ def shown_at_border(card: Card) -> tuple[float, float]:
     return shown / height**2 * any(sides[1::2]), shown / length**2 * any(sides[::2])
 
 
-def blank_surround(card: Card) -> float:
+def blank_surround(card: Card, flat: Pixels) -> float:
     """The share of the card's near surroundings that has one colour. A lens and a sensor leave shading and noise."""
-    along, sides = np.linspace(0, 1, 100), (-0.08, -0.05, -0.025, 1.025, 1.05, 1.08)
-    lines = np.array([(step, side) for step in along for side in sides])
-    points = np.floor(to_photo(np.vstack([lines, lines[:, ::-1]]), card.quad)).astype(int)
+    points = np.floor(to_photo(SURROUND, card.quad)).astype(int)
     x, y = points[((points >= 0) & (points < size_of(card.pixels))).all(axis=1)].T
     if card.is_crop or not len(x):
         return 1.0
-    colours = card.pixels[y, x]
-    return float((np.abs(colours - np.median(colours, axis=0)) <= 2).all(axis=1).mean())
+    colours, tolerance = card.pixels[y, x], min(2, measures.contrast(flat) / 60)  # poor light flattens a real table
+    return float((np.abs(colours - np.median(colours, axis=0)) <= tolerance).all(axis=1).mean())
 
 
 def detail_of(card: Card) -> float:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from importlib import import_module
 from itertools import islice
 
 import numpy as np
@@ -14,7 +15,7 @@ from fewpad.imaging.jpeg import whole_jpeg
 from fewpad.imaging.limits import check_size
 from fewpad.imaging.orientation import exif_orientation, upright
 
-PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF")
+PILLOW_FORMATS = ("Jpeg", "Png", "Tiff", "WebP", "Bmp", "Avif")
 HEIF_START = re.compile(rb"....ftyp(hei[cxms]|mif1|avif)", re.DOTALL)
 SEQUENCE_START = re.compile(rb"....ftyp(hev[cxms]|msf1|avis)", re.DOTALL)
 CODE_POINTS = {
@@ -36,9 +37,10 @@ def open_still(content: bytes) -> Image.Image:
 
 
 def _opened(content: bytes) -> Image.Image:
-    Image.init()
     # Image.open would refuse a 200 MP photo, and its limit is a global that belongs to the host program.
-    for reader, recognises in (Image.OPEN[name] for name in PILLOW_FORMATS):
+    for name in PILLOW_FORMATS:
+        import_module(f"PIL.{name}ImagePlugin")  # one at a time: loading all of Pillow's slows a cold start
+        reader, recognises = Image.OPEN[name.upper()]
         if recognises and recognises(content[:32]) is True:
             try:
                 return reader(io.BytesIO(content), "")
