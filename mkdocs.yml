@@ -13,6 +13,7 @@ nav:
       - Maintenance: maintenance.md
       - The service and its page: service.md
       - Deployment: deployment.md
+      - Many hosts: postgresql.md
   - Train and compare:
       - Tutorial: tutorial.md
       - Models: models.md

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from conftest import NORTH, embedded, photo, save
 from databases import location, on_sqlite  # noqa: F401
 
 import fewpad
@@ -113,6 +114,19 @@ def test_a_bad_row_is_named_and_not_repeated(country):
         with pytest.raises(fewpad.CalibrationError, match=f"Verdict 2: .*{cause}") as refusal:
             country.calibrate_from_verdicts("c", [row, bad], bpcer=0.3)
         assert "secret" not in str(refusal.value)
+
+
+@on_sqlite
+def test_a_bulk_runs_table_calibrates_once_labels_are_typed_in(empty, cli, tmp_path):
+    empty.register_country([embedded(NORTH, 0)], "north")
+    files = [save(photo(NORTH, holder), tmp_path / f"{holder}.jpg") for holder in (5, 6)]
+    cli("check", *files, "--out", table := tmp_path / "verdicts.csv")
+    calibrate = ("calibrate", "north", "--verdicts", table, "--bpcer", 0.5, "--confidence", 0.5, "--force")
+    assert "no verdict has a `label`" in cli(*calibrate)[2]
+    lines = zip(table.read_text().splitlines(), ("Label", "genuine", ""), strict=True)
+    table.write_text("".join(f"{line},{label}\n" for line, label in lines).replace(",", ";").replace(";0.", ";0,"))
+    assert cli(*calibrate)[0] == 0
+    assert empty.country("north").threshold == pytest.approx(empty.check(files[0]).score, abs=2e-5)
 
 
 @on_sqlite

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from conftest import NORTH, embedded, fast_model, frame, shots
+from conftest import NORTH, SOUTH, embedded, fast_model, frame, shots
 
 import fewpad
 from benchmarks.made_up import made_up, support
@@ -36,6 +36,13 @@ def test_grey_prints_as_the_bona_fide_class_are_refused():
         assert swapped_species(registry) == ["print"]
         registry.register_country(right, "north", replace=True)
         assert swapped_species(registry) == []
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_grey_design_is_no_copy_of_attacks_that_show_another(empty):
+    others = [embedded(SOUTH, n, "screen") for n in range(2)]
+    country = empty.register_country({"bona_fide": [grey_print(n) for n in range(2)], "screen": others}, "north")
+    assert country.shots == {"bona_fide": 2, "screen": 2}
 
 
 def test_a_swap_that_only_the_surface_shows_is_warned_of_and_found(empty):

@@ -27,7 +27,7 @@ from fewpad.parallel import mapped
 from fewpad.progress import tracked
 
 VERDICT_COLUMNS = ("file", "outcome", "score", "threshold", "country", "attack", "reasons")
-AUDIT_COLUMNS = ("rule", "review", "release", "model", "policy", "refit", "country_version", "kind", "images")
+AUDIT_COLUMNS = ("rule", "review", "release", "model", "policy", "refit", "country_version", "basis", "kind", "images")
 EXPLANATION_MARK = "fewpad check --explain"
 PASSED, ATTACK, ERROR, UNDECIDED = 0, 1, 2, 3
 FAILURES = ("unreadable", "not_checked")

@@ -10,10 +10,12 @@ from fewpad.tables import read_table
 
 
 def read_labelled_verdicts(verdicts: Path, labels: Path | None) -> list[Row]:
-    """Without a table each row holds its own label. With one, the verdicts that it does not name are left out."""
-    rows = _json_lines(verdicts)
+    """Without a table of labels, each row holds its own. Verdicts with no label are left out."""
+    rows = _json_lines(verdicts) if verdicts.suffix.lower() in (".jsonl", ".json") else _table(verdicts)
     if labels is None:
-        return rows
+        if not (labelled := [row for row in rows if row.get("label")]):
+            raise DataError(f"{verdicts}: no verdict has a `label`. Add them, or name a table of them with --labels.")
+        return labelled
     by_file = {_file_key(str(row.get("file"))): row for row in rows}
     labelled = []
     for entry in read_table(labels, ("file", "label")):
@@ -24,6 +26,18 @@ def read_labelled_verdicts(verdicts: Path, labels: Path | None) -> list[Row]:
     return labelled
 
 
+def _table(path: Path) -> list[Row]:
+    return [
+        row.cells
+        | {
+            "score": row.number("score") if row["score"] else None,
+            "country": row["country"],
+            "provenance": {"basis": row["basis"], "images": row["images"].split(), "kind": row["kind"] or None},
+        }
+        for row in read_table(path, ("outcome", "score", "basis", "kind"))
+    ]
+
+
 def _json_lines(path: Path) -> list[Row]:
     content, rows = path.read_bytes(), []
     lines = content.decode(json.detect_encoding(content), errors="replace").split("\n")
@@ -31,7 +45,7 @@ def _json_lines(path: Path) -> list[Row]:
         try:
             rows.append({**json.loads(line)})
         except (ValueError, TypeError, RecursionError):
-            raise DataError(f"{path}, line {number}: not a verdict as JSON. Use `check --out FILE.jsonl`.") from None
+            raise DataError(f"{path}, line {number}: this is not a verdict as JSON.") from None
     return rows
 
 

@@ -14,7 +14,7 @@ from fewpad.cli.options import Cropped, RegistryPath
 def calibrate(
     name: Name,
     photos: Annotated[Path | None, typer.Argument(help="Class folders, of other subjects than the shots'.")] = None,
-    verdicts: Annotated[Path | None, typer.Option(help="Stored verdicts as JSON Lines, in place of photos.")] = None,
+    verdicts: Annotated[Path | None, typer.Option(help="From check --out, in place of photos.")] = None,
     labels: Annotated[Path | None, typer.Option(help="Their labels: a table of file, label and subject.")] = None,
     apcer: Annotated[float | None, typer.Option(help="The most attacks of a species to accept, as in 0.05.")] = None,
     bpcer: Annotated[float | None, typer.Option(help="The most bona fide photos to refuse, as in 0.05.")] = None,

@@ -24,9 +24,10 @@ class Design:
         layouts = np.stack([shot[LAYOUT] for shot in shots])
 
         # The most typical genuine card says which way up the others lie, and which are of its design.
-        similarities = (layouts @ layouts[:, 0].T).max(axis=1)
-        anchor = int(np.argmax(np.where(is_trusted, similarities[is_trusted].sum(axis=0), -np.inf)))
-        core = similarities[:, anchor] >= self._min_similarity
+        trusted = layouts[is_trusted]
+        similarities = np.tensordot(trusted, trusted[:, 0], axes=(2, 1)).max(axis=1)  # `@` is slow on a stack
+        anchor = int(np.flatnonzero(is_trusted)[similarities.sum(axis=0).argmax()])
+        core = (layouts @ layouts[anchor, 0]).max(axis=1) >= self._min_similarity
         core[anchor] = True
         turns = (layouts @ layouts[anchor, 0]).argmax(axis=1)
         self._layout = unit(layouts[core, turns[core]].mean(axis=0))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fewpad.classes import BONA_FIDE, is_attack
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import Features, Support, kind_of
+from fewpad.detector.features import LAYOUT, Features, Support, kind_of
 from fewpad.detector.head import Head
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
@@ -64,9 +64,12 @@ def swaps(model: Model, support: Support) -> dict[str, Swap]:
     as_labelled, found = _Judge(model, bona_fide), {}
     for label, shots in ((label, _spread(shots)) for label, shots in support.items() if is_attack(label)):
         swapped, opening = _Judge(model, shots), f"The bona_fide and {label} photos seem to be swapped"
-        if not as_labelled.design.has_colours and swapped.design.is_grey_copy(bona_fide):
+        has_lost_colours = not as_labelled.design.has_colours and swapped.design.is_grey_copy(bona_fide)
+        if has_lost_colours and 2 * sum(swapped.design.fits(shot[LAYOUT]) for shot in bona_fide) > len(bona_fide):
             found[label] = Swap(f"{opening}: the bona_fide ones are grey copies of the others.", len(shots) > 1)
-        elif not as_labelled.refuses_most(shots) and swapped.refuses_most(bona_fide):
+        elif not (as_labelled.refuses_most(shots) or as_labelled.design.is_grey_copy(shots)) and swapped.refuses_most(
+            bona_fide
+        ):
             found[label] = Swap(f"{opening}: the {label} ones look the more genuine.", is_certain=False)
     return found
 
@@ -85,7 +88,7 @@ class _Judge:
 
     def refuses_most(self, shots: Sequence[Features]) -> bool:
         refused = sum(self._head.evidence(shot) < -self._head.margins[kind_of(shot)] for shot in shots)
-        return 2 * refused > len(shots) or self.design.is_grey_copy(shots)
+        return 2 * refused > len(shots)
 
 
 def _spread(shots: Sequence[Features]) -> Sequence[Features]:
