@@ -3,11 +3,13 @@
 import json
 import logging
 import os
+import pkgutil
 import runpy
 import shutil
 import subprocess
 import sys
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -322,6 +324,17 @@ def test_an_object_is_measured_again_in_the_same_folder_since_its_code_may_have_
     first = [trial.score for trial in run().cells[0].trials]
     monkeypatch.setattr(Prototypical, "forward", lambda *given, forward=Prototypical.forward: 2 * forward(*given))
     assert [trial.score for trial in run().cells[0].trials] != first
+
+
+@pytest.mark.parametrize("name", [p.name for p in pkgutil.iter_modules(fewpad.__path__) if p.ispkg and p.name != "cli"])
+def test_each_package_gives_its_public_names_and_the_librarys_are_on_the_api_page(name):
+    package, page = import_module(f"fewpad.{name}"), (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
+    if name == "learning":
+        pytest.importorskip("learn2learn")
+    public = {member: getattr(package, member) for member in package.__all__}
+    assert public
+    if name in ("data", "learning", "evaluation"):
+        assert [member for member, value in public.items() if f"::: {value.__module__}.{member}\n" not in page] == []
 
 
 def test_the_map_of_an_episode_keeps_distances_and_puts_prototypes_at_the_means():

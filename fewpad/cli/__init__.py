@@ -1,0 +1,1 @@
+"""The `fewpad` command. It has no public names."""

@@ -1,0 +1,11 @@
+"""Storing and maintaining support sets. It decides nothing."""
+
+from typing import TYPE_CHECKING
+
+from fewpad.discovery import loaded_on_use
+
+if TYPE_CHECKING:
+    from fewpad.registry.registry import Registry
+
+__all__ = ["Registry"]
+__getattr__ = loaded_on_use(__name__, "registry")
