@@ -27,7 +27,7 @@ from fewpad.learning.presets.fit import samples_of
 from fewpad.learning.presets.recipes import RECIPES, SIGLIP_VIEW
 
 SETS = ("recapture", "dlc2021-edges")
-SHOTS, EPISODES, MOST_PER_CLASS = 4, 20, 150
+SHOTS, EPISODES, MAX_PER_CLASS = 4, 20, 150
 
 Shots = dict[str, list[int]]  # places in a domain's list of photos
 Scorer = Callable[[Shots, list[int]], tuple[list[float], float]]  # gives the queries' scores, and the threshold
@@ -81,7 +81,7 @@ def main() -> None:
     samples = {name: dict(zip(everything, samples_of(everything, name, None), strict=True)) for name in RECIPES}
     for set_name, collection in collections.items():
         table: dict[str, list[NDArray[np.float64]]] = {}
-        domains = by_country(thinned(collection, MOST_PER_CLASS))
+        domains = by_country(thinned(collection, MAX_PER_CLASS))
         for domain, photos in domains.items():
             scorers = {"paper's embedding, untrained": paper_scorer(paper_embeddings([p.path for p in photos]))}
             for name in RECIPES:

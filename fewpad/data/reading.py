@@ -18,7 +18,7 @@ from fewpad.files import photo_digest
 from fewpad.imaging.decode import Source, decode, read_source
 from fewpad.imaging.finder import card_at
 from fewpad.imaging.geometry import Pixels
-from fewpad.imaging.views import LEAST_WHOLE_SIDE, Card
+from fewpad.imaging.views import MIN_WHOLE_SIDE, Card
 
 
 class PhotoReader:
@@ -57,7 +57,7 @@ class PhotoReader:
     @property
     def _is_crop(self) -> bool:
         """A patch has no room for a card to be found in."""
-        return not self._photo.quad and (self._photo.cropped or min(self._pixels.shape[:2]) < LEAST_WHOLE_SIDE)
+        return not self._photo.quad and (self._photo.cropped or min(self._pixels.shape[:2]) < MIN_WHOLE_SIDE)
 
     @cached_property
     def _key(self) -> str:

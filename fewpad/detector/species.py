@@ -13,7 +13,7 @@ from fewpad.detector.parts import unit
 from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.geometry import Floats
 
-LEAST_LIKENESS = 0.7
+MIN_LIKENESS = 0.7
 
 
 class NamedIndex:
@@ -50,7 +50,7 @@ class SpeciesIndex:
         queries = np.stack([self._departure(features) for features in frames])
         if self._shots:
             label, similarity = self._shots.nearest(queries)
-            if similarity >= LEAST_LIKENESS * self._likeness[label]:
+            if similarity >= MIN_LIKENESS * self._likeness[label]:
                 return label
         return self._known.nearest(queries)[0]
 

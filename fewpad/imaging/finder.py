@@ -62,8 +62,8 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     cards = cards or _touching_cards(photo, segment)
     surest = max((card.confidence for card in cards), default=0)
     printed = [(card.quad, _ink(photo, card.quad)) for card in cards if card.confidence > surest - MAX_DOUBT_BESIDE]
-    most_ink = max((ink for _, ink in printed), default=0)
-    quads = sorted((quad for quad, ink in printed if ink >= MIN_INK_BESIDE * most_ink), key=area, reverse=True)
+    max_ink = max((ink for _, ink in printed), default=0)
+    quads = sorted((quad for quad, ink in printed if ink >= MIN_INK_BESIDE * max_ink), key=area, reverse=True)
     return [
         ordered(quad * 2**times)
         for rank, quad in enumerate(quads)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpad.imaging import measures
 from fewpad.imaging.geometry import Pixels, card_size, grown, rectangle, resized, shared_area, size_of, to_photo
-from fewpad.imaging.views import LEAST_WHOLE_SIDE, Card
+from fewpad.imaging.views import MIN_WHOLE_SIDE, Card
 
 Flaws = dict[str, str]  # stable codes, with a sentence each
 Kind = Literal["frame", "crop", "patch"]
@@ -29,7 +29,7 @@ class Measures(dict[str, float]):
 
 def photo_kind(photo: Measures, is_framed: bool) -> Kind:
     """A frame shows the card among its surroundings, a crop only the card, and a patch too little to have a layout."""
-    if photo["length"] / photo["aspect"] < LEAST_WHOLE_SIDE - 0.5:
+    if photo["length"] / photo["aspect"] < MIN_WHOLE_SIDE - 0.5:
         return "patch"
     return "frame" if is_framed else "crop"
 

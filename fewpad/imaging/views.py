@@ -26,7 +26,7 @@ from fewpad.imaging.measures import grey_of
 Point = tuple[float, float]
 
 CROP_COVER = 0.93
-LEAST_WHOLE_SIDE = 192  # anything smaller is a patch
+MIN_WHOLE_SIDE = 192  # anything smaller is a patch
 QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 

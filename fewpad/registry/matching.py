@@ -52,7 +52,7 @@ def best_similarity(state: State, layouts: Floats, trusted: Sequence[str]) -> fl
 
 
 def _match(state: State, nearest: dict[str, float]) -> str | None:
-    return next((name for name, similarity in nearest.items() if similarity >= state.least_similarity), None)
+    return next((name for name, similarity in nearest.items() if similarity >= state.min_similarity), None)
 
 
 def _assessed(state: State, embedding: Embedding, claims: Sequence[str], verify_type: bool) -> Assessment:

@@ -22,9 +22,9 @@ from fewpad.registry.state import State, priors_digest, with_priors
 Shots = Sequence[StoredShot]  # of one country
 
 MODEL_WORTH = 12  # the model's own prior counts as this many countries
-LEAST_COUNTRIES, MOST_COUNTRIES, MOST_MEASURED = 2, 100, 20
-LEAST_PER_SIDE, MOST_PER_SIDE = 2, 12
-MOST_LEFT_OUT = 32  # shots of one country
+MIN_COUNTRIES, MAX_COUNTRIES, MAX_MEASURED = 2, 100, 20
+MIN_PER_SIDE, MAX_PER_SIDE = 2, 12
+MAX_LEFT_OUT = 32  # shots of one country
 
 
 def teachers(state: State) -> list[Shots]:
@@ -35,11 +35,11 @@ def teachers(state: State) -> list[Shots]:
     for place in np.random.default_rng(0).permutation(len(rows)):
         if shots := _teaching(state.store.current_shots(rows[place].id)):
             chosen.append(shots)
-        if len(chosen) == MOST_COUNTRIES:
+        if len(chosen) == MAX_COUNTRIES:
             break
-    if len(chosen) < LEAST_COUNTRIES:
+    if len(chosen) < MIN_COUNTRIES:
         raise RefusedChangeError(
-            f"A refit needs {LEAST_COUNTRIES} countries, each with {LEAST_PER_SIDE} bona fide photos and as many "
+            f"A refit needs {MIN_COUNTRIES} countries, each with {MIN_PER_SIDE} bona fide photos and as many "
             f"attacks of 192 px or more. This registry has {len(chosen)}."
         )
     return chosen
@@ -48,7 +48,7 @@ def teachers(state: State) -> list[Shots]:
 def left_out_errors(model: Model, in_use: Collection[int], countries: Sequence[Shots]) -> tuple[float, float]:
     """The EER under the priors in use, which were refitted on the shots `in_use`, and under new ones."""
     margins: list[dict[bool, list[float]]] = [{True: [], False: []} for _ in range(2)]
-    for own in tracked(countries[:MOST_MEASURED], "Leaving each country out", "country"):
+    for own in tracked(countries[:MAX_MEASURED], "Leaving each country out", "country"):
         others = [shots for shots in countries if shots is not own]
         earlier = [kept for shots in others if (kept := _teaching([s for s in shots if s.id in in_use]))]
         for teaching, found in zip((earlier, others), margins, strict=True):
@@ -60,9 +60,9 @@ def left_out_errors(model: Model, in_use: Collection[int], countries: Sequence[S
 
 def left_out_margins(model: Model, shots: Shots) -> Iterator[tuple[StoredShot, float]]:
     """How far above the threshold each shot lies, in deviations, for a country registered from the others."""
-    for start in range(min(len(shots), MOST_LEFT_OUT)):
-        left_out = shots[start::MOST_LEFT_OUT]
-        others = [shot for place, shot in enumerate(shots) if place % MOST_LEFT_OUT != start]
+    for start in range(min(len(shots), MAX_LEFT_OUT)):
+        left_out = shots[start::MAX_LEFT_OUT]
+        others = [shot for place, shot in enumerate(shots) if place % MAX_LEFT_OUT != start]
         if any(shot.label == BONA_FIDE for shot in others):
             head = Head(model, support_of(others))
             yield from ((s, head.evidence(s.features) + head.allowance) for s in left_out if s.label != SPECIMEN)
@@ -87,8 +87,8 @@ def refit_without(state: State, deleted: Collection[int]) -> int:
 
 
 def _teaching(shots: Shots) -> Shots:
-    sides = [side[-MOST_PER_SIDE:] for side in _sides([shot for shot in shots if CONTEXT in shot.features])]
-    return [*sides[0], *sides[1]] if min(map(len, sides)) >= LEAST_PER_SIDE else []
+    sides = [side[-MAX_PER_SIDE:] for side in _sides([shot for shot in shots if CONTEXT in shot.features])]
+    return [*sides[0], *sides[1]] if min(map(len, sides)) >= MIN_PER_SIDE else []
 
 
 def _sides(shots: Shots) -> tuple[Shots, Shots]:

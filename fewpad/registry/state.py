@@ -74,7 +74,7 @@ class State:
         return self._scorer(self.store.header().fingerprint, self.refit_digest)
 
     @property
-    def least_similarity(self) -> float:
+    def min_similarity(self) -> float:
         return self.model.settings.layout.least_similarity
 
     @property

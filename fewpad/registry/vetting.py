@@ -76,7 +76,7 @@ def swaps(model: Model, support: Support) -> dict[str, Swap]:
 
 def confusions(state: State, name: str, design: Design) -> Iterator[str]:
     for other, value in state.nearest(design.both_ways_up).items():
-        if other != name and value >= state.least_similarity:
+        if other != name and value >= state.min_similarity:
             yield f"It is confusable with {other} (similarity {value:.2f}): a card of one may be taken for the other."
 
 

@@ -26,7 +26,7 @@ TILE_STEPS = 800
 TILE_BATCH = 256
 TILE_DROPOUT = 0.3
 LAYOUT_DESIGNS = range(200_000, 200_080)  # apart from those of the tests and benchmarks
-LEAST_PER_CLASS = 2
+MIN_PER_CLASS = 2
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def fit_model(name: str, samples: Sequence[Sample]) -> Model:
     if not _has_contrast(photos):
         photos, patches = [], list(samples)
     if not _has_contrast(photos or patches):
-        raise DataError(f"Fitting needs a country with {LEAST_PER_CLASS} or more bona fide photos and as many attacks.")
+        raise DataError(f"Fitting needs a country with {MIN_PER_CLASS} or more bona fide photos and as many attacks.")
     species = tuple(sorted({sample.label for sample in samples} - {BONA_FIDE}))
     network = _fit_tile_network([kind for kind in (photos, patches) if kind])
     photo_cues = recipe.photo_cues if photos else {}
@@ -77,7 +77,7 @@ def _grouped(samples: Iterable[Sample], name: str) -> dict[tuple[str, bool], lis
 
 def _has_contrast(samples: Sequence[Sample]) -> bool:
     counts = Counter((sample.domain, sample.label == BONA_FIDE) for sample in samples)
-    return any(min(counts[domain, True], counts[domain, False]) >= LEAST_PER_CLASS for domain, _ in counts)
+    return any(min(counts[domain, True], counts[domain, False]) >= MIN_PER_CLASS for domain, _ in counts)
 
 
 def fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> Prior:

@@ -3,7 +3,7 @@
 from fewpad.detector.backbones import EFFICIENTNET, MOBILENET, SIGLIP
 from fewpad.detector.features import ContextView, LayoutView, TileView
 from fewpad.detector.settings import Cue, Recipe, ThresholdRule, Thresholds
-from fewpad.imaging.views import LEAST_WHOLE_SIDE, Point, TileSet
+from fewpad.imaging.views import MIN_WHOLE_SIDE, Point, TileSet
 
 
 def _chequered(parity: int, shift: float) -> tuple[Point, ...]:
@@ -47,10 +47,10 @@ TILE_VIEW = TileView(
     ),
 )
 SIGLIP_VIEW = ContextView(
-    backbone=SIGLIP, side=224, margin=0.2, least_side=LEAST_WHOLE_SIDE, outputs={"context": (12,), "surface": (3, 7)}
+    backbone=SIGLIP, side=224, margin=0.2, least_side=MIN_WHOLE_SIDE, outputs={"context": (12,), "surface": (3, 7)}
 )
 EFFICIENTNET_VIEW = ContextView(
-    backbone=EFFICIENTNET, side=224, margin=0.2, least_side=LEAST_WHOLE_SIDE, outputs={"context": (0, 1, 2, 3, 4, 5)}
+    backbone=EFFICIENTNET, side=224, margin=0.2, least_side=MIN_WHOLE_SIDE, outputs={"context": (0, 1, 2, 3, 4, 5)}
 )
 LAYOUT_VIEW = LayoutView(backbone=MOBILENET.first(4), size=(224, 144), output=3, dimensions=32, least_similarity=0.35)
 
