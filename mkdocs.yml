@@ -8,6 +8,8 @@ nav:
   - Use:
       - Support sets: registering.md
       - Checking: checking.md
+      - Inputs: inputs.md
+      - How a verdict is decided: decisions.md
       - Explanations: explanations.md
       - Thresholds: thresholds.md
       - Maintenance: maintenance.md

@@ -5,6 +5,7 @@ Each preset starts with empty caches, so its time includes its download. It exit
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,15 +30,18 @@ def seconds(*command: str | Path, home: Path) -> float:
     return time.perf_counter() - start
 
 
-def measure(folder: Path) -> float:
+def measure(folder: Path, presets: list[str]) -> float:
+    # A copy, since setuptools would put the stale files of an earlier build in the wheel.
+    source = shutil.copytree(CHECKOUT, folder / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
     venv.create(environment := folder / "venv", with_pip=True)
     empty, fewpad, photos = megabytes(environment), environment / "bin/fewpad", folder / "demo/photos"
-    installing = seconds(environment / "bin/pip", "install", "--quiet", "--no-cache-dir", CHECKOUT, home=folder)
+    installing = seconds(environment / "bin/pip", "install", "--quiet", "--no-cache-dir", source, home=folder)
     size = megabytes(environment) - empty
     seconds(fewpad, "demo", "--keep", photos, home=photos.parent)
     print(f"The install takes {installing:.0f} s, and adds {size:.0f} MB to an empty environment's {empty:.0f} MB.\n")
-    print("| Preset | Weights on disk | Registering | Checking | From `pip install` to the verdict |\n" + "|---" * 5 + "|")
-    for preset in ("fast", "default"):
+    print("| Preset | Weights on disk | Registering | Checking | From `pip install` to the verdict |")
+    print("|---" * 5 + "|")
+    for preset in presets:
         home = folder / preset
         registering = seconds(fewpad, "register", photos / "support/northland", "--model", preset, home=home)
         checking = seconds(fewpad, "check", photos / "queries/northland-bona_fide.jpg", home=home)
@@ -49,6 +53,7 @@ def measure(folder: Path) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the environment")
-    keep = parser.parse_args().keep
+    parser.add_argument("--presets", nargs="+", default=["fast", "default"])
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(measure((keep or Path(scratch)).absolute()) > MAX_MEGABYTES)
+        sys.exit(measure((arguments.keep or Path(scratch)).absolute(), arguments.presets) > MAX_MEGABYTES)

@@ -73,6 +73,22 @@ def test_a_document_passes_only_if_each_registered_side_is_there_and_passes(regi
         registry.check_document([front, back], country="nowhere")
 
 
+def test_the_command_for_a_document(registry, cli, tmp_path):
+    registry.rename("north", "estonia-front")
+    registry.rename("south", "estonia-back")
+    front, back = (save(photo(design, 5), tmp_path / f"{design}.jpg") for design in (NORTH, SOUTH))
+    code, output, _ = cli("check-document", back, front, "--country", "estonia", "--format", "jsonl")
+    assert (code, json.loads(output)) == (0, registry.check_document([back, front]).to_dict())
+    code, output, _ = cli("check-document", front, "--format", "csv")
+    assert (code, output.splitlines()[1]) == (3, "estonia,retry,missing_side,missing_side")
+
+
+def test_an_encoded_image_in_place_of_a_claim_is_not_repeated(registry):
+    with pytest.raises(fewpad.UnknownCountryError) as refusal:
+        registry.check(embedded(NORTH, 5), country="/9j/" + "A" * 5000)
+    assert "A" * 50 not in str(refusal.value)
+
+
 @pytest.mark.parametrize(("later", "outcome"), [((NORTH, 5, "print"), "attack"), ((SOUTH, 5), "unknown_type")])
 def test_a_clip_is_judged_as_its_frames_together(registry, tmp_path, later, outcome):
     writer = cv2.VideoWriter(str(clip := tmp_path / "clip.mp4"), cv2.VideoWriter_fourcc(*"mp4v"), 4, (1280, 960))

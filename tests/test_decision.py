@@ -3,11 +3,14 @@
 import json
 from dataclasses import replace
 from itertools import combinations, product
+from pathlib import Path
 
 import pytest
 
 from fewpad.decision import Assessment, Policy, decide, score_of
 from fewpad.decision.gates import Gate, Gates
+from fewpad.decision.presentation import Presentation
+from fewpad.decision.rules import rules
 from fewpad.imaging.quality import Measures
 
 QUAD = ((0, 0), (1000, 0), (1000, 630), (0, 630))
@@ -129,3 +132,10 @@ def test_the_review_band_marks_close_scores_and_changes_no_outcome(evidence, fla
     verdict = decide([photo(evidence, {"review_band": 0.05}, **flaw)], Policy())
     assert (verdict.outcome, verdict.review) == (outcome, review)
     assert not decide([photo(evidence, **flaw)], Policy()).review
+
+
+def test_the_truth_table_and_the_manual_cover_every_rule_and_gate():
+    policy, page = Policy(), (Path(__file__).parent.parent / "docs/decisions.md").read_text(encoding="utf-8")
+    names = [name for name, _, _ in rules(Presentation([], policy), policy)]
+    assert {rule for rule, _, _ in TRUTH_TABLE} == set(names)
+    assert [name for name in (*names, *dict(policy.gates)) if f"| `{name}` |" not in page] == []

@@ -49,6 +49,7 @@ def test_registering_and_checking():
     names = run_examples("docs/checking.md")
     assert names["design"] == names["verdict"].country == "estonia"
     assert isinstance(names["picture"], Image.Image)
+    assert (names["document"].document, names["card"].width > names["card"].height) == ("estonia", True)
     assert "the real card" in run_examples("docs/explanations.md")["words"]
 
 

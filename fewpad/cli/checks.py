@@ -1,11 +1,11 @@
-"""`fewpad check` and `identify`."""
+"""`fewpad check`, `check-document` and `identify`."""
 
 import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from importlib.metadata import version
 from itertools import tee
 from pathlib import Path
@@ -27,7 +27,7 @@ from fewpad.parallel import mapped
 from fewpad.progress import tracked
 
 VERDICT_COLUMNS = ("file", "outcome", "score", "threshold", "country", "attack", "reasons")
-AUDIT_COLUMNS = ("rule", "review", "release", "model", "policy", "refit", "country_version", "basis", "kind", "images")
+AUDIT_COLUMNS = ("rule", "review", *(field.name for field in fields(fewpad.Provenance)))
 EXPLANATION_MARK = "fewpad check --explain"
 PASSED, ATTACK, ERROR, UNDECIDED = 0, 1, 2, 3
 FAILURES = ("unreadable", "not_checked")
@@ -92,6 +92,22 @@ def check(
         tally = "".join(f", {number} {kind}" for kind, number in sorted(kinds.items()))
         print(printable(f"{out}: {count} new rows{tally}."))
         _exit({*kinds, *results.earlier_kinds})
+
+
+def check_document(
+    photos: Photos,
+    country: Annotated[list[str] | None, typer.Option(help="The claimed document, without -front or -back.")] = None,
+    cropped: Cropped = False,
+    form: OutputFormat = Format.TABLE,
+    registry: RegistryPath = None,
+) -> None:
+    """Judge the sides of one document together. It passes only if each registered side is there and passes.
+
+    Exit codes: 0 if it is bona fide, 1 if it is an attack, 2 on an error or an unreadable file, else 3.
+    """
+    verdict = fewpad.check_document(list(_files(photos)), country=country or None, cropped=cropped, registry=registry)
+    print_rows([verdict.to_dict()], ("document", "outcome", "rule", "reasons"), form)
+    _exit([verdict.outcome])
 
 
 def identify(

@@ -20,6 +20,7 @@ command: Callable[..., None]
 app.command()(demo.demo)
 app.command()(countries.register)
 app.command()(checks.check)
+app.command()(checks.check_document)
 app.command()(checks.identify)
 app.command()(rectify.rectify)
 app.command()(serve.serve)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pydantic import TypeAdapter, ValidationError
 
 from fewpad.detector.model import Model
-from fewpad.errors import ModelError, UnknownCountryError
+from fewpad.errors import ModelError, UnknownCountryError, shortened
 from fewpad.locations import RegistryLocation
 from fewpad.registry.backends import AMONG, Backend, backend_of
 from fewpad.registry.database import Database
@@ -72,7 +72,7 @@ class Store(Database):
 
     def country(self, name: str) -> CountryRow:
         if not (row := self.find(name)):
-            raise UnknownCountryError(f"No country named {name[:200]!r} is registered in {self.location}.")
+            raise UnknownCountryError(f"No country named {shortened(name)!r} is registered in {self.location}.")
         return row
 
     def add_country(self, name: str) -> int:
