@@ -33,6 +33,7 @@ def test_each_photo_stays_the_kind_that_it_was_and_keeps_its_subject(empty, new_
     after = empty.check(photo(NORTH, 5))
     assert (after.outcome, after.score, after.threshold) == pytest.approx(("bona_fide", before.score, before.threshold))
     assert empty.check(photo(SOUTH, 5))
+    assert empty.model_warning is None
     assert [shot.subject for shot in empty.shots("north")] == [subject_digest("a"), None]
 
 

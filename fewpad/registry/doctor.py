@@ -92,6 +92,6 @@ def _gaps(state: State, row: CountryRow) -> Iterator[Finding]:
     counts = {BONA_FIDE: 0} | {label: count for label, count in country.shots.items() if label != SPECIMEN}
     if thin := [f"{count} {label}" for label, count in counts.items() if count < ENOUGH_SHOTS]:
         yield Finding("thin_support", country.name, f"It has {', '.join(thin)}; a class should have {ENOUGH_SHOTS}.")
-    if point.is_stale(state.basis_of(country.name)):
+    if (point.calibration or point.manual) and point.is_stale(state.basis_of(country.name)):
         remedy = "Calibrate it again" if point.calibration else "Set its threshold again"
         yield Finding("stale_calibration", country.name, f"Its shots, the priors or the code have changed. {remedy}.")

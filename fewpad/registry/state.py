@@ -145,7 +145,7 @@ class State:
             threshold=threshold if kind == head.kind else max(threshold, own_threshold(head, head.kind)),
             threshold_source=source,
             uncovered_species=tuple(s for s in STANDARD_SPECIES if s not in (*support, *self.model.settings.species)),
-            calibration=point.calibration and point.calibration.summary(own_basis),
+            calibration=point.calibration.summary(own_basis) if point.calibration else None,
             min_threshold=safe_floor(head),
             review_band=point.review_band,
             refit=self.refit_digest or None,

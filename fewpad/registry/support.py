@@ -36,7 +36,7 @@ def each_image(images: Images) -> Iterator[AnyImage]:
         yield from images if is_collection(images) else [images]  # type: ignore[misc]
 
 
-def normal_name(name: str) -> str:
+def normal_name(name: object) -> str:
     """macOS spells accents in folder names apart from their letters, and keyboards do not."""
     return unicodedata.normalize("NFC", str(name)).strip().encode(errors="replace").decode()
 

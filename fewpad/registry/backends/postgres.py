@@ -40,6 +40,7 @@ class Postgres(Backend):
         self._process: int | None = None  # that opened the connection; a forked one needs its own
         try:
             self._options: dict[str, Any] = DEFAULTS | conninfo_to_dict(url.with_password)
+            self._options["client_encoding"] = "utf8"
         except psycopg.Error:  # its message quotes the URL
             raise RegistryError(f"The URL of {url} is not valid. Check its options and its percent-encoding.") from None
 
@@ -137,9 +138,7 @@ class Postgres(Backend):
 
     def _connect(self) -> None:
         self.close()
-        self._connection = psycopg.connect(
-            autocommit=True, prepare_threshold=None, **self._options | {"client_encoding": "utf8"}
-        )
+        self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         self._process = os.getpid()
 
     @contextmanager
