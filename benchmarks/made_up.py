@@ -8,7 +8,7 @@ import numpy as np
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import Presentation, photograph
 from fewpad.detector.embedding import Embedding, embed
-from fewpad.detector.features import CONTEXT, LAYOUT, TEXTURE, TILE_ODDS
+from fewpad.detector.features import LAYOUT, TILE_ODDS
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
 
@@ -27,13 +27,12 @@ def _template(scene: Presentation) -> Embedding:
 
 
 def made_up(design: int, label: str, seed: int, subject: str | None = None) -> Embedding:
-    template, cues = _template(SCENES[label]), fast_model().cues
-    assert cues
+    template, priors = _template(SCENES[label]), fast_model().priors
     rng, shape = np.random.default_rng((design, list(SCENES).index(label), seed)), template.features[LAYOUT].shape
     features = {
         LAYOUT: unit(np.random.default_rng(design).normal(size=shape) + 0.7 * rng.normal(size=shape)),
         TILE_ODDS: template.features[TILE_ODDS] + rng.normal(0, 2),
-        **{name: rng.normal(template.features[name], cues.priors[name].deviation / 2) for name in (TEXTURE, CONTEXT)},
+        **{name: rng.normal(template.features[name], prior.deviation / 2) for name, prior in priors.items()},
     }
     features = template.features | {name: values.astype(np.float32) for name, values in features.items()}
     return replace(template, name=f"{label} {seed}", features=features, subject=subject)

@@ -35,13 +35,12 @@ def stage_microseconds(model: Model, path: Path) -> Counter[str]:
         spent[stage] += round(1e6 * (time.process_time() - start))
         return result
 
-    cues, finder = model.cues, model.finder
-    assert cues
+    finder = model.finder
     assert finder
     pixels = timed("Decode", lambda: decode(path))
     card = timed("Find the card", lambda: cards_in(pixels, model.settings.finder_backbone, finder))[0]
-    timed("Tiles", lambda: cues.settings.tiles.extract(card))
-    timed("Context", lambda: cues.settings.context.extract(card))
+    for view, job in zip(model.settings.views, model.jobs(card), strict=True):
+        timed(view.kind.title(), job.run)
     flat = timed("Type", lambda: flat_view(card, FLAT_SIZE))
     timed("Type", lambda: model.layout_projection(model.settings.layout.grids(flat)))
     timed("Quality and colour", lambda: (colour_pattern(flat), model.policy.gates.measure(card, flat)))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from fewpad.learning.presets.estimators import fit_model
 from numpy.typing import NDArray
 
 from benchmarks.paper_embedding import paper_embeddings
@@ -22,7 +23,6 @@ from fewpad.detector.features import Features
 from fewpad.detector.head import Head
 from fewpad.detector.model import SHIPPED_FINDER, Model
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
-from fewpad.learning.presets.estimators import fit_model
 from fewpad.learning.presets.fit import samples_of
 from fewpad.learning.presets.recipes import RECIPES, SIGLIP_VIEW
 

@@ -7,10 +7,11 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from fewpad.learning.presets.estimators import fit_model
+
 from fewpad.data.collection import read_collection
 from fewpad.data.provenance import Provenance
 from fewpad.detector.model import PRESET_FOLDER, SHIPPED_FINDER
-from fewpad.learning.presets.estimators import fit_model
 from fewpad.learning.presets.fit import samples_of
 from fewpad.learning.presets.model_card import model_card
 from fewpad.learning.presets.recipes import RECIPES

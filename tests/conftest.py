@@ -65,7 +65,7 @@ def _scratch_default_registry(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _scratch_feature_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FEWPAD_FEATURE_CACHE", str(tmp_path / "cache/features"))
-    monkeypatch.setattr("fewpad.learning.presets.estimators.LAYOUT_DESIGNS", range(200_000, 200_030))
+    monkeypatch.setattr("fewpad.learning.presets.layout.LAYOUT_DESIGNS", range(200_000, 200_030))
 
 
 @pytest.fixture(scope="session")

@@ -118,7 +118,7 @@ def test_tiles_are_the_cameras_own_pixels_with_the_card_below_its_edge():
     quad = rectangle((900, 560)) + np.float32(200)
     pixels = np.random.default_rng(0).integers(0, 40, (1000, 1300, 3), np.uint8)
     pixels[200:760, 200:1100] += 200
-    native = fast_model().settings.cues.tiles.sets[0]
+    native = fast_model().settings.views[0].sets[0]
     tiles = cut_tiles(Card.at(pixels, quad), (native,), 96)
     assert 0 < tiles.on_card.sum() < len(tiles.on_card)
     for tile, (left, top, right, bottom), on_card in zip(

@@ -4,8 +4,8 @@ import pytest
 from conftest import NORTH, SOUTH, STRANGER, crop, fast_model, photo, save
 
 import fewpad
-from fewpad.detector.features import TileView
 from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
+from fewpad.detector.views import TileView
 from fewpad.learning.presets.fit import fit
 from fewpad.learning.presets.recipes import RECIPES
 
@@ -24,14 +24,14 @@ def data(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr("fewpad.learning.presets.estimators.TILE_STEPS", 60)
+    monkeypatch.setattr("fewpad.learning.presets.tile_network.STEPS", 60)
 
 
 def test_a_standalone_model_uses_nothing_shipped_and_works_on_a_new_design(cli, data, tmp_path, monkeypatch):
     for name in (
         "detector.model.PRESET_FOLDER",
         "detector.model.SHIPPED_FINDER",
-        "learning.presets.fit.SHIPPED_FINDER",
+        "learning.presets.shipped.SHIPPED_FINDER",
     ):
         monkeypatch.setattr(f"fewpad.{name}", tmp_path / "deleted")
     assert cli("fit", data, "--out", tmp_path / "m", "--recipe", "fast", "--cropped", "--standalone")[0] == 0
@@ -61,7 +61,7 @@ def test_a_model_of_patches_scores_photos_too(tmp_path):
     with fewpad.Registry(tmp_path / "r", tmp_path / "m") as registry:
         registry.register_country([photo(SOUTH, 0)], "south")
         genuine, screen = registry.check_many(photo(SOUTH, 5, kind) for kind in KINDS)
-    assert "patch" in genuine.cues
+    assert set(genuine.cues) == {"surface"}
     assert genuine.score > screen.score
 
 
@@ -82,7 +82,7 @@ def test_what_cannot_be_fitted_says_why(data, tmp_path):
 @pytest.mark.parametrize("name", PRESETS)
 def test_presets_are_what_their_recipes_make_and_say_their_terms(name):
     model = Model.load(name)
-    assert {field: getattr(model.settings.cues, field) for field, _ in RECIPES[name]} == dict(RECIPES[name])
+    assert (model.settings.views, model.settings.head.photo.cues) == (RECIPES[name].views, RECIPES[name].cues)
     assert all(text in model.card for text in ("CC BY-SA", "state no terms", *model.settings.fitted_on))
 
 

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from conftest import fast_model
 
-from fewpad.detector.cue_head import Direction
-from fewpad.detector.head import score_of
+from fewpad.data import LabelledPhoto
+from fewpad.decision import score_of
+from fewpad.detector.heads.shrinkage_lda import Direction
 from fewpad.detector.parts import Prior
 from fewpad.detector.species import SpeciesIndex
-from fewpad.learning.presets.estimators import Sample, fit_prior
+from fewpad.learning.presets.priors import fit_prior
+from fewpad.learning.presets.samples import TAKES, Sample
 
 
 def test_scores_do_not_saturate_into_ties():
@@ -20,8 +22,8 @@ def test_whitening_inverts_the_covariance_shrunk_by_half():
     mixing, step = rng.normal(size=(3, 3)), np.array([1.0, 2, 3])
     noise = rng.normal(size=(2, 50, 3)) @ mixing
     noise -= noise.mean(axis=1, keepdims=True)
-    samples = [Sample("d", "bona_fide", {"f": row}) for row in noise[0]]
-    samples += [Sample("d", "print", {"f": row - step}) for row in noise[1]]
+    samples = [Sample(LabelledPhoto("a", "d", "bona_fide", ""), TAKES[0], {"f": row}) for row in noise[0]]
+    samples += [Sample(LabelledPhoto("a", "d", "print", ""), TAKES[0], {"f": row - step}) for row in noise[1]]
     prior = fit_prior(samples, "f", ["print"])
     covariance = np.cov(noise.reshape(-1, 3).T, ddof=0)
     precision = np.linalg.inv((covariance + np.diag(np.diag(covariance))) / 2)
@@ -36,7 +38,7 @@ def test_optimism_is_what_shots_gain_over_new_photos():
     gains, corrections = [], []
     for _ in range(50):
         real, fake = rng.normal(size=(4, size)), rng.normal(size=(6, size)) - prior.step
-        direction = Direction.turned(prior, 12, list(real), list(fake))
+        direction = Direction.adapted(prior, 12, list(real), list(fake))
         gains.append([real.mean(axis=0) @ direction.vector, -(fake.mean(axis=0) + prior.step) @ direction.vector])
         corrections.append([direction.bona_fide_optimism, direction.attack_optimism])
     assert np.mean(gains) > 2

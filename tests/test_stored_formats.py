@@ -120,7 +120,11 @@ def assert_scores_as_saved(registry, saved, name):
 
 def test_a_saved_registry_and_its_export_open_whole(saved):
     with fewpad.Registry(saved / "registry", create=False) as registry:
-        assert {finding.code for finding in registry.doctor()} == {"thin_support", "outdated_model", "stale_calibration"}
+        assert {finding.code for finding in registry.doctor()} == {
+            "thin_support",
+            "outdated_model",
+            "stale_calibration",
+        }
         assert_scores_as_saved(registry, saved, "registry")
         assert [version.change for version in registry.history("north")] == ["registered", "calibrated"]
         assert registry.country("north").refit

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import fewpad
 from fewpad.data.collection import read_collection
-from fewpad.detector.head import TYPICAL_EVIDENCE, score_of
+from fewpad.decision.assessment import TYPICAL_EVIDENCE, score_of
 from fewpad.learning import FewShotModel
 from fewpad.learning.config_files import BUILT_IN, load_config
 from fewpad.learning.saving.runs import Run
@@ -58,7 +58,7 @@ def test_a_registry_uses_the_model_at_once_and_scores_as_torch_does(head, option
             [v.score for v in registry.check_many(queries, country=name, cropped=True, verify_type=False)]
             for name in ("new", "lean")
         )
-        deviation = registry.model.settings.trained.deviation
+        deviation = registry.model.settings.head.deviation
         assert registry.explain(queries[0], country="new", cropped=True)[0].threshold == 0.5
     network = FewShotModel.load(tmp_path / "model")
     shots = {kind: network.embed([view[None] for view in views]) for kind, views in support.items()}

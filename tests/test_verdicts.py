@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 import fewpad
 from fewpad.data.drawn_cards import draw_card
-from fewpad.detector.head import score_of
+from fewpad.decision import score_of
 
 
 def test_a_genuine_card_passes(registry):

@@ -52,7 +52,8 @@ class PhotoReader:
         return cached(f"{self._key} quads", lambda: {"quads": np.float32([c.quad for c in self._located()])})["quads"]
 
     def _located(self) -> list[Card]:
-        return locate(self._pixels, str(self._photo.path), _finder()[0], cropped=self._is_crop, quad=self._photo.quad)
+        finder = _finder()[0] if self._needs_finder else None
+        return locate(self._pixels, str(self._photo.path), finder, cropped=self._is_crop, quad=self._photo.quad)
 
     @property
     def _is_crop(self) -> bool:

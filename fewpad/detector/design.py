@@ -15,7 +15,7 @@ from fewpad.imaging.quality import Measures
 
 class Design:
     def __init__(self, model: Model, support: Support) -> None:
-        self._policy, self._min_similarity = model.policy, model.settings.layout.least_similarity
+        self._policy, self._min_similarity = model.policy, model.settings.layout.min_similarity
         self._specimens = [shot[LAYOUT][0] for shot in support.get(SPECIMEN, [])]
         keys = [(label, index) for label, shots in support.items() for index in range(len(shots))]
         shots = [support[label][index] for label, index in keys]

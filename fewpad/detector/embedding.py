@@ -101,7 +101,7 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
         colour = colour_pattern(flat)
         return {LAYOUT: layout_of(model, flat), COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()])}
 
-    features = dict(ChainMap(*together(*model.detector.jobs(card), Job(measures), Job(design))))
+    features = dict(ChainMap(*together(*model.jobs(card), Job(measures), Job(design))))
     flaws = gates.flaws(measures_of(features), Measures())
     return Embedding(name, model.fingerprint, corners, flaws, features, is_mirrored=is_mirrored)
 

@@ -3,25 +3,30 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from fewpad.decision import Policy
+from fewpad.detector.adaptation import HeadWeights
 from fewpad.detector.backbones import Backbone
-from fewpad.detector.features import ENCODED, TEXTURE, TILE_BATCH, TILE_ODDS, TILES, Features
+from fewpad.detector.features import LAYOUT, TEXTURE, TILES, Features
 from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
-from fewpad.detector.runtime import load_graph
-from fewpad.detector.settings import FORMAT_VERSION, OLDEST_FORMAT, CueSettings, Settings, TrainedSettings
+from fewpad.detector.settings import FORMAT_VERSION, OLDEST_FORMAT, Settings
+from fewpad.detector.views import AnyView, View
 from fewpad.errors import ModelError
 from fewpad.imaging.geometry import Floats
 from fewpad.imaging.views import Card
 from fewpad.parallel import Job
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 PRESETS = ("default", "fast")
 SHIPPED = (*PRESETS, "default-1", "fast-1")  # with earlier editions, since an export holds no model
@@ -33,60 +38,25 @@ ENCODER_FILE = "encoder.onnx"
 HEAD_FILE = "head.onnx"
 CARD_FILE = "README.md"
 RUN_FILE = "training.json"  # marks a folder as the work of `fewpad train`
-FILES = (WEIGHTS_FILE, FINDER_FILE, ENCODER_FILE, HEAD_FILE, CARD_FILE, SETTINGS_FILE)
+NETWORK_FILE = "network.json"  # and this as that of `FewShotModel.save`
+GRAPH_FILES = (FINDER_FILE, ENCODER_FILE, HEAD_FILE)
+FILES = (WEIGHTS_FILE, *GRAPH_FILES, CARD_FILE, SETTINGS_FILE)
+STAND_IN = "stand_in"
 SHIPPED_FINDER = PRESET_FOLDER / "finder" / FINDER_FILE  # the presets share it
 
-Part = TypeVar("Part", TileNetwork, Prior, LayoutProjection, StandIn)
-
-
-@dataclass(frozen=True)
-class Cues:
-    """What is fitted on frozen backbones."""
-
-    settings: CueSettings
-    tile_network: TileNetwork
-    priors: dict[str, Prior]
-
-    def jobs(self, card: Card) -> list[Job[Features]]:
-        tiles, context = self.settings.tiles, self.settings.context
-        return [
-            Job(lambda: self.read_tiles(tiles.extract(card))),
-            Job(lambda: context.extract(card), fills_cores=context.backbone.is_transformer),
-        ]
-
-    def read_tiles(self, features: Features) -> Features:
-        others = {name: values for name, values in features.items() if name != TILES}
-        return others | {TILE_ODDS: self.tile_network(features[TILES])}
-
-
-@dataclass(frozen=True)
-class Trained:
-    """What `fewpad train` makes: from pixels to embeddings, and from shots and queries to log-odds."""
-
-    settings: TrainedSettings
-    encoder: bytes
-    head: bytes
-    stand_in: StandIn
-
-    def jobs(self, card: Card) -> list[Job[Features]]:
-        return [Job(lambda: self.extract(card), fills_cores=True)]
-
-    def extract(self, card: Card) -> Features:
-        views, network = self.settings.view.cut(card), load_graph(self.encoder)
-        batches = np.split(views, range(TILE_BATCH, len(views), TILE_BATCH))
-        rows = np.vstack([network(batch)[0] for batch in batches])
-        return {ENCODED: rows, TEXTURE: rows.mean(axis=0)}
+Arrays = dict[str, Floats]
+Part = TypeVar("Part", bound="DataclassInstance")
 
 
 @dataclass(frozen=True)
 class Model:
+    """Views of a card, the networks that read them, and a head."""
+
     settings: Settings
-    layout_projection: LayoutProjection
-    texture_prior: Prior  # names the species
-    cues: Cues | None = None
-    trained: Trained | None = None
-    finder: bytes | None = None
+    arrays: Arrays  # of the fitted parts, as `<part>.<member>`
+    graphs: Mapping[str, bytes] = field(default_factory=dict)  # by file name
     card: str = ""
+    refitted: Mapping[str, Prior] = field(default_factory=dict)  # by a registry, which stores them itself
     # As they were read. Written anew, a later release's files might differ, and with them the fingerprint.
     _files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
@@ -95,7 +65,7 @@ class Model:
         """A preset by name, or a model folder."""
         folder = folder_of(source)
         if not (folder / SETTINGS_FILE).is_file():
-            if (folder / RUN_FILE).is_file():
+            if any((folder / name).is_file() for name in (RUN_FILE, NETWORK_FILE)):
                 raise ModelError(f"{source} is unfinished, or holds a system that only `fewpad benchmark` can run.")
             raise ModelError(f"{source} is neither 'default', 'fast' nor a folder with a {SETTINGS_FILE}.")
         paths = [folder / name for name in FILES]
@@ -114,20 +84,12 @@ class Model:
                 raise ModelError(f"The model in {origin} was saved by a newer fewpad. Upgrade fewpad to use it.")
             if stated["format_version"] < OLDEST_FORMAT:
                 raise ModelError(f"The model in {origin} is from before the first release. Fit it again.")
-            settings = Settings.model_validate(stated | {"format_version": FORMAT_VERSION})
-            arrays = load(files[WEIGHTS_FILE])
+            arrays = {name: np.asarray(array, np.float32) for name, array in load(files[WEIGHTS_FILE]).items()}
             if not all(np.isfinite(array).all() for array in arrays.values()):
                 raise ValueError(f"{WEIGHTS_FILE} holds values that are not finite")
-            cues, trained = None, None
-            if settings.cues:
-                priors = {name: part(Prior, arrays, name) for name in sorted(settings.cues.photo_cues.keys() - {TILES})}
-                cues = Cues(settings.cues, part(TileNetwork, arrays, TILES), priors)
-            if settings.trained:
-                stand_in = part(StandIn, arrays, "stand_in")
-                trained = Trained(settings.trained, files[ENCODER_FILE], files[HEAD_FILE], stand_in)
-            layout, texture = part(LayoutProjection, arrays, "layout"), part(Prior, arrays, TEXTURE)
-            card = files.get(CARD_FILE, b"").decode()
-            model = cls(settings, layout, texture, cues, trained, files.get(FINDER_FILE), card)
+            graphs = {name: files[name] for name in GRAPH_FILES if name in files}
+            model = cls(Settings.of_any_format(stated), arrays, graphs, files.get(CARD_FILE, b"").decode())
+            model._require_parts()
             model._files.update({name: files[name] for name in FILES if name in files})
             return model
         except KeyError as error:
@@ -135,41 +97,83 @@ class Model:
         except (ValueError, TypeError, SafetensorError) as error:
             raise ModelError(f"The model in {origin} is damaged: {error}") from error
 
+    def _require_parts(self) -> None:
+        head = self.settings.head
+        needed: list[object] = [self.layout_projection, self.texture_prior, self.priors]
+        if head.kind == "graph":
+            needed += [self.part(StandIn, STAND_IN), self.graphs[ENCODER_FILE], self.graphs[HEAD_FILE]]
+        else:
+            needed.append(self.tile_network)
+        if head.kind == "prototypical":
+            needed += [self.part(HeadWeights, f"head.{name}") for name in ("photo", "patch") if getattr(head, name)]
+
     def files(self) -> dict[str, bytes]:
-        if self._files:
-            return dict(self._files)
-        parts: dict[str, object] = {"layout": self.layout_projection, TEXTURE: self.texture_prior}
-        files = {CARD_FILE: self.card.encode()} | ({FINDER_FILE: self.finder} if self.finder else {})
-        if self.cues:
-            parts |= {TILES: self.cues.tile_network, **self.cues.priors}
-        if self.trained:
-            parts["stand_in"] = self.trained.stand_in
-            files |= {ENCODER_FILE: self.trained.encoder, HEAD_FILE: self.trained.head}
         settings = self.settings.model_dump_json(indent=1).encode() + b"\n"
-        return files | {WEIGHTS_FILE: save(arrays_of(parts)), SETTINGS_FILE: settings}
+        return dict(self._files) or {
+            CARD_FILE: self.card.encode(),
+            **self.graphs,
+            WEIGHTS_FILE: save({name: _compact(array) for name, array in self.arrays.items()}),
+            SETTINGS_FILE: settings,
+        }
+
+    def part(self, kind: type[Part], name: str) -> Part:
+        return kind(**{member.name: self.arrays[f"{name}.{member.name}"] for member in fields(kind)})
 
     @property
     def policy(self) -> Policy:
         return self.settings.policy
 
     @property
-    def detector(self) -> Cues | Trained:
-        detector = self.cues or self.trained
-        assert detector
-        return detector
+    def finder(self) -> bytes | None:
+        return self.graphs.get(FINDER_FILE)
+
+    @cached_property
+    def layout_projection(self) -> LayoutProjection:
+        return self.part(LayoutProjection, LAYOUT)
+
+    @cached_property
+    def tile_network(self) -> TileNetwork:
+        return self.part(TileNetwork, TILES)
+
+    @cached_property
+    def texture_prior(self) -> Prior:
+        """It names the species."""
+        return self.part(Prior, TEXTURE)
+
+    @cached_property
+    def priors(self) -> dict[str, Prior]:
+        """Those that the head reads of a whole photo, by their feature. A refit replaces them."""
+        head = self.settings.head
+        if head.kind == "graph":
+            return {}
+        names = head.photo_cues if head.kind == "shrinkage_lda" else head.photo.cues if head.photo else {}
+        return {name: self.refitted.get(name) or self.part(Prior, name) for name in sorted(names.keys() - {TILES})}
+
+    def reads_whole(self, features: Features) -> bool:
+        """Whether the priors can read it. They cannot read a patch."""
+        return bool(self.priors) and self.priors.keys() <= features.keys()
+
+    def jobs(self, card: Card) -> list[Job[Features]]:
+        """One for each view."""
+        return [Job(partial(self._read, view, card), fills_cores=view.fills_cores) for view in self.settings.views]
+
+    def _read(self, view: AnyView, card: Card) -> Features:
+        if view.kind == "encoder":
+            return view.extract(card, self.graphs[ENCODER_FILE])
+        return self.tile_network.condensed(view.extract(card))
 
     @property
     def backbones(self) -> set[Backbone]:
         """The pretrained networks that it runs."""
-        views = (self.cues.settings.tiles, self.cues.settings.context) if self.cues else ()
-        for_finder = {self.settings.finder_backbone} if self.finder else set()
-        return {view.backbone for view in (*views, self.settings.layout)} | for_finder
+        views = [view for view in (*self.settings.views, self.settings.layout) if isinstance(view, View)]
+        return {view.backbone for view in views} | ({self.settings.finder_backbone} if self.finder else set())
 
     def save(self, folder: Path) -> None:
         """The settings come last, so a folder that has them is whole."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in self.files().items():
-            (folder / name).write_bytes(content)
+            (draft := folder / f".{name}").write_bytes(content)
+            draft.replace(folder / name)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -182,13 +186,16 @@ def folder_of(source: str | os.PathLike[str]) -> Path:
     return PRESET_FOLDER / source if source in SHIPPED else Path(source).expanduser()
 
 
-def arrays_of(parts: dict[str, object]) -> dict[str, Floats]:
+def arrays_of(parts: Mapping[str, object]) -> Arrays:
     return {
-        f"{name}.{member}": np.ascontiguousarray(array, np.float32)
+        f"{name}.{member}": np.array(array, np.float32, order="C")
         for name, fitted in parts.items()
         for member, array in vars(fitted).items()
     }
 
 
-def part(kind: type[Part], arrays: dict[str, Floats], name: str) -> Part:
-    return kind(**{member.name: arrays[f"{name}.{member.name}"] for member in fields(kind)})
+def _compact(array: Floats) -> Floats:
+    """In half precision where that loses nothing."""
+    with np.errstate(over="ignore"):
+        half = array.astype(np.float16)
+    return half if np.array_equal(half, array) else array

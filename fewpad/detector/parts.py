@@ -1,17 +1,38 @@
 """The fitted parts of a model: plain arrays, and the arithmetic that uses them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewpad.detector.features import TILE_ODDS, TILES, Features
 from fewpad.imaging.geometry import Floats
 
-PRIOR_RANK = 128
+PRIOR_RANK = 64
+
+
+def worst_third(tile_odds: Floats) -> float:
+    """Moiré and dot patterns show on only some of a card, so its clean tiles must not outvote them."""
+    return float(np.sort(tile_odds)[: math.ceil(len(tile_odds) / 3)].mean())
 
 
 def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9), np.float32)
+
+
+def halved_precision(array: Floats) -> Floats:
+    """Values that a model folder can hold in half the bytes."""
+    return array.astype(np.float16).astype(np.float32)
+
+
+def _main_axes(rows: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest singular values and their axes, by subspace iteration: a full SVD would take most of a fit's time."""
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], 2 * count), np.float32)
+    for _ in range(2):
+        basis = rows.T @ np.linalg.qr(rows @ basis)[0]
+    _, spreads, axes = np.linalg.svd(basis.T, full_matrices=False)
+    return spreads[:count], axes[:count]
 
 
 @dataclass(frozen=True)
@@ -28,6 +49,11 @@ class TileNetwork:
         hidden = np.einsum("...f,fh->...h", tiles, self.hidden_weights) + self.hidden_bias
         return np.maximum(hidden, 0) @ self.output_weights + self.output_bias
 
+    def condensed(self, features: Features) -> Features:
+        """With the odds of any tiles in place of their rows, which are too many to store."""
+        others = {name: values for name, values in features.items() if name != TILES}
+        return others | ({TILE_ODDS: self(features[TILES])} if TILES in features else {})
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -41,14 +67,13 @@ class Prior:
     species_steps: Floats  # from bona fide to each of the model's species, whitened
 
     @classmethod
-    def whitening(cls, centre: Floats, deviation: Floats, residuals: Floats) -> "Prior":
+    def whitening(cls, centre: Floats, deviation: Floats, residuals: Floats, rank: int = PRIOR_RANK) -> "Prior":
         """A prior with no steps yet. The residuals are weighted so that their products sum to the covariance.
 
         That is shrunk half way to its diagonal, since a few hundred photos cannot fill it in.
         """
-        _, spreads, axes = np.linalg.svd(residuals / deviation, full_matrices=False)
-        damping = 1 - 1 / np.sqrt(1 + spreads[:PRIOR_RANK] ** 2)
-        arrays: tuple[ArrayLike, ...] = (centre, deviation * np.sqrt(0.5), axes[:PRIOR_RANK], damping, [], [])
+        spreads, axes = _main_axes(residuals / deviation, rank)
+        arrays: tuple[ArrayLike, ...] = (centre, deviation * np.sqrt(0.5), axes, 1 - 1 / np.hypot(1, spreads), [], [])
         return cls(*(np.asarray(array, np.float32) for array in arrays))
 
     def spread(self) -> tuple[Floats, Floats]:
@@ -62,6 +87,8 @@ class Prior:
 
     def whitened(self, features: Floats) -> Floats:
         scaled = (features - self.centre) / self.deviation
+        if scaled.ndim == 1:  # as for the tile network, one photo must not wake BLAS's threads
+            return scaled - np.einsum("a,af->f", np.einsum("af,f->a", self.axes, scaled) * self.damping, self.axes)
         return scaled - (scaled @ self.axes.T * self.damping) @ self.axes
 
 

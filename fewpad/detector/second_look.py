@@ -20,7 +20,7 @@ def looked_again(
         return first
     if (nearest := similarity(first.features[LAYOUT])) >= model.policy.sure_similarity:
         return first
-    needed = max(model.settings.layout.least_similarity, nearest + model.policy.min_similarity_gain)
+    needed = max(model.settings.layout.min_similarity, nearest + model.policy.min_similarity_gain)
     card, known = Card(pixels, ordered(first.quad), kind_of(first.features) == "crop"), measures_of(first.features)
     for outline, count in _outlines(model, card, bool(known["declared_crop"]), has_corners):
         flat = flat_view(outline, FLAT_SIZE)

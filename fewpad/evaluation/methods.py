@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Union
 
 from fewpad.data.photos import LabelledPhoto, thinned
 from fewpad.data.provenance import Provenance
-from fewpad.detector.model import PRESETS, RUN_FILE, SETTINGS_FILE, Model, folder_of
+from fewpad.detector.model import NETWORK_FILE, PRESETS, RUN_FILE, SETTINGS_FILE, Model, folder_of
 from fewpad.errors import ConfigError, ModelError
 from fewpad.evaluation.scorers import DetectorScorer, NetworkScorer, Scorer
 from fewpad.learning.config import Config
 from fewpad.learning.config_files import BUILT_IN, changed, load_config
-from fewpad.learning.saving.runs import NETWORK_FILE
 
 if TYPE_CHECKING:
     from fewpad.learning.model import FewShotModel

@@ -27,6 +27,8 @@ Point = tuple[float, float]
 
 CROP_COVER = 0.93
 MIN_WHOLE_SIDE = 192  # anything smaller is a patch
+PIECE = 32  # the side of a jigsaw's pieces
+MAX_PADDED_SPAN = 1024
 QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -83,13 +85,21 @@ def cut_tiles(card: Card, sets: tuple[TileSet, ...], side: int) -> Tiles:
         for point, (left, top) in zip(points, np.round(corners).astype(int).tolist(), strict=True):
             patch = card.pixels[top : top + span, left : left + span]
             if patch.shape[:2] != (span, span):
-                patch = np.pad(patch, [(0, span - patch.shape[0]), (0, span - patch.shape[1]), (0, 0)], "symmetric")
+                patch = _padded(patch, span, side)
             # The ID patches that the texture cues are fitted on all have the card below its edge.
             turns = 0 if card.is_crop else _turns_to_point_up(_outward(point, card.quad))
             on_card = card.is_crop or bool(((point > 0) & (point < 1)).all())
             tiles[left, top, left + span, top + span] = _turned(resized(patch, (side, side)), turns), on_card
     pixels, inside = zip(*tiles.values(), strict=True)
     return Tiles(np.stack(pixels), np.array(list(tiles), np.float32), np.array(inside))
+
+
+def _padded(patch: Pixels, span: int, side: int) -> Pixels:
+    """Mirrored out to a square. A long thin strip is shrunk first, or its square could outgrow the photo."""
+    if span > MAX_PADDED_SPAN:
+        width, height = np.maximum(1, np.array(size_of(patch)) * side // span).tolist()
+        patch, span = resized(patch, (width, height)), side
+    return np.pad(patch, [(0, span - patch.shape[0]), (0, span - patch.shape[1]), (0, 0)], "symmetric")
 
 
 def _outward(point: Floats, quad: Floats) -> Floats:
@@ -120,6 +130,33 @@ def context_view(card: Card, margin: float, side: int) -> tuple[Pixels, Pixels |
     cv2.fillConvexPoly(mask, ((grown(card.quad, -0.04) - low) / (high - low) * side).astype(np.int32), 255)
     turns = _turns_to_point_up(_outward(np.array([0.5, 0], np.float32), card.quad))
     return _turned(view, turns), _turned(mask, turns)
+
+
+def aliased_view(card: Card, margin: float, side: int) -> Pixels:
+    """The card shrunk with no smoothing, so that a display's grid or a printer's dots fold into moiré."""
+    if card.is_crop:
+        return np.asarray(cv2.resize(card.pixels, (side, side), interpolation=cv2.INTER_LINEAR), np.uint8)
+    matrix = cv2.getPerspectiveTransform(grown(card.quad, margin), rectangle((side, side)))
+    return np.asarray(cv2.warpPerspective(card.pixels, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE), np.uint8)
+
+
+def jigsaw_view(card: Card, card_lengths: tuple[int | None, ...], side: int) -> Pixels:
+    """Small pieces of the card, each in its place: one image that shows both the whole and the finest detail.
+
+    The pieces take turns among the scales, as the squares of a chessboard do. None keeps the camera's pixels.
+    """
+    count, photo_size, length = side // PIECE, np.array(size_of(card.pixels)), card_size(card.quad)[0]
+    rows, columns = np.divmod(np.arange(count * count), count)
+    factors = np.array([max(1, length / (own or length)) for own in card_lengths])
+    spans = np.minimum(np.round(PIECE * factors[(rows + columns) % len(factors)]), photo_size.min())[:, None]
+    points = np.column_stack([columns, rows])
+    if card.is_crop:
+        corners = points / (count - 1) * (photo_size - spans)
+    else:
+        corners = np.clip(to_photo((points + 0.5) / count, card.quad) - spans / 2, 0, photo_size - spans)
+    boxes = np.round(np.hstack([corners, spans])).astype(int).tolist()
+    pieces = [resized(card.pixels[top : top + span, left : left + span], (PIECE, PIECE)) for left, top, span in boxes]
+    return np.reshape(pieces, (count, count, PIECE, PIECE, 3)).swapaxes(1, 2).reshape(side, side, 3)
 
 
 def card_box(card: Card) -> Pixels:

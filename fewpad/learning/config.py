@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from fewpad.detector.features import EncoderView
 from fewpad.detector.settings import Section
+from fewpad.detector.views import EncoderView
 from fewpad.discovery import modules_in
 from fewpad.errors import ConfigError
 from fewpad.extras import require

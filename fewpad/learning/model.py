@@ -23,8 +23,11 @@ from fewpad.errors import ConfigError, ModelError
 from fewpad.imaging.geometry import Floats
 from fewpad.learning.config import Config, FitSettings, validated
 from fewpad.learning.encoders.base import BaseEncoder, Views, weights_digest
+from fewpad.learning.encoders.preset import PresetEncoder
 from fewpad.learning.heads import Head, log_odds
+from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.parts import class_named
+from fewpad.learning.presets.unfreezing import parts_of, retrained
 from fewpad.learning.saving.detector import detector_of
 from fewpad.learning.saving.folder import NetworkRecord, read_weights, require_ours, write_network
 from fewpad.learning.saving.runs import MERGED_FOLDER, Progress, Validation
@@ -139,7 +142,7 @@ class FewShotModel(nn.Module):
         if photos or self.identity not in self._detectors:
             if not has_both_sides(photos := photos or self.provenance.photos):
                 raise ModelError("A model that `fit` has not trained needs labelled photos: save(folder, photos).")
-            self._detectors = {self.identity: detector_of(self, photos)}
+            self._detectors = {self.identity: (retrained if self._is_preset else detector_of)(self, photos)}
         return self._detectors[self.identity]
 
     @property
@@ -156,7 +159,13 @@ class FewShotModel(nn.Module):
     def why_no_registry(self) -> str:
         """Empty if a registry can run it."""
         needs_gradient = "its head needs gradients to register a country" if self.head.needs_gradient else ""
-        return needs_gradient or self.encoder.why_no_registry
+        is_mixed = self._is_preset != isinstance(self.head, AdaptivePrototypical)
+        mixed = "a preset's encoder and head run only together" if is_mixed else ""
+        return needs_gradient or mixed or self.encoder.why_no_registry
+
+    @property
+    def _is_preset(self) -> bool:
+        return isinstance(self.encoder, PresetEncoder)
 
     @classmethod
     def load(
@@ -174,7 +183,14 @@ class FewShotModel(nn.Module):
             head: Likewise for your own head.
             allow: Or else its class or `module:Class`, to be built with the saved arguments.
         """
-        record = NetworkRecord.in_folder(folder := folder_of(source))
+        folder = folder_of(source)
+        with suppress(ModelError):  # it has no detector, and so is no preset
+            if (preset := Model.load(source)).settings.head.kind == "prototypical":
+                model = cls(*parts_of(preset, preset.settings.head))
+                model.provenance = Provenance.read(folder, preset.settings.fitted_on)
+                model._detectors = {model.identity: preset}
+                return model
+        record = NetworkRecord.in_folder(folder)
         try:
             with torch.no_grad():
                 encoder = record.encoder.built("encoders", {} if backbone is None else {"backbone": backbone}, allow)

@@ -16,13 +16,13 @@ from fewpad.data.episodes import EpisodeSampler
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides, in_class_order, listing_digest, thinned
 from fewpad.data.provenance import Provenance
 from fewpad.data.splits import split_subjects
-from fewpad.detector.model import RUN_FILE, Model
+from fewpad.detector.model import NETWORK_FILE, RUN_FILE, Model
 from fewpad.errors import ConfigError, DataError, ModelError
 from fewpad.learning.config import Config
 from fewpad.learning.config_files import changed
 from fewpad.learning.model import FewShotModel
 from fewpad.learning.saving.folder import write_network
-from fewpad.learning.saving.runs import MERGED_FOLDER, NETWORK_FILE, Run, Validation
+from fewpad.learning.saving.runs import MERGED_FOLDER, Run, Validation
 from fewpad.learning.training import checkpoints
 from fewpad.learning.training.loop import accelerator_for
 from fewpad.learning.training.validation import Photos, Split

@@ -177,20 +177,18 @@ def _member(country: int, shot: int) -> str:
 
 def _check_shot(shot: StoredShot, model: Model) -> None:
     """In a shape, None stands for any length."""
-    features, cues = shot.features, model.cues
+    features, is_encoded = shot.features, model.settings.head.kind == "graph"
     shapes: dict[str, tuple[int | None, ...]] = {
         names.TEXTURE: model.texture_prior.centre.shape,
         names.LAYOUT: (2, model.layout_projection.width),
         names.COLOUR: (2, 2 * COLOUR_GRID[0] * COLOUR_GRID[1]),
         **({names.CONDITION: (len(names.CONDITION_MEASURES),)} if names.CONDITION in features else {}),
         **{name: (1,) for name in features if name == names.FRAMED or name.startswith(names.MEASURE)},
-        **({names.TILE_ODDS: (None,)} if cues else {}),
+        **({names.ENCODED: (None, len(model.texture_prior.centre))} if is_encoded else {names.TILE_ODDS: (None,)}),
     }
-    if cues and names.CONTEXT in features:
-        shapes |= dict.fromkeys(cues.settings.context.outputs, (None,))
-        shapes |= {name: prior.centre.shape for name, prior in cues.priors.items()}
-    elif model.trained:
-        shapes[names.ENCODED] = (None, len(model.trained.stand_in.bona_fide))
+    whole = [name for view in model.settings.views for name in getattr(view, "features", ())]
+    if features.keys() & whole:
+        shapes |= dict.fromkeys(whole, (None,)) | {name: prior.centre.shape for name, prior in model.priors.items()}
     if class_named(shot.label) != shot.label or shapes.keys() != features.keys():
         raise ValueError("a shot has the wrong class or features")
     for name, values in features.items():

@@ -1,13 +1,12 @@
 """Check a registry's store, rebuild what is derived from it, and point at support sets that deserve a look."""
 
-import json
 from collections.abc import Iterator
 
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.design import Design
-from fewpad.detector.model import SETTINGS_FILE, Model
+from fewpad.detector.model import Model
 from fewpad.progress import tracked
 from fewpad.registry import twins
 from fewpad.registry.refit import left_out_margins
@@ -19,12 +18,10 @@ from fewpad.results import Finding
 
 ENOUGH_SHOTS = 4
 CLEARLY = 1.0  # deviations on the wrong side of the threshold
-UNLEVELLED_FORMAT = 3  # its fitted models read a photo's brightness and tint as evidence
 
 
 def model_warning(model: Model, preset: str | None) -> str | None:
-    stored = json.loads(model.files()[SETTINGS_FILE])
-    if stored["format_version"] != UNLEVELLED_FORMAT or not stored.get("cues"):
+    if model.settings.head.kind != "shrinkage_lda":  # which reads a photo's brightness and tint as evidence
         return None
     advice = "switch to today's preset" if preset else "fit a new one with `fewpad fit`, or take a preset, and switch"
     return (

@@ -8,16 +8,16 @@ import numpy as np
 from safetensors.numpy import save
 
 from fewpad.classes import BONA_FIDE, SPECIMEN
-from fewpad.detector.features import CONTEXT
+from fewpad.detector.features import kind_of
 from fewpad.detector.head import Head
 from fewpad.detector.model import Model, arrays_of
-from fewpad.detector.parts import Prior
+from fewpad.detector.parts import PRIOR_RANK, Prior
 from fewpad.errors import RefusedChangeError
 from fewpad.evaluation.metrics import eer
 from fewpad.imaging.geometry import Floats
 from fewpad.progress import tracked
 from fewpad.registry.shots import StoredShot, support_of
-from fewpad.registry.state import State, priors_digest, with_priors
+from fewpad.registry.state import State, priors_digest
 
 Shots = Sequence[StoredShot]  # of one country
 
@@ -29,11 +29,11 @@ MAX_LEFT_OUT = 32  # shots of one country
 
 def teachers(state: State) -> list[Shots]:
     """The countries that a prior can learn from: a seeded choice, if there are very many."""
-    if not (state.model.cues and state.model.cues.priors):
+    if not state.model.priors:
         raise RefusedChangeError("This model has no linear prior to refit. Train it again with `fewpad train`.")
     rows, chosen = state.store.countries(), []
     for place in np.random.default_rng(0).permutation(len(rows)):
-        if shots := _teaching(state.store.current_shots(rows[place].id)):
+        if shots := _teaching(state.model, state.store.current_shots(rows[place].id)):
             chosen.append(shots)
         if len(chosen) == MAX_COUNTRIES:
             break
@@ -50,9 +50,9 @@ def left_out_errors(model: Model, in_use: Collection[int], countries: Sequence[S
     margins: list[dict[bool, list[float]]] = [{True: [], False: []} for _ in range(2)]
     for own in tracked(countries[:MAX_MEASURED], "Leaving each country out", "country"):
         others = [shots for shots in countries if shots is not own]
-        earlier = [kept for shots in others if (kept := _teaching([s for s in shots if s.id in in_use]))]
+        earlier = [kept for shots in others if (kept := _teaching(model, [s for s in shots if s.id in in_use]))]
         for teaching, found in zip((earlier, others), margins, strict=True):
-            for shot, margin in left_out_margins(with_priors(model, _priors(model, teaching)), own):
+            for shot, margin in left_out_margins(replace(model, refitted=_priors(model, teaching)), own):
                 found[shot.label == BONA_FIDE].append(margin)
     before, after = (eer(found[True], {"attack": found[False]}) for found in margins)
     return before, after
@@ -65,7 +65,8 @@ def left_out_margins(model: Model, shots: Shots) -> Iterator[tuple[StoredShot, f
         others = [shot for place, shot in enumerate(shots) if place % MAX_LEFT_OUT != start]
         if any(shot.label == BONA_FIDE for shot in others):
             head = Head(model, support_of(others))
-            yield from ((s, head.evidence(s.features) + head.allowance) for s in left_out if s.label != SPECIMEN)
+            for shot in (shot for shot in left_out if shot.label != SPECIMEN):
+                yield shot, head.evidence(shot.features) + head.margins[kind_of(shot.features)]
 
 
 def store_refit(state: State, countries: Sequence[Shots], number: int | None = None) -> None:
@@ -82,12 +83,13 @@ def refit_without(state: State, deleted: Collection[int]) -> int:
     """Fit again each refit that learned from the deleted shots, and count them."""
     touched = {n: sources for n, sources in state.store.refit_sources().items() if set(deleted) & set(chain(*sources))}
     for number, sources in touched.items():
-        store_refit(state, [shots for ids in sources if (shots := _teaching(state.store.shots(ids)))], number)
+        left = (_teaching(state.model, state.store.shots(ids)) for ids in sources)
+        store_refit(state, [shots for shots in left if shots], number)
     return len(touched)
 
 
-def _teaching(shots: Shots) -> Shots:
-    sides = [side[-MAX_PER_SIDE:] for side in _sides([shot for shot in shots if CONTEXT in shot.features])]
+def _teaching(model: Model, shots: Shots) -> Shots:
+    sides = [side[-MAX_PER_SIDE:] for side in _sides([shot for shot in shots if model.reads_whole(shot.features)])]
     return [*sides[0], *sides[1]] if min(map(len, sides)) >= MIN_PER_SIDE else []
 
 
@@ -96,10 +98,9 @@ def _sides(shots: Shots) -> tuple[Shots, Shots]:
 
 
 def _priors(model: Model, countries: Sequence[Shots]) -> dict[str, Prior]:
-    assert model.cues
     return {
         name: _taught(prior, [[np.stack([s.features[name] for s in side]) for side in _sides(c)] for c in countries])
-        for name, prior in model.cues.priors.items()
+        for name, prior in model.priors.items()
     }
 
 
@@ -115,6 +116,7 @@ def _taught(prior: Prior, countries: list[list[Floats]]) -> Prior:
         prior.centre,
         np.sqrt((1 - share) * deviation**2 + share * (residuals**2).sum(axis=0)),
         np.concatenate([np.sqrt(1 - share) * old_residuals, np.sqrt(share) * residuals]).astype(np.float32),
+        max(PRIOR_RANK, len(prior.axes)),
     )
     steps = [real.mean(axis=0) - fake.mean(axis=0) for real, fake in countries]
     step = (1 - share) * prior.plain_step() + share * np.mean(steps, axis=0)

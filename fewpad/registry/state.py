@@ -14,8 +14,7 @@ from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
 from fewpad.detector.head import Head
-from fewpad.detector.model import Model, part
-from fewpad.detector.parts import Prior
+from fewpad.detector.model import Model
 from fewpad.errors import RegistryError
 from fewpad.imaging.geometry import Floats
 from fewpad.progress import tracked
@@ -75,7 +74,7 @@ class State:
 
     @property
     def min_similarity(self) -> float:
-        return self.model.settings.layout.least_similarity
+        return self.model.settings.layout.min_similarity
 
     @property
     def index(self) -> TypeIndex:
@@ -174,16 +173,11 @@ class State:
         return Loaded(assessor, own_basis, row.revision, len(shots))
 
     def _load_scorer(self, fingerprint: str, refit: str) -> Model:
-        if not refit or not self.model.cues:
+        if not refit or not self.model.priors:
             return self.model
         if priors_digest(content := self.store.refit_priors(refit)) != refit:
             raise self.store.damage("the refitted priors do not match their digest")
-        arrays = load(content)
-        return with_priors(self.model, {name: part(Prior, arrays, name) for name in self.model.cues.priors})
-
-
-def with_priors(model: Model, priors: dict[str, Prior]) -> Model:
-    return replace(model, cues=model.cues and replace(model.cues, priors=priors))
+        return replace(self.model, refitted=replace(self.model, arrays=load(content)).priors)
 
 
 def priors_digest(content: bytes) -> str:

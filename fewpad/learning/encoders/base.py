@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fewpad.data.photos import LabelledPhoto
 from fewpad.data.reading import PhotoReader
-from fewpad.detector.features import EncoderView
+from fewpad.detector.views import EncoderView
 from fewpad.imaging.views import Card
 from fewpad.learning.config import BackboneConfig, validated
 from fewpad.learning.parts import Part

@@ -8,14 +8,13 @@ from pathlib import Path
 from fewpad.data.collection import read_collection, without
 from fewpad.data.photos import LabelledPhoto
 from fewpad.data.provenance import Provenance
-from fewpad.data.reading import PhotoReader, warn_of_missing_cards
-from fewpad.detector.features import TEXTURE
-from fewpad.detector.model import SHIPPED_FINDER, Model
+from fewpad.detector.model import Model
 from fewpad.errors import DataError
-from fewpad.learning.presets.estimators import Sample, fit_model
 from fewpad.learning.presets.model_card import OWN_TERMS, model_card
 from fewpad.learning.presets.recipes import RECIPES
-from fewpad.progress import tracked
+from fewpad.learning.presets.samples import samples_of
+from fewpad.learning.presets.shipped import with_shipped_parts
+from fewpad.learning.presets.training import fit_model
 
 
 def fit(
@@ -44,25 +43,11 @@ def fit_photos(
 ) -> Model:
     out.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out if out.exists() else out.parent).close()  # fail now, not after the long work
-    finder = None if standalone else SHIPPED_FINDER.read_bytes()
-    model = replace(fit_model(recipe, samples_of(photos, recipe, None if cropped else finder)), finder=finder)
+    photos = [replace(photo, cropped=photo.cropped or cropped or standalone) for photo in photos]
+    model = fit_model(recipe, samples_of(photos, RECIPES[recipe].views))
+    model = model if standalone else with_shipped_parts(model)
     model = replace(model, card=model_card(model, OWN_TERMS))
     out.mkdir(exist_ok=True)
     Provenance(photos).write(out)
     model.save(out)
     return model
-
-
-def samples_of(photos: Sequence[LabelledPhoto], recipe: str, finder: bytes | None) -> list[Sample]:
-    samples = []
-    seen: dict[bytes, LabelledPhoto] = {}
-    photos = [replace(photo, cropped=photo.cropped or finder is None) for photo in photos]
-    for photo in tracked(photos, "Embedding"):
-        reader, views = PhotoReader(photo), (RECIPES[recipe].tiles, RECIPES[recipe].context)
-        features = {k: v for view in views for k, v in reader.cached(view.model_dump_json(), view.extract).items()}
-        twin = seen.setdefault(features[TEXTURE].tobytes(), photo)
-        if twin.label != photo.label:
-            raise DataError(f"{twin.path} and {photo.path} are one photo in two classes.")
-        samples.append(Sample(photo.country, photo.label, features))
-    warn_of_missing_cards(photos)
-    return samples

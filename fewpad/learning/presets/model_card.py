@@ -2,7 +2,11 @@
 
 import re
 
+import numpy as np
+
 from fewpad.classes import STANDARD_SPECIES
+from fewpad.detector.adaptation import HeadWeights
+from fewpad.detector.heads.prototypical import Space
 from fewpad.detector.model import Model
 
 OWN_TERMS = "The photos belong to whoever fitted this model, who sets its terms."
@@ -10,7 +14,7 @@ OWN_TERMS = "The photos belong to whoever fitted this model, who sets its terms.
 
 def model_card(model: Model, terms: str, training: str = "") -> str:
     """`training` says how the trained network, if there is one, was made."""
-    settings, cues = model.settings, model.settings.cues
+    settings = model.settings
     backbones = sorted({f"- `{each.repository}` at revision `{each.revision}`" for each in model.backbones})
     domains = (
         f"| {_plain(domain)} | {', '.join(f'{count} {_plain(label)}' for label, count in counts.items())} |"
@@ -27,7 +31,11 @@ def model_card(model: Model, terms: str, training: str = "") -> str:
             f"# A fewpad model, recipe {_plain(settings.name)}",
             "",
             "It scores photos of ID cards for presentation attacks, once a country is registered with it.",
-            f"Its cues are: {(', '.join(cues.photo_cues) or 'patch') if cues else 'network'}. {finder}",
+            finder,
+            "",
+            "## What decides",
+            "",
+            *_deciders(model),
             "",
             *([training, ""] if training else []),
             "## Backbones",
@@ -51,6 +59,31 @@ def model_card(model: Model, terms: str, training: str = "") -> str:
             "",
         ]
     )
+
+
+def _deciders(model: Model) -> list[str]:
+    head, vetoes = model.settings.head, ", ".join(f"`{name}`" for name, _ in model.policy.vetoes)
+    rules = f"The vetoes of its policy ({vetoes}) make a photo an attack whatever its cues say."
+    if head.kind != "prototypical":
+        return ["One cue, `network`, gives the score.", rules]
+    is_photo, branch = head.photo is not None, head.photo or head.patch
+    weights = model.part(HeadWeights, "head.photo" if is_photo else "head.patch")
+    space = Space.of(model, is_photo)
+    readings = {name: weights.readings[np.array(space.readings) == name].sum() for name in space.readings}
+    views = dict(zip(space.priors, weights.views / weights.views.sum(), strict=True))
+    return [
+        "A prototypical head that was trained on episodes, one domain each. The views are levelled, so exposure, tint",
+        "and contrast are no evidence. Each feature has a prior, which needs no attack shots, and a share in the",
+        "prototypes, which give the cue `shots`.",
+        rules,
+        "",
+        "| Feature | Cue | Weight of its prior | Share in the prototypes |",
+        "|---|---|---|---|",
+        *(
+            f"| `{name}` | `{branch.cues[name]}` | {own:.2f} | {views.get(name, 0):.0%} |"
+            for name, own in readings.items()
+        ),
+    ]
 
 
 def _plain(text: str) -> str:

@@ -11,11 +11,11 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from fewpad.detector.model import FILES, RUN_FILE
+from fewpad.detector.model import FILES, NETWORK_FILE, RUN_FILE
 from fewpad.errors import ModelError
 from fewpad.files import drafted
 from fewpad.learning.parts import IMPORT_NAME, Part, Role, built_in, class_named, name_of
-from fewpad.learning.saving.runs import MERGED_FOLDER, NETWORK_FILE, Progress, Record, Run
+from fewpad.learning.saving.runs import MERGED_FOLDER, Progress, Record, Run
 from fewpad.learning.training import checkpoints
 
 if TYPE_CHECKING:

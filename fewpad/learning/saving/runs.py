@@ -10,7 +10,6 @@ from fewpad.errors import ModelError
 from fewpad.files import write_whole
 from fewpad.learning.config import Config
 
-NETWORK_FILE = "network.json"
 MERGED_FOLDER = "merged"
 
 

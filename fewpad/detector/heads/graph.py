@@ -6,25 +6,27 @@ from statistics import fmean
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
+from fewpad.decision.assessment import TYPICAL_EVIDENCE
 from fewpad.detector.features import ENCODED, Features, Support, kind_of
-from fewpad.detector.model import Trained
+from fewpad.detector.model import HEAD_FILE, STAND_IN, Model
 from fewpad.detector.parts import StandIn
 from fewpad.detector.runtime import load_graph
+from fewpad.detector.settings import GraphSettings
 from fewpad.imaging.geometry import Floats
 from fewpad.imaging.quality import Kind
 
 NETWORK = "network"
 
 
-class TrainedHead:
-    """Even odds lie at the threshold, which is `allowance` deviations below 0."""
+class GraphHead:
+    """Even odds lie at the threshold."""
 
     kind_of = staticmethod(kind_of)
 
-    def __init__(self, model: Trained, support: Support, allowance: float) -> None:
-        self._network, self._deviation, self.allowance = load_graph(model.head), model.settings.deviation, allowance
+    def __init__(self, model: Model, settings: GraphSettings, support: Support) -> None:
+        self._network, self._deviation = load_graph(model.graphs[HEAD_FILE]), settings.deviation
         shots = {label: [shot[ENCODED] for shot in own] for label, own in support.items()}
-        self._support = support_table(_completed(shots, model.stand_in))
+        self._support = support_table(_completed(shots, model.part(StandIn, STAND_IN)))
         self.expected = {
             label: fmean(self.shares(shot)[NETWORK] for shot in own)
             for label, own in support.items()
@@ -32,11 +34,11 @@ class TrainedHead:
         }
 
     def margin(self, kind: Kind) -> tuple[float, str]:
-        return self.allowance, "even odds under the model's trained head"
+        return TYPICAL_EVIDENCE, "even odds under the model's trained head"
 
     def shares(self, features: Features) -> dict[str, float]:
         log_odds = float(self._network(*self._support, features[ENCODED])[0].mean())  # over the image's views
-        return {NETWORK: log_odds / self._deviation - self.allowance}
+        return {NETWORK: log_odds / self._deviation - TYPICAL_EVIDENCE}
 
 
 def _completed(shots: Mapping[str, Sequence[Floats]], stand_in: StandIn) -> dict[str, Sequence[Floats]]:

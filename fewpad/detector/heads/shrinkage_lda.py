@@ -1,4 +1,4 @@
-"""One country's scorer on frozen features: the model's priors, moved by that country's shots."""
+"""The head of fitted models of format 3: priors with fixed weights, moved by a country's shots."""
 
 import math
 from dataclasses import dataclass
@@ -8,18 +8,13 @@ import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.features import CONTEXT, TILE_ODDS, TILES, Features, Support, kind_of
-from fewpad.detector.model import Cues
-from fewpad.detector.parts import Prior, unit
-from fewpad.detector.settings import ThresholdRule
+from fewpad.detector.model import Model
+from fewpad.detector.parts import Prior, unit, worst_third
+from fewpad.detector.settings import ShrinkageLdaSettings
 from fewpad.imaging.geometry import Floats
 from fewpad.imaging.quality import Kind
 
 PATCH: Kind = "patch"
-
-
-def worst_third(tile_odds: Floats) -> float:
-    """Moiré and dot patterns show on only some of a card, so its clean tiles must not outvote them."""
-    return float(np.sort(tile_odds)[: math.ceil(len(tile_odds) / 3)].mean())
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Direction:
     attack_optimism: float = 0
 
     @classmethod
-    def turned(cls, prior: Prior, prior_shots: float | None, real: list[Floats], fake: list[Floats]) -> "Direction":
+    def adapted(cls, prior: Prior, prior_shots: float | None, real: list[Floats], fake: list[Floats]) -> "Direction":
         if prior_shots is None or min(len(real), len(fake)) < 2:
             return cls(unit(prior.step))
         sides = [np.stack([prior.whitened(shot) for shot in shots]) for shots in (real, fake)]
@@ -44,23 +39,23 @@ class Direction:
         return cls(unit(step), *(float(pairs * noise / (np.linalg.norm(step) + 1e-9)) for noise in noises))
 
 
-class CueHead:
-    def __init__(self, model: Cues, support: Support) -> None:
-        self._model = model
+class ShrinkageLdaHead:
+    def __init__(self, model: Model, settings: ShrinkageLdaSettings, support: Support) -> None:
+        self._priors, self._settings = model.priors, settings
         bona_fide = support.get(BONA_FIDE, [])
         species = {label: shots for label, shots in support.items() if is_attack(label)}
         real = [shot for shot in bona_fide if self._is_photo(shot)]
         fake = [shot for shots in species.values() for shot in shots if self._is_photo(shot)]
         self._directions = {
-            name: Direction.turned(
+            name: Direction.adapted(
                 model.priors[name], cue.direction_shots, [shot[name] for shot in real], [shot[name] for shot in fake]
             )
-            for name, cue in model.settings.photo_cues.items()
+            for name, cue in settings.photo_cues.items()
             if name != TILES
         }
         readings = [self._shot_readings(shot, BONA_FIDE) for shot in bona_fide]
         self._levels = {}
-        for name, cue in (model.settings.photo_cues | {PATCH: model.settings.patch_cue}).items():
+        for name, cue in (settings.photo_cues | {PATCH: settings.patch_cue}).items():
             values = [reading[name] for reading in readings if name in reading]
             if values or cue.level_shots:
                 self._levels[name] = sum(values) / (len(values) + cue.level_shots)
@@ -80,17 +75,17 @@ class CueHead:
         return kind_of(features) if self._is_photo(features) else PATCH
 
     def _is_photo(self, features: Features) -> bool:
-        return CONTEXT in features and self._model.settings.photo_scale is not None
+        return CONTEXT in features and self._settings.photo_scale is not None
 
     def _readings(self, features: Features) -> dict[str, float]:
         """Each cue's value, in deviations from the bona fide photos that the model was fitted on."""
-        settings, tile_odds = self._model.settings, features[TILE_ODDS]
+        settings, tile_odds = self._settings, features[TILE_ODDS]
         if settings.photo_scale is None or not self._is_photo(features):
             return {PATCH: (float(tile_odds.mean()) - settings.patch_scale.level) / settings.patch_scale.deviation}
         return {
             name: (worst_third(tile_odds) - settings.photo_scale.level) / settings.photo_scale.deviation
             if name == TILES
-            else float(self._model.priors[name].whitened(features[name]) @ self._directions[name].vector)
+            else float(self._priors[name].whitened(features[name]) @ self._directions[name].vector)
             for name in settings.photo_cues
         }
 
@@ -103,7 +98,7 @@ class CueHead:
 
     def _shares(self, readings: dict[str, float]) -> dict[str, float]:
         weights = {
-            name: 1 if name == PATCH else self._model.settings.photo_cues[name].weight
+            name: 1 if name == PATCH else self._settings.photo_cues[name].weight
             for name in readings
             if name in self._levels
         }
@@ -112,20 +107,20 @@ class CueHead:
 
     def margin(self, kind: Kind) -> tuple[float, str]:
         """How far below 0 this kind of photo is accepted, and why. A class's shots of that kind count, or else all."""
-        rules = self._model.settings.thresholds
+        rules = self._settings
         if not self._shots.get(BONA_FIDE):
-            return rules.specimen_allowance, "the model's prior alone, since no bona fide photo is registered"
-        kind = kind if self._model.settings.photo_scale else PATCH
-        rule: ThresholdRule = getattr(rules, kind)
+            return rules.specimen_margin, "the model's prior alone, since no bona fide photo is registered"
+        kind = kind if self._settings.photo_scale else PATCH
+        rule = rules.margins[kind]
         species = {c: [e for k, e in own if k == kind] or [e for _, e in own] for c, own in self._shots.items()}
         bona_fide = species.pop(BONA_FIDE)
         if not species:
-            return rule.allowance, f"the model's prior allowance below {len(bona_fide)} bona fide shots"
+            return rule.margin, f"the model's prior margin below {len(bona_fide)} bona fide shots"
         nearest = max(species, key=lambda label: fmean(species[label]))
         pairs = _pairs(len(bona_fide), len(species[nearest]))
         own = -((1 - rule.gap_share) * fmean(bona_fide) + rule.gap_share * fmean(species[nearest]))
-        blended = (rule.allowance_shots * rule.allowance + pairs * own) / (rule.allowance_shots + pairs)
-        return min(max(blended, rule.least), rule.most), (
+        blended = (rule.margin_shots * rule.margin + pairs * own) / (rule.margin_shots + pairs)
+        return min(max(blended, rule.min), rule.max), (
             f"the gap between {len(bona_fide)} bona fide shots and {len(species[nearest])} of the nearest species, "
             f"{nearest}, blended with the model's prior"
         )

@@ -1,0 +1,70 @@
+"""The arithmetic of the presets' head. It is written once for NumPy, which checks, and torch, which trains.
+
+A photo is a few *readings*, how bona fide it looks to each prior, and one whitened *embedding*. Bona fide shots say
+how high a design reads. With attack shots too, the photo is also compared with a prototype of each side.
+"""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+Array = Any  # NumPy's or torch's
+
+
+@dataclass(frozen=True)
+class HeadWeights:
+    """All that episodes teach."""
+
+    readings: Array  # the weight of each, against bona fide shots
+    blind_readings: Array  # and with no shots
+    levels: Array  # where bona fide photos read, before any shot is seen
+    level_shots: Array  # how many shots each of those levels is worth
+    views: Array  # the weight of each feature within the embedding
+    ridge: Array  # the larger, the nearer each prototype is to the plain mean of its shots
+    trust: Array  # the log-odds that the prototypes aim to give a shot
+    correction: Array  # the share of a shot's own readings that they aim to undo
+    gap_share: Array  # of the gap between the two sides' readings, which widens the margin
+    biases: Array  # with no shots, bona fide shots, and both. Fitted margins replace them
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """The head, for one support set."""
+
+    weights: Array
+    levels: Array
+    shot_weights: Array | None = None  # of each shot in the bona fide prototype, or minus that in the attacks'
+    offset: Array = 0.0
+    gap: Array = 0.0
+    left_out: Array = 0.0  # for each shot, what the others' prototypes make of it
+
+    def prior_odds(self, readings: Array) -> Array:
+        """Each reading's share of the log-odds."""
+        return (readings - self.levels) * self.weights
+
+
+def adapted(weights: HeadWeights, readings: Array, products: Array, is_real: Array, xp: ModuleType) -> Adaptation:
+    """`products` are those of the shots' embeddings with each other, and `is_real` is 1 or 0 for each shot."""
+    real, fake = is_real.sum(), (1 - is_real).sum()
+    levels = (is_real @ readings + weights.level_shots * weights.levels) / (real + weights.level_shots)
+    plain = Adaptation(weights.readings if real else weights.blind_readings, levels)
+    if not (real and fake):
+        return plain
+    # Ridge regression about the midpoint of the two means, with both sides counting alike. Among many shots, those
+    # that look like the other side weigh more, and whatever varies within a side cancels out.
+    shares, signs = (is_real / real + (1 - is_real) / fake) / 2, 2 * is_real - 1
+    to_midpoint = products @ shares
+    centred = products - to_midpoint - to_midpoint[:, None] + to_midpoint @ shares
+    inverse = xp.linalg.inv(centred + xp.diag(weights.ridge / (len(shares) * shares)))
+    odds = plain.prior_odds(readings).sum(axis=1)
+    targets = weights.trust * signs - weights.correction * (odds - odds @ shares)
+    duals = inverse @ targets
+    shot_weights = duals - shares * duals.sum()
+    gap = weights.gap_share * 2 * (odds * signs) @ shares
+    left_out = targets - duals / xp.diagonal(inverse)
+    return Adaptation(plain.weights, levels, shot_weights, -to_midpoint @ shot_weights, gap, left_out)
+
+
+def capped(odds: Array, limit: float, xp: ModuleType) -> Array:
+    """Below 0 as they are, and above it never past the limit."""
+    return xp.where(odds > 0, limit * xp.tanh(odds / limit), odds)

@@ -1,0 +1,149 @@
+"""The presets' head: the model's priors, and prototypes in the country's FAISS index."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from fewpad.classes import BONA_FIDE, SPECIMEN
+from fewpad.detector.adaptation import Adaptation, HeadWeights, adapted, capped
+from fewpad.detector.features import TEXTURE, TILE_ODDS, TILES, Features, Support, kind_of
+from fewpad.detector.model import Model
+from fewpad.detector.parts import Prior, unit, worst_third
+from fewpad.detector.settings import Branch, PrototypicalSettings, Shots
+from fewpad.detector.vector_index import VectorIndex
+from fewpad.imaging.geometry import Floats
+from fewpad.imaging.quality import Kind
+
+PATCH: Kind = "patch"
+SHOTS = "shots"
+
+
+@dataclass(frozen=True)
+class Space:
+    """From features to readings and an embedding, by a prior for each feature."""
+
+    priors: Mapping[str, Prior]
+
+    @classmethod
+    def of(cls, model: Model, is_photo: bool) -> "Space":
+        return cls(model.priors if is_photo else {TEXTURE: model.part(Prior, PATCH)})
+
+    @property
+    def readings(self) -> list[str]:
+        """What each is of."""
+        return [TILES, TILES, *self.priors]
+
+    @property
+    def widths(self) -> list[int]:
+        return [len(prior.centre) for prior in self.priors.values()]
+
+    def __call__(self, photos: Sequence[Features]) -> tuple[Floats, Floats]:
+        readings = [[photo[TILE_ODDS].mean() for photo in photos], [worst_third(p[TILE_ODDS]) for p in photos]]
+        embeddings = []
+        for name, prior in self.priors.items():
+            rows = np.array([photo[name] for photo in photos], np.float32).reshape(len(photos), len(prior.centre))
+            whitened = prior.whitened(rows[0])[None] if len(rows) == 1 else prior.whitened(rows)
+            readings.append(np.vecdot(whitened, unit(prior.step)))
+            embeddings.append(unit(whitened))
+        return np.array(readings, np.float32).T, np.hstack(embeddings)
+
+
+class Enrolment:
+    """A country's shots of one sort, whole photos or patches."""
+
+    def __init__(self, model: Model, branch: Branch, is_photo: bool, shots: Support, max_gain: float) -> None:
+        self._branch, self._max_gain, self._space = branch, max_gain, Space.of(model, is_photo)
+        weights = model.part(HeadWeights, "head.photo" if is_photo else "head.patch")
+        self._scales = np.sqrt(weights.views).repeat(self._space.widths)
+        self._labels = np.array([label for label, own in shots.items() for _ in own], str)
+        self._readings, embeddings = self._space([shot for own in shots.values() for shot in own])
+        embeddings *= self._scales
+        is_real = (self._labels == BONA_FIDE).astype(float)
+        self.real, self.fake = int(is_real.sum()), int((1 - is_real).sum())
+        self._with_attacks = adapted(weights, self._readings, (embeddings @ embeddings.T).astype(float), is_real, np)
+        self._index = VectorIndex(len(self._scales))
+        if (own := self._with_attacks.shot_weights) is not None:
+            self._index.add(np.array([own * is_real, own * (is_real - 1)], np.float32) @ embeddings)
+
+    @property
+    def shots(self) -> Shots:
+        return "none" if not self.real else "both" if self.fake else "bona_fide"
+
+    def margin(self, kind: Kind, shots: Shots) -> float:
+        margins = self._branch.margins.get(kind) or next(iter(self._branch.margins.values()))
+        return margins[shots] + (self._gain(self._with_attacks.gap) if shots == "both" else 0)
+
+    def shares(self, features: Features) -> dict[str, float]:
+        readings, embedding = self._space([features])
+        shares = self._cues(self._with_attacks, readings[0])
+        if len(self._index):
+            similarities, sides = self._index.search(embedding * self._scales, 2)
+            real, fake = similarities[0, np.argsort(sides[0])]
+            shares[SHOTS] = self._gain(real - fake + self._with_attacks.offset)
+        return shares
+
+    def left_out(self) -> list[tuple[str, dict[str, float]]]:
+        """Each shot's class, and its shares under the prototypes of the others."""
+        shares = [self._cues(self._with_attacks, readings) for readings in self._readings]
+        if len(self._index) and min(self.real, self.fake) > 1:
+            for own, odds in zip(shares, self._with_attacks.left_out, strict=True):
+                own[SHOTS] = self._gain(odds)
+        return list(zip(self._labels.tolist(), shares, strict=True))
+
+    def _cues(self, adaptation: Adaptation, readings: Floats) -> dict[str, float]:
+        shares: dict[str, float] = defaultdict(float)
+        for name, odds in zip(self._space.readings, adaptation.prior_odds(readings).tolist(), strict=True):
+            shares[self._branch.cues[name]] += odds / self._branch.deviation
+        return dict(shares)
+
+    def _gain(self, odds: float) -> float:
+        return float(capped(np.asarray(odds), self._max_gain, np)) / self._branch.deviation
+
+
+class PrototypicalHead:
+    def __init__(self, model: Model, settings: PrototypicalSettings, support: Support) -> None:
+        self._model, self._settings, self._support = model, settings, support
+        self._enrolments: dict[bool, Enrolment] = {}
+        # Shots of prints say nothing about screens, so without the main species they may only count against a photo.
+        self._may_gain = bool(support.get(settings.main_species))
+
+    def kind_of(self, features: Features) -> Kind:
+        return kind_of(features) if self._model.reads_whole(features) else PATCH
+
+    def shares(self, features: Features) -> dict[str, float]:
+        return self._guarded(self._enrolment(self._model.reads_whole(features)).shares(features))
+
+    def margin(self, kind: Kind) -> tuple[float, str]:
+        own = self._enrolment(kind != PATCH and self._settings.photo is not None)
+        if own.shots == "none":
+            return own.margin(kind, "none"), "the model's prior alone, since no bona fide photo is registered"
+        if own.shots == "bona_fide" or not self._may_gain:
+            return own.margin(kind, "bona_fide"), f"the model's prior margin below {own.real} bona fide shots"
+        source = f"the model's prior and the gap between {own.real} bona fide shots and {own.fake} attack shots"
+        return own.margin(kind, "both"), source
+
+    @cached_property
+    def expected(self) -> dict[str, float]:
+        evidence = defaultdict(list)
+        for is_photo in {self._model.reads_whole(shot) for shots in self._support.values() for shot in shots}:
+            for label, shares in self._enrolment(is_photo).left_out():
+                evidence[label].append(sum(self._guarded(shares).values()))
+        return {label: fmean(values) for label, values in evidence.items()}
+
+    def _guarded(self, shares: dict[str, float]) -> dict[str, float]:
+        return shares if self._may_gain or SHOTS not in shares else shares | {SHOTS: min(shares[SHOTS], 0)}
+
+    def _enrolment(self, is_photo: bool) -> Enrolment:
+        if is_photo not in self._enrolments:
+            branch = self._settings.photo if is_photo and self._settings.photo else self._settings.patch
+            shots = {
+                label: [shot for shot in own if self._model.reads_whole(shot) == is_photo]
+                for label, own in self._support.items()
+                if label != SPECIMEN
+            }
+            self._enrolments[is_photo] = Enrolment(self._model, branch, is_photo, shots, self._settings.max_gain)
+        return self._enrolments[is_photo]
