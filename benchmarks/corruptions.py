@@ -114,7 +114,9 @@ def corruptions(count: int, country: str, verdict: dict[str, Any]) -> Iterator[t
         yield route.replace("COUNTRY", country), body, kind
 
 
-def answers_to(client: httpx.Client, count: int, registry: fewpad.Registry) -> Iterator[tuple[str, int, float]]:
+def answers_to(
+    client: httpx.Client | TestClient, count: int, registry: fewpad.Registry
+) -> Iterator[tuple[str, int, float]]:
     """Each route's path, its status and its time."""
     country = registry.countries()[0].name
     verdict = registry.check(photograph(draw_card(1, 9))[0], country=country).to_dict()
