@@ -7,7 +7,7 @@ import json
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import av
@@ -18,12 +18,13 @@ from fastapi.testclient import TestClient
 from numpy.random import Generator
 from PIL import Image
 
-import fewpad
+from fewpad import Registry, Verdict
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.progress import tracked
 from fewpad.server import Access, Limits, create_app
 
+DESIGN = 4
 FORMS = (
     *(("JPEG", mode) for mode in ("RGB", "L", "CMYK")),
     *(("PNG", mode) for mode in ("RGB", "RGBA", "P", "I;16")),
@@ -31,23 +32,26 @@ FORMS = (
 )
 SIZES = ((160, 120), (160, 120), (1, 1), (2000, 1), (3, 200))
 DAMAGE = {"random": 0.3, "ones": 0.15, "zeros": 0.15, "insert": 0.15, "delete": 0.15, "cut": 0.1}
-# Each with the fields that its photos go under. COUNTRY stands for one that is registered.
+ODD_VALUES = (None, "", "\0", "\ud800", "x" * 300, -1, 10**30, 1e308, float("nan"), True, [], [10**30], [[]], {})
+# Each with the fields that its photos go under.
 PHOTO_ROUTES = {
     "POST /check?verify_type=false": ["photo"],
-    "POST /check?country=COUNTRY&explain=true&display=true": ["photo"],
+    "POST /check?country=drawn&explain=true&display=true": ["photo"],
     "POST /check/frames?verify_type=false": ["photo", "photo"],
     "POST /check/document?": ["front", "back"],
     "POST /identify?": ["photo"],
     "POST /rectify?": ["photo"],
     "POST /preview": ["photo"],
     "PUT /countries/new?replace=true": ["bona_fide/a subject"],
-    "POST /shots?country=COUNTRY": ["screen"],
-    "POST /calibrate?country=COUNTRY&bpcer=0.5&confidence=0.5": ["bona_fide"],
+    "POST /shots?country=drawn": ["screen"],
+    "POST /calibrate?country=drawn&apcer=0.5&confidence=0.5": ["print", "print"],
 }
+ERASE, FROM_VERDICTS = "POST /erase", "POST /calibrate/verdicts?country=drawn&apcer=0.5&confidence=0.5"
+ERASURE = {"subject": "nobody", "country": "drawn", "shots": [], "force": False}
 
 
 def sound_files() -> list[bytes]:
-    scene, exif = Image.fromarray(photograph(draw_card(1))[0]), Image.Exif()
+    scene, exif = Image.fromarray(photograph(draw_card(DESIGN))[0]), Image.Exif()
     exif[274] = 6
     files = [io.BytesIO() for _ in range(len(FORMS) * len(SIZES) + 4)]
     for file, ((form, mode), size) in zip(files, ((kind, size) for kind in FORMS for size in SIZES), strict=False):
@@ -74,6 +78,14 @@ def damaged(sound: bytes, rng: Generator) -> bytes:
     return bytes(content)
 
 
+def with_odd_value(sound: dict[str, Any], rng: Generator) -> dict[str, Any]:
+    field = list(sound)[rng.integers(len(sound))]
+    is_nested = isinstance(sound[field], dict) and sound[field] and rng.random() < 0.8
+    return sound | {
+        field: with_odd_value(sound[field], rng) if is_nested else ODD_VALUES[rng.integers(len(ODD_VALUES))]
+    }
+
+
 def packed(fields: list[str], files: list[bytes], rng: Generator) -> tuple[bytes, str]:
     """A body and its type: the file itself, JSON or a form."""
     way = rng.integers(0 if fields == ["photo"] else 1, 3)
@@ -90,37 +102,27 @@ def packed(fields: list[str], files: list[bytes], rng: Generator) -> tuple[bytes
     ).read(), kind
 
 
-def corruptions(count: int, country: str, verdict: dict[str, Any]) -> Iterator[tuple[str, bytes, str]]:
-    """Each a route, a body and its type. One photo in five is sound, and its envelope is damaged instead."""
-    rng, originals = np.random.default_rng(0), sound_files()
-    json_routes = {
-        "POST /erase": {"subject": "a subject", "country": country, "shots": [10**6]},
-        "POST /calibrate/verdicts?country=COUNTRY&bpcer=0.5&confidence=0.5": [verdict | {"label": "bona_fide"}],
-    }
-    routes = [*PHOTO_ROUTES, *json_routes]
+def corruptions(count: int, verdict: Callable[[], Verdict]) -> Iterator[tuple[str, bytes, str]]:
+    """Each a route, a body and its type. One body in five is damaged as a whole, and the rest in a photo or a value."""
+    rng, originals, routes = np.random.default_rng(0), sound_files(), [*PHOTO_ROUTES, ERASE, FROM_VERDICTS]
     for route in (routes[number % len(routes)] for number in range(count)):
-        if route in json_routes:
-            body, kind = damaged(json.dumps(json_routes[route]).encode(), rng), "application/json"
-        else:
-            files, in_envelope = (
-                [originals[rng.integers(len(originals))] for _ in PHOTO_ROUTES[route]],
-                rng.random() < 0.2,
-            )
-            body, kind = packed(
-                PHOTO_ROUTES[route], files if in_envelope else [damaged(files[0], rng), *files[1:]], rng
-            )
-            body = damaged(body, rng) if in_envelope else body
+        as_a_whole = rng.random() < 0.2
+        if route in PHOTO_ROUTES:
+            first, *rest = (originals[rng.integers(len(originals))] for _ in PHOTO_ROUTES[route])
+            body, kind = packed(PHOTO_ROUTES[route], [first if as_a_whole else damaged(first, rng), *rest], rng)
             route += f"&cropped={rng.random() < 0.5}" * ("?" in route)
-        yield route.replace("COUNTRY", country), body, kind
+        else:
+            sound = ERASURE if route == ERASE else verdict().to_dict() | {"label": "print", "subject": "another"}
+            odd = with_odd_value(sound, rng)
+            body, kind = json.dumps(odd if route == ERASE else [odd]).encode(), "application/json"
+        yield route, damaged(body, rng) if as_a_whole else body, kind
 
 
-def answers_to(
-    client: httpx.Client | TestClient, count: int, registry: fewpad.Registry
-) -> Iterator[tuple[str, int, float]]:
+def answers_to(client: httpx.Client | TestClient, count: int, registry: Registry) -> Iterator[tuple[str, int, float]]:
     """Each route's path, its status and its time."""
-    country = registry.countries()[0].name
-    verdict = registry.check(photograph(draw_card(1, 9))[0], country=country).to_dict()
-    for route, body, kind in corruptions(count, country, verdict):
+    registry.register_country([photograph(draw_card(DESIGN))[0]], "drawn")
+    (card,) = registry.embed([photograph(draw_card(DESIGN, 1), seed=1)[0]])
+    for route, body, kind in corruptions(count, lambda: registry.check(card, country="drawn")):
         (method, address), began = route.split(), time.monotonic()
         status = client.request(method, address, content=body, headers={"Content-Type": kind}).status_code
         yield address.partition("?")[0], status, time.monotonic() - began
@@ -131,8 +133,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=10_000)
     count, token = parser.parse_args().count, "x" * 16
     statuses, slowest = defaultdict[str, Counter[int]](Counter), 0.0
-    with tempfile.TemporaryDirectory() as folder, fewpad.Registry(folder, "fast") as registry:
-        registry.register_country([photograph(draw_card(1))[0]], "drawn")
+    with tempfile.TemporaryDirectory() as folder, Registry(folder, "fast") as registry:
         app = create_app(registry, Access(admin_token=token), Limits())
         with TestClient(app, raise_server_exceptions=False, headers={"Authorization": f"Bearer {token}"}) as client:
             answers = tracked(answers_to(client, count, registry), "Sending", total=count)

@@ -232,3 +232,11 @@ def test_a_200_megapixel_photo_is_read_without_lifting_pillows_limit():
     limit = Image.MAX_IMAGE_PIXELS
     assert decode(encoded(Image.new("L", (16_320, 12_240)), "JPEG")).shape == (12_240, 16_320, 3)
     assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_a_heif_that_claims_too_many_items_is_damaged_and_the_machine_is_not_to_blame():
+    content = bytearray((Path(__file__).with_name("files") / "turned-card.heic").read_bytes())
+    count = content.index(b"iloc") + 10
+    content[count : count + 2] = b"\xff\xff"
+    with pytest.raises(ImageError, match=r"damaged.*limit"):
+        decode(content)

@@ -161,8 +161,8 @@ def faults_named(name: str) -> Iterator[None]:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """OpenCV, ONNX Runtime and the codecs say it only in words."""
-    words = "insufficient memory|out of memory|failed to allocate|bad.alloc|memory allocation"
+    """OpenCV, ONNX Runtime and the codecs say it only in words. libheif says the same of a file past its limits."""
+    words = "insufficient memory|out of memory|failed to allocate|bad.alloc|memory allocation(?!.*limit)"
     return isinstance(error, MemoryError) or bool(re.search(words, str(error), re.IGNORECASE))
 
 
