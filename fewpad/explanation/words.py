@@ -42,6 +42,7 @@ SENTENCES = {
     "too_dark": "The card is too dark. Ask for a photo in more light.",
     "over_compressed": "The photo has been compressed too much. Ask for the original.",
     "swapped_channels": "Its red and blue are exchanged. Ask for the original photo.",
+    "unclear_colours": "The card's colours are washed out or distorted. Ask for a photo in plain light, unedited.",
     "flat_picture": "This is a flat picture of a card, with nothing around it. Ask for a photo of the card on a table.",
     "specimen": "This is the official sample picture, not a photo of a card.",
 }
