@@ -45,8 +45,8 @@ def test_crops_are_judged_where_a_shot_is_one_or_the_caller_vouches_for_them_bes
 
 
 def test_an_opencv_array_is_explained_and_a_grey_copy_gains_nothing_by_it(registry):
-    for design in (NORTH, SOUTH):
-        verdict = registry.check(photo(design, 5)[..., ::-1])
+    for pixels in (photo(NORTH, 5), photo(SOUTH, 5), photo(NORTH, 5) // 4 + 150):
+        verdict = registry.check(pixels[..., ::-1])
         assert verdict.outcome == "retry"
         assert "BGR" in verdict.reasons["swapped_channels"]
     assert registry.check(photo(NORTH, 5, "print")[..., ::-1]).rule == "grey_copy"

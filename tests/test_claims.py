@@ -99,3 +99,15 @@ def test_a_clip_is_judged_as_its_frames_together(registry, tmp_path, later, outc
     assert verdict.outcome == outcome
     assert verdict == registry.check_frames(decode_frames(clip))
     assert verdict.provenance.images == (hashlib.sha256(clip.read_bytes()).hexdigest(),)
+
+
+def test_a_camera_loop_may_fill_one_buffer_again_and_again(registry):
+    def captured():
+        buffer = photo(NORTH, 5).copy()
+        for presentation in ("print", "bona_fide"):
+            buffer[:] = photo(NORTH, 5, presentation)
+            yield buffer
+
+    assert registry.check_frames(captured()).rule == "grey_copy"
+    assert [registry.check(frame).rule == "grey_copy" for frame in registry.embed(captured())] == [True, False]
+    assert registry.add_shots("north", {"print": captured()}, force=True, on_remarks=len).shots["print"] == 6

@@ -62,7 +62,7 @@ TRUTH_TABLE = [
     ("poor_photo", "retry", [photo(JUST_ABOVE, length=650)]),
     ("poor_photo", "retry", [photo(JUST_ABOVE, detail=-23)]),
     ("poor_photo", "retry", [photo(JUST_ABOVE, flatness=0.3)]),
-    ("poor_photo", "retry", [photo(LOW, colour_kept=-0.5, swapped_colour_kept=1, swapped_colour_gain=1.5)]),
+    ("poor_photo", "retry", [photo(LOW, colour_kept=-0.5, colour_match=-0.6, swapped_colour_match=0.9)]),
     ("poor_photo", "retry", [photo(typed={"usual": Measures(SOUND, max_blank_surround=0, shots=4)}, blank_surround=1)]),
     ("poor_photo", "retry", [photo(colour_kept=0.2, colour_match=0.8)]),
     ("poor_photo", "retry", [photo(colour_kept=0.4, colour_match=0.2)]),

@@ -136,12 +136,12 @@ class OverCompressed(Gate):
 
 class SwappedChannels(Gate):
     hides: tuple[Trait, ...] = ("surface", "colour")
-    # With red and blue exchanged: the share of the design's colours that shows, and the gain in cosine to them.
-    min_colour_kept: float = 0.3
+    # With red and blue exchanged: the cosine to the design's colours, and its gain.
+    min_match: float = 0.4
     min_gain: float = 0.2
 
     def flaw(self, photo: Measures, usual: Measures) -> str | None:
-        if photo["swapped_colour_kept"] > self.min_colour_kept and photo["swapped_colour_gain"] > self.min_gain:
+        if photo["swapped_colour_match"] > max(self.min_match, photo["colour_match"] + self.min_gain):
             return "Red and blue are exchanged, as in OpenCV's BGR arrays. Pass RGB (`array[..., ::-1]`), or the file."
         return None
 

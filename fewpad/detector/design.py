@@ -75,9 +75,8 @@ class Design:
         if self._colour is not None and kind_of(features) != "patch":
             colour = features[COLOUR][np.argmax(features[LAYOUT] @ self._layout)]
             both = np.stack([colour, (colour.reshape(-1, 2) @ SWAP_RED_AND_BLUE).ravel()])
-            kept, matches = both @ self._colour / (self._colour @ self._colour), unit(both) @ unit(self._colour)
-            found["colour_kept"], found["swapped_colour_kept"] = kept.tolist()
-            found["colour_match"], found["swapped_colour_gain"] = float(matches[0]), float(matches[1] - matches[0])
+            found["colour_kept"] = float(colour @ self._colour / (self._colour @ self._colour))
+            found["colour_match"], found["swapped_colour_match"] = (unit(both) @ unit(self._colour)).tolist()
         return found
 
     def is_grey_copy(self, shots: Sequence[Features]) -> bool:

@@ -26,7 +26,7 @@ from fewpad.registry.backends import backend_of
 from fewpad.registry.request import Request, Upload, claimed_names, failed_verdict, read_once
 from fewpad.registry.state import ModelChangedError, State
 from fewpad.registry.store import Store
-from fewpad.registry.support import AnyImage, Images, each_image, normal_name
+from fewpad.registry.support import AnyImage, Images, each_image, kept_images, normal_name
 from fewpad.results import Country, DocumentVerdict, Identification, Verdict
 
 Result = TypeVar("Result")
@@ -210,7 +210,7 @@ class Checker:
         self, images: Images, *, cropped: bool = False, quads: Iterable[ArrayLike | None] | None = None
     ) -> list[Embedding]:
         """Do the slow part once. The embeddings stand in for their images in every other method."""
-        listed = list(each_image(images))
+        listed = list(kept_images(images))
         corners = [None] * len(listed) if quads is None else list(quads)
         if len(corners) != len(listed):
             raise ImageError(f"There are {len(listed)} images, but corners for {len(corners)}.")
@@ -248,7 +248,7 @@ class Checker:
 
 
 def _read_all(images: Images, what: str) -> list[Upload]:
-    if not (uploads := [read_once(image) for image in each_image(images)]):
+    if not (uploads := [read_once(image) for image in kept_images(images)]):
         raise ImageError(f"There are no {what} to check.")
     return uploads
 

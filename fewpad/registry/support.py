@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from fewpad.data.folders import files_under, read_country
 from fewpad.detector.embedding import Embedding, embed
 from fewpad.detector.model import Model
 from fewpad.errors import DataError, SupportError, SupportWarning
-from fewpad.imaging.decode import ImageSource, name_of
+from fewpad.imaging.decode import ImageSource, name_of, read_source
 from fewpad.imaging.sources import is_collection
 from fewpad.progress import tracked
 from fewpad.registry.twins import photo_key
@@ -34,6 +35,13 @@ def each_image(images: Images) -> Iterator[AnyImage]:
         yield from files_under(Path(images), goes_on=True) if os.path.isdir(images) else [images]
     else:
         yield from images if is_collection(images) else [images]  # type: ignore[misc]
+
+
+def kept_images(images: Images) -> Iterator[AnyImage]:
+    """For later use. What a generator yields is copied at once, since it may be one buffer that is filled again."""
+    for image in each_image(images):
+        is_lasting = isinstance(images, list | tuple) or isinstance(image, str | os.PathLike | bytes | Embedding)
+        yield image if is_lasting else deepcopy(read_source(image))  # type: ignore[arg-type]
 
 
 def normal_name(name: object) -> str:
@@ -76,7 +84,7 @@ def images_by_class(support_images: SupportImages, subject: str | None = None) -
                 for owner, own in images.items() if isinstance(images, Mapping) else [("", images)]:
                     named = "" if owner is None else str(owner)
                     classes[class_named(str(key))] += [
-                        (image, named or _subfolder(image, own) or subject) for image in each_image(own)
+                        (image, named or _subfolder(image, own) or subject) for image in kept_images(own)
                     ]
     except DataError as error:
         raise SupportError(str(error)) from error
