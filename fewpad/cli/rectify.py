@@ -19,11 +19,11 @@ def rectify(
     registry: RegistryPath = None,
 ) -> None:
     """Save the card flat, upright and not mirrored, for OCR. It does not judge the card."""
-    if out.suffix.lower() not in FORMATS:
+    if not (form := FORMATS.get(out.suffix.lower())):
         raise fewpad.DataError(f"{out}: the name must end in one of {', '.join(FORMATS)}.")
     if out.exists():
         raise fewpad.DataError(f"{out} exists already. Choose another name.")
     with fewpad.Registry(registry, create=False) as opened:
         card = opened.rectify(photo, cropped=cropped)
     with drafted(out) as draft:  # it shows the ID, so only its owner may read it
-        card.save(draft, form := FORMATS[out.suffix.lower()], **({"quality": 95} if form == "JPEG" else {}))
+        card.save(draft, form, **({"quality": 95} if form == "JPEG" else {}))
