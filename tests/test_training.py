@@ -174,6 +174,7 @@ def test_a_folder_with_another_run_or_other_files_is_left_alone(photos, tmp_path
         ("[head]\nhiden = 3", "head.hiden: there is no such key"),
         ("[search.space]\n'head.dropout' = [0.5, 2]", "search.space: head.dropout"),
         ("extends = 'mine.toml'", "extends itself"),
+        ("extends = 'Relation'", "extends = 'Relation' is neither a file nor a built-in config"),
         ("rounds: 3", "cannot be read as TOML"),
     ],
 )

@@ -16,7 +16,7 @@ Table = dict[str, Any]
 
 def load_config(source: str | os.PathLike[str], overrides: Mapping[str, object] | None = None) -> Config:
     """A TOML file or a built-in config. `overrides` has keys such as `"training.rounds"`."""
-    table = _with_prompt(_overridden(_table(_located(str(source), Path()), ()), overrides or {}))
+    table = _with_prompt(_overridden(_table(_located(str(source)), ()), overrides or {}))
     config = validated(Config, table, str(source))
     if config.head.model_extra:
         try:
@@ -47,10 +47,11 @@ def parsed_overrides(assignments: Iterable[str]) -> dict[str, object]:
     return overrides
 
 
-def _located(source: str, folder: Path) -> Path:
-    path = BUILT_IN.get(source) or folder / Path(source).expanduser()
+def _located(source: str, named_in: Path | None = None) -> Path:
+    path = BUILT_IN.get(source) or (named_in.parent if named_in else Path()) / Path(source).expanduser()
     if not path.is_file():
-        raise ConfigError(f"{source} is neither a file nor a built-in config: {', '.join(BUILT_IN)}.")
+        named = f"{named_in}: extends = {source!r}" if named_in else source
+        raise ConfigError(f"{named} is neither a file nor a built-in config: {', '.join(BUILT_IN)}.")
     return path.resolve()
 
 
@@ -68,7 +69,7 @@ def _table(path: Path, extended_by: tuple[Path, ...]) -> Table:
         table = tomllib.loads(_text_of(path))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: cannot be read as TOML: {error}") from error
-    base = _table(_located(str(table.pop("extends")), path.parent), (*extended_by, path)) if "extends" in table else {}
+    base = _table(_located(str(table.pop("extends")), path), (*extended_by, path)) if "extends" in table else {}
     _anchor_paths(table, path.parent)
     table = _with_prompt(table)
     return base | {
