@@ -8,9 +8,8 @@ import math
 from pathlib import Path
 from statistics import fmean
 
-from fewpad.evaluation.results import in_percent
 from fewpad.evaluation.scores import Trial, grouped, read_scores
-from fewpad.evaluation.summary import summarise
+from fewpad.evaluation.summary import in_percent, summarise
 
 
 def log_odds(trial: Trial) -> float:

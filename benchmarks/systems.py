@@ -18,8 +18,8 @@ from fewpad.data.photos import thinned
 from fewpad.detector.model import RUN_FILE
 from fewpad.evaluation.methods import REFITTED, Source, method_of
 from fewpad.evaluation.protocols import Fold, folds_of
-from fewpad.evaluation.results import in_percent
 from fewpad.evaluation.runner import benchmark, model_folder
+from fewpad.evaluation.summary import in_percent
 from fewpad.learning.config_files import load_config
 from fewpad.learning.saving.runs import MERGED_FOLDER, Run
 from fewpad.locations import cache_folder

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from fewpad.errors import FewpadError
-from fewpad.evaluation.results import in_percent
-from fewpad.evaluation.summary import Summary
+from fewpad.evaluation.summary import Summary, in_percent
 
 
 def print_beside(

@@ -24,9 +24,8 @@ def metrics(
 ) -> None:
     """ISO/IEC 30107-3 error rates of a score file, with 95% intervals. A higher score means bona fide."""
     from fewpad.evaluation.metrics import FIGURES, ErrorCurves
-    from fewpad.evaluation.results import in_percent
     from fewpad.evaluation.scores import answered_scores, read_scores
-    from fewpad.evaluation.summary import summarise
+    from fewpad.evaluation.summary import in_percent, summarise
 
     if dev and threshold is not None:
         raise typer.BadParameter("give this or --dev, not both", param_hint="--threshold")
@@ -78,8 +77,8 @@ def benchmark(
     """Compare methods on countries that they were not trained on: fewpad benchmark DATA --methods A B --out FOLDER."""
     from fewpad.data.collection import read_collection
     from fewpad.evaluation.metrics import FIGURES
-    from fewpad.evaluation.results import in_percent
     from fewpad.evaluation.runner import benchmark as measure
+    from fewpad.evaluation.summary import in_percent
     from fewpad.learning.config_files import parsed_overrides
 
     require_one_process()

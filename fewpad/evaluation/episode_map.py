@@ -1,14 +1,10 @@
 """An episode's embeddings on their first two principal components, where a prototype is still its shots' mean."""
 
-import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-from fewpad.files import write_whole
 
 MAX_PER_CLASS = 100
 
@@ -32,11 +28,3 @@ def points_of(shots: ByClass, queries: ByClass) -> list[Point]:
     left, lengths, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
     places = np.pad(left * lengths, ((0, 0), (0, 1)))[:, :2].tolist()
     return [Point(label, is_shot, *place) for (label, is_shot, _), place in zip(entries, places, strict=True)]
-
-
-def write_points(path: Path, points: list[Point]) -> None:
-    write_whole(path, json.dumps(points).encode())
-
-
-def read_points(path: Path) -> list[Point]:
-    return [Point(*values) for values in json.loads(path.read_bytes())]

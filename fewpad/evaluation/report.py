@@ -17,8 +17,9 @@ from fewpad.data.photos import in_class_order
 from fewpad.errors import ImageError
 from fewpad.evaluation import plots
 from fewpad.evaluation.metrics import FIGURES
-from fewpad.evaluation.results import Cell, Results, in_percent
+from fewpad.evaluation.results import Cell, Results
 from fewpad.evaluation.scores import grouped
+from fewpad.evaluation.summary import in_percent
 from fewpad.files import write_whole
 from fewpad.imaging.decode import decode
 

@@ -5,18 +5,18 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
+
+from matplotlib.figure import Figure
 
 from fewpad.errors import DataError
 from fewpad.evaluation.episode_map import Point
 from fewpad.evaluation.metrics import FIGURES
+from fewpad.evaluation.plots import det_curves, eer_by_shots, episode_map
 from fewpad.evaluation.scores import Trial
 from fewpad.evaluation.summary import Summary, mean_of, summarise
 from fewpad.tables import write_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 COLUMNS = (
     *("method", "country", "unseen", "shots", *FIGURES, "av_rank", "apcer", "bpcer", "apnrr", "bpnrr"),
@@ -79,17 +79,13 @@ class Results:
         """For `pandas.DataFrame`: a row for each method, country and number of shots. Rates are fractions."""
         return [cell.row for n in self.shot_counts for method in self.methods for cell in self.of(method, n)]
 
-    def plot_det(self, country: str | None = None) -> "Figure":
+    def plot_det(self, country: str | None = None) -> Figure:
         """A curve for each method, with the species and the unseen countries pooled."""
-        from fewpad.evaluation.plots import det_curves
-
         shown = (self._shown(method, self.shots, country) for method in self.methods)
         return det_curves({name: [t for cell in cells for t in cell.trials] for name, cells in shown if cells})
 
-    def plot_shots(self, country: str | None = None) -> "Figure":
+    def plot_shots(self, country: str | None = None) -> Figure:
         """Each method's mean EER by the number of shots."""
-        from fewpad.evaluation.plots import eer_by_shots
-
         rates: dict[str, dict[int, float]] = {}
         for method, shots in ((method, shots) for method in self.methods for shots in self.shot_counts):
             name, cells = self._shown(method, shots, country)
@@ -97,10 +93,8 @@ class Results:
                 rates.setdefault(name, {})[shots] = mean_of([cell.summary for cell in cells]).figures["eer"]
         return eer_by_shots(rates)
 
-    def plot_episode(self, method: str | None = None, country: str | None = None) -> "Figure":
+    def plot_episode(self, method: str | None = None, country: str | None = None) -> Figure:
         """A map of one episode's embeddings and prototypes. By default, of the first method and country."""
-        from fewpad.evaluation.plots import episode_map
-
         cell = self._chosen(method or self.methods[0], self.shots, country)[0]
         return episode_map(cell.points, f"{cell.method}, {cell.country}")
 
@@ -131,9 +125,3 @@ class Results:
 def file_name(name: str) -> str:
     """Names from a manifest can hold anything."""
     return quote(name, safe=" ", errors="replace").replace(".", "%2E")
-
-
-def in_percent(summary: Summary, figure: str) -> str:
-    """Such as `7.2 (5.9 to 8.8)`."""
-    ends = summary.intervals.get(figure)
-    return f"{100 * summary.figures[figure]:.1f}" + (f" ({100 * ends[0]:.1f} to {100 * ends[1]:.1f})" if ends else "")

@@ -19,7 +19,7 @@ from fewpad.data.photos import LabelledPhoto, by_country, listing_digest, thinne
 from fewpad.errors import ConfigError
 from fewpad.evaluation import protocols
 from fewpad.evaluation.confounds import confounds
-from fewpad.evaluation.episode_map import points_of, read_points, write_points
+from fewpad.evaluation.episode_map import Point, points_of
 from fewpad.evaluation.methods import Method, Source, method_of, name_of
 from fewpad.evaluation.protocols import Fold
 from fewpad.evaluation.results import Cell, Results, file_name
@@ -133,9 +133,11 @@ def _cells(
                     write_whole(seen_mark, b"The model was fitted on this country, so these scores are no evidence.\n")
                 embeddings = embeddings or scorer().embed(tracked(photos, country))
                 vectors = [None if embedding is None else scorer().vector(embedding) for embedding in embeddings]
-                write_points(map_path, points_of(_taken(draws[0].support, vectors), _taken(draws[0].queries, vectors)))
+                points = points_of(_taken(draws[0].support, vectors), _taken(draws[0].queries, vectors))
+                write_whole(map_path, json.dumps(points).encode())
                 write_scores(path, _trials(scorer(), photos, embeddings, draws))
-            yield (cell := Cell(name, country, shots, not seen_mark.exists(), read_scores(path), read_points(map_path)))
+            points = [Point(*values) for values in json.loads(map_path.read_bytes())]
+            yield (cell := Cell(name, country, shots, not seen_mark.exists(), read_scores(path), points))
         if not cell.has_figures:
             warnings.warn(f"{name} scored too few photos of {country}. Are they crops (--cropped)?", stacklevel=2)
         if seen_mark.exists():

@@ -139,3 +139,9 @@ def _figures(table: dict[str, tuple[Floats, np.ndarray]], subject_weights: Float
     scores = [values for values, _ in table.values()]
     weights = [subject_weights[..., owners] for _, owners in table.values()]
     return ErrorCurves.weighted(scores, weights, list(table)[1:]).figures()
+
+
+def in_percent(summary: Summary, figure: str) -> str:
+    """Such as `7.2 (5.9 to 8.8)`."""
+    ends = summary.intervals.get(figure)
+    return f"{100 * summary.figures[figure]:.1f}" + (f" ({100 * ends[0]:.1f} to {100 * ends[1]:.1f})" if ends else "")
