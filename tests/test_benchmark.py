@@ -4,12 +4,14 @@ import shutil
 from statistics import fmean
 
 import pytest
+from browsing import chromium
 from PIL import Image
 from small_data import TINY_OPTIONS, patch, write_collection, write_dlc2021
 
 import fewpad
 from experiments import few_shot_paper
-from fewpad.evaluation.scores import read_scores
+from fewpad.evaluation.results import Cell, Results
+from fewpad.evaluation.scores import Trial, read_scores
 from fewpad.learning.saving.runs import Run
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
@@ -91,6 +93,20 @@ def test_confounds_bad_files_and_hostile_names_in_the_report(cli, tmp_path):
     (row,) = rows_of(tmp_path / "out/results.csv")
     assert row["country"] == f"'{name}"
     assert float(row["bpnrr"]) > 0 == float(row["apnrr"])
+
+
+@pytest.mark.skipif(not shutil.which("chromedriver"), reason="chromium and chromedriver are not on the PATH")
+def test_the_reports_tables_fit_a_laptops_window(tmp_path):
+    labels, country = ("bona_fide", "composite", "print", "screen"), "rus_internalpassport"
+    trials = [Trial(str(n), "", c, n % 7 / 7, 0.5, country, "0", "retry") for n in range(9) for c in labels]
+    Results(4, "", [Cell("smolvlm-large-discriminative", country, 4, False, trials, [])], []).write(tmp_path)
+    with chromium() as driver:
+        driver.set_window_size(1024, 800)
+        driver.get((tmp_path / "report.html").as_uri())
+        edges = "return [...document.querySelectorAll('table')].map(t => innerWidth - t.getBoundingClientRect().right)"
+        room = driver.execute_script(edges)
+    assert len(room) == 2
+    assert min(room) >= 16  # the page's padding
 
 
 def test_an_unknown_method_lists_the_known(cli, collection, tmp_path):

@@ -26,7 +26,7 @@ LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "n
 TRAINED = ("densenet", "siglip", "smolvlm-generative", "smolvlm-discriminative")
 PROJECTIONS = {"q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"}
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
+pytestmark = [pytest.mark.usefixtures("blank_figures"), pytest.mark.filterwarnings("ignore:.*was fitted on chile")]
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,10 @@ def test_only_the_intended_weights_train(name, system, photos, tmp_path):
 def test_each_system_overfits_with_bona_fide_scoring_higher(name, system, photos, tmp_path):
     rate = 1e-3 if name == "densenet" else 1e-2
     config = system(
-        name, training__steps=40 if "smol" in name else 25, training__learning_rate=rate, training__batch_size=4
+        name,
+        training__steps={"siglip": 25, "densenet": 60}.get(name, 40),
+        training__learning_rate=rate,
+        training__batch_size=4,
     )
     train_weights(config, tmp_path / "run", photos)
     odds = odds_of(FewShotModel.load(tmp_path / "run"), [patch(photo.label, seed) for seed, photo in enumerate(photos)])
@@ -244,7 +247,8 @@ def test_class_weights_are_inverse_frequencies_and_the_rate_warms_up_then_falls(
 
 
 def test_a_missing_extra_gives_its_command_before_any_work(cli, collection, tmp_path, monkeypatch):
-    monkeypatch.setattr("fewpad.extras.find_spec", lambda _: None)
+    missing = ("open_clip", "transformers", "learn2learn")
+    monkeypatch.setattr("fewpad.extras.find_spec", lambda name: None if name in missing else name)
     for method, command in (("clip-zero-shot", '".[baselines]"'), ("siglip", '".[baselines]"'), ("anil", "==0.2.0")):
         code, _, errors = cli("benchmark", collection, "--methods", "fast", method, "--out", tmp_path / "out")
         assert (code, "pip install" in errors, command in errors, (tmp_path / "out").exists()) == (2, True, True, False)
