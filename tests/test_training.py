@@ -169,7 +169,7 @@ def test_a_folder_with_another_run_or_other_files_is_left_alone(photos, tmp_path
     [
         ("[training]\nlearning_rat = 1", "training.learning_rat: there is no such key"),
         ("[training]\nrounds = -1", "training.rounds: Input should be greater"),
-        ("[head]\nname = 'proto'", "choose from anil, "),
+        ("[head]\nname = 'proto'", "prototypical, relation"),
         ("[head]\nname = 'prompts'", "needs a backbone from open_clip"),
         ("[head]\nhiden = 3", "head.hiden: there is no such key"),
         ("[search.space]\n'head.dropout' = [0.5, 2]", "search.space: head.dropout"),

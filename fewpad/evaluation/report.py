@@ -37,7 +37,6 @@ def write_report(results: Results, path: Path, *, with_images: bool = False) -> 
         figures=FIGURES,
         classes=classes,
         in_percent=in_percent,
-        percent=lambda rate: "" if rate is None else f"{100 * rate:.1f}",
         chart=lambda cell: _svg(plots.det_and_histogram(cell.trials, classes[1:])),
         svg=_svg,
         worst=lambda cell: list(_worst_photos(cell)) if with_images else [],
