@@ -73,9 +73,9 @@ class Evidence:
             usual = np.mean([shot[COLOUR][np.argmax(shot[LAYOUT] @ facing)] for shot in self.bona_fide], axis=0)
             return {"Colours of this card": _colours(own), "Colours of real cards": _colours(usual)}
         if regions := self.regions():
-            return {"The marked part, up close": self._close_up(regions[0], 1.3 if self.verdict.region else 0.6)}
+            return {"Marked part, up close": self._close_up(regions[0], 1.3 if self.verdict.region else 0.6)}
         if self._grain_decided:
-            return {"The middle of the card, up close": self._close_up(np.array(self.verdict.quad, np.float32), 0.15)}
+            return {"The middle, up close": self._close_up(np.array(self.verdict.quad, np.float32), 0.15)}
         return {}
 
     @property
