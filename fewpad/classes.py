@@ -8,7 +8,8 @@ from fewpad.errors import DataError
 
 BONA_FIDE = "bona_fide"
 SPECIMEN = "specimen"
-STANDARD_SPECIES = ("print", "screen", "pvc", "composite")
+COMPOSITE = "composite"
+STANDARD_SPECIES = ("print", "screen", "pvc", COMPOSITE)
 LONGEST_CLASS = 200
 
 _SPELLINGS = {

@@ -30,6 +30,20 @@ class Vetoes(Limits):
     grey_copy: Veto = Veto(
         measure="colour_kept", min=0.3, needs=("colour",), species="print", reason="The card has lost its colours."
     )
+    composite: Veto = Veto(
+        measure="seam_log_odds",
+        max=2.0,
+        needs=("design", "surface"),
+        species="composite",
+        reason="Part of the card looks pasted on or overwritten.",
+    )
+
+
+class CompositeOffsets(Limits):
+    """How far a country's own shots move the composite check's limit, region by region, in log-odds."""
+
+    headroom: float = 1.0  # the limit stays this far above what most of its bona fide shots give
+    max_gain: float = 1.0  # and falls by no more than this where a composite shot was edited
 
 
 class QualityMargin(Limits):
@@ -68,6 +82,7 @@ class QualityMargin(Limits):
 class Policy(Limits):
     gates: Gates = Gates()
     vetoes: Vetoes = Vetoes()
+    composite_offsets: CompositeOffsets = CompositeOffsets()
     quality_margin: QualityMargin = QualityMargin()
     # Deviations that the mean of frames may lie above the worst, so that genuine ones cannot carry a glaring attack.
     max_frame_gain: float = 3.0

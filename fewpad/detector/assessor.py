@@ -4,14 +4,16 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fewpad.classes import BONA_FIDE, SPECIMEN
+from fewpad.classes import BONA_FIDE, COMPOSITE, SPECIMEN
 from fewpad.decision import Assessment, decide, score_of
+from fewpad.detector.composite.check import SEAMS, CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import LAYOUT, Support, kind_of, measures_of
 from fewpad.detector.head import Head
 from fewpad.detector.model import Model
 from fewpad.detector.species import SpeciesIndex
+from fewpad.imaging.geometry import ordered, to_photo
 from fewpad.imaging.quality import Kind, Measures
 from fewpad.results import Verdict
 
@@ -36,6 +38,7 @@ class Assessor:
         self.name, self.version, self.support, self.review_band = name, version, support, review_band
         self.policy, self.head, self.design = model.policy, Head(model, support), Design(model, support)
         self._species, self._usual, self.kind = SpeciesIndex(model, support), _usual(support), self.head.kind
+        self._composite = CompositeCheck.of(model, support, self.design)
         self.thresholds = {kind: score_of(-margin) for kind, margin in self.head.margins.items()}
         if threshold is not None:
             measured = measured_kinds or [self.kind]
@@ -46,9 +49,14 @@ class Assessor:
         if embedding.quad is None:
             return Assessment()
         features = embedding.features
+        measures, regions = Measures(measures_of(features) | self.design.measures(features)), {}
+        if self._composite and (suspicion := self._composite.suspicion(features)):
+            measures[SEAMS] = suspicion.log_odds
+            corners = ordered(to_photo(suspicion.box, embedding.card_quad))
+            regions[COMPOSITE] = tuple((round(x, 1), round(y, 1)) for x, y in corners.tolist())
         return Assessment(
             embedding.quad,
-            Measures(measures_of(features) | self.design.measures(features)),
+            measures,
             embedding.is_mirrored,
             shows=self.name,
             country=self.name,
@@ -57,6 +65,7 @@ class Assessor:
             threshold=self.thresholds[kind_of(features)],
             review_band=self.review_band,
             species=self._species.likeliest([features]),
+            regions=regions,
         )
 
     def verdict(self, *frames: Embedding) -> Verdict:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fewpad.decision.rules import NO_CARD
 from fewpad.detector.backbones import Backbone
+from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.features import COLOUR, FRAMED, LAYOUT, MEASURE, Features, measures_of
 from fewpad.detector.model import Model
 from fewpad.detector.runtime import load_backbone, load_graph
@@ -17,9 +18,9 @@ from fewpad.errors import ImageError, MissingFinderError, ModelError
 from fewpad.forking import delaying_forks
 from fewpad.imaging.decode import ImageSource, Source, decode, read_source
 from fewpad.imaging.finder import card_at, find_cards
-from fewpad.imaging.geometry import Floats, Pixels, area, ordered, rectangle, shared_area, size_of
+from fewpad.imaging.geometry import Floats, Pixels, area, card_size, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
-from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures
+from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures, photo_kind
 from fewpad.imaging.views import Card, flat_view
 from fewpad.parallel import Job, together
 from fewpad.results import Corners
@@ -101,7 +102,12 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
         colour = colour_pattern(flat)
         return {LAYOUT: layout_of(model, flat), COLOUR: np.stack([colour.ravel(), colour[::-1, ::-1].ravel()])}
 
-    features = dict(ChainMap(*together(*model.jobs(card), Job(measures), Job(design))))
+    def regions() -> Features:
+        length, height = card_size(card.quad)
+        is_patch = photo_kind(Measures(length=length, aspect=length / height), is_framed=False) == "patch"
+        return {REGIONS: model.composite.regions(flat)} if model.composite and not is_patch else {}
+
+    features = dict(ChainMap(*together(*model.jobs(card), Job(measures), Job(design), Job(regions))))
     flaws = gates.flaws(measures_of(features), Measures())
     return Embedding(name, model.fingerprint, corners, flaws, features, is_mirrored=is_mirrored)
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from fewpad.classes import BONA_FIDE
+from fewpad.classes import BONA_FIDE, COMPOSITE
+from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.features import Features, Support
 from fewpad.detector.heads.graph import GraphHead
 from fewpad.detector.heads.prototypical import PrototypicalHead
@@ -13,6 +14,11 @@ from fewpad.imaging.quality import KINDS, Kind
 HEADS = {"prototypical": PrototypicalHead, "graph": GraphHead, "shrinkage_lda": ShrinkageLdaHead}
 
 
+def is_left_to_seams(model: Model, label: str, shot: Features) -> bool:
+    """A composite is mostly a real card. Cues that never saw one would learn from it only to refuse real cards."""
+    return label == COMPOSITE and REGIONS in shot and COMPOSITE not in model.settings.species
+
+
 class Head:
     """`expected` is the evidence that new photos of each class are expected to have.
 
@@ -20,6 +26,7 @@ class Head:
     """
 
     def __init__(self, model: Model, support: Support) -> None:
+        support = {c: own for c, own in support.items() if not any(is_left_to_seams(model, c, shot) for shot in own)}
         self._head = HEADS[model.settings.head.kind](model, model.settings.head, support)
         counts = Counter(map(self._head.kind_of, support.get(BONA_FIDE, [])))
         self.kind: Kind = max(KINDS, key=counts.__getitem__)

@@ -16,6 +16,7 @@ from safetensors.numpy import load, save
 from fewpad.decision import Policy
 from fewpad.detector.adaptation import HeadWeights
 from fewpad.detector.backbones import Backbone
+from fewpad.detector.composite.networks import COMPOSITE_FILES, REGIONS_FILE, SEAMS_FILE, CompositeNetworks
 from fewpad.detector.features import LAYOUT, TEXTURE, TILES, Features
 from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
 from fewpad.detector.settings import FORMAT_VERSION, OLDEST_FORMAT, Settings
@@ -39,10 +40,11 @@ HEAD_FILE = "head.onnx"
 CARD_FILE = "README.md"
 RUN_FILE = "training.json"  # marks a folder as the work of `fewpad train`
 NETWORK_FILE = "network.json"  # and this as that of `FewShotModel.save`
-GRAPH_FILES = (FINDER_FILE, ENCODER_FILE, HEAD_FILE)
+GRAPH_FILES = (FINDER_FILE, ENCODER_FILE, HEAD_FILE, *COMPOSITE_FILES)
 FILES = (WEIGHTS_FILE, *GRAPH_FILES, CARD_FILE, SETTINGS_FILE)
 STAND_IN = "stand_in"
 SHIPPED_FINDER = PRESET_FOLDER / "finder" / FINDER_FILE  # the presets share it
+SHIPPED_COMPOSITE = tuple(PRESET_FOLDER / "composite" / name for name in COMPOSITE_FILES)  # and these
 
 Arrays = dict[str, Floats]
 Part = TypeVar("Part", bound="DataclassInstance")
@@ -71,6 +73,8 @@ class Model:
         paths = [folder / name for name in FILES]
         if source in SHIPPED:
             paths.append(SHIPPED_FINDER)
+        if source in PRESETS:
+            paths += SHIPPED_COMPOSITE
         try:
             return cls.from_files({path.name: path.read_bytes() for path in paths if path.exists()}, str(folder))
         except OSError as error:
@@ -99,7 +103,7 @@ class Model:
 
     def _require_parts(self) -> None:
         head = self.settings.head
-        needed: list[object] = [self.layout_projection, self.texture_prior, self.priors]
+        needed: list[object] = [self.layout_projection, self.texture_prior, self.priors, self.composite]
         if head.kind == "graph":
             needed += [self.part(StandIn, STAND_IN), self.graphs[ENCODER_FILE], self.graphs[HEAD_FILE]]
         else:
@@ -126,6 +130,11 @@ class Model:
     @property
     def finder(self) -> bytes | None:
         return self.graphs.get(FINDER_FILE)
+
+    @cached_property
+    def composite(self) -> CompositeNetworks | None:
+        settings = self.settings.composite
+        return settings and CompositeNetworks(settings, self.graphs[REGIONS_FILE], self.graphs[SEAMS_FILE])
 
     @cached_property
     def layout_projection(self) -> LayoutProjection:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validato
 
 from fewpad.decision import Policy
 from fewpad.detector.backbones import EFFICIENTNET, Backbone
+from fewpad.detector.composite.networks import CompositeSettings
 from fewpad.detector.views import AnyView, LayoutView
 from fewpad.imaging.quality import Kind
 
@@ -91,6 +92,7 @@ class Settings(Section):
     head: Annotated[PrototypicalSettings | GraphSettings | ShrinkageLdaSettings, Field(discriminator="kind")]
     layout: LayoutView
     finder_backbone: Backbone = EFFICIENTNET  # whose maps `finder.onnx` reads
+    composite: CompositeSettings | None = None  # of the composite check, if it has one
     policy: Policy = Policy()
 
     @classmethod

@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 
 from fewpad.classes import class_named, is_attack
 from fewpad.detector import features as names
+from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.model import SHIPPED, Model
 from fewpad.detector.settings import Section
 from fewpad.errors import DataError, ModelError, RegistryError, SupportError
@@ -186,6 +187,8 @@ def _check_shot(shot: StoredShot, model: Model) -> None:
         **{name: (1,) for name in features if name == names.FRAMED or name.startswith(names.MEASURE)},
         **({names.ENCODED: (None, len(model.texture_prior.centre))} if is_encoded else {names.TILE_ODDS: (None,)}),
     }
+    if model.composite and REGIONS in features:
+        shapes[REGIONS] = model.composite.settings.grid
     whole = [name for view in model.settings.views for name in getattr(view, "features", ())]
     if features.keys() & whole:
         shapes |= dict.fromkeys(whole, (None,)) | {name: prior.centre.shape for name, prior in model.priors.items()}

@@ -9,7 +9,7 @@ from safetensors.numpy import save
 
 from fewpad.classes import BONA_FIDE, SPECIMEN
 from fewpad.detector.features import kind_of
-from fewpad.detector.head import Head
+from fewpad.detector.head import Head, is_left_to_seams
 from fewpad.detector.model import Model, arrays_of
 from fewpad.detector.parts import PRIOR_RANK, Prior
 from fewpad.errors import RefusedChangeError
@@ -65,8 +65,9 @@ def left_out_margins(model: Model, shots: Shots) -> Iterator[tuple[StoredShot, f
         others = [shot for place, shot in enumerate(shots) if place % MAX_LEFT_OUT != start]
         if any(shot.label == BONA_FIDE for shot in others):
             head = Head(model, support_of(others))
-            for shot in (shot for shot in left_out if shot.label != SPECIMEN):
-                yield shot, head.evidence(shot.features) + head.margins[kind_of(shot.features)]
+            for shot in left_out:
+                if shot.label != SPECIMEN and not is_left_to_seams(model, shot.label, shot.features):
+                    yield shot, head.evidence(shot.features) + head.margins[kind_of(shot.features)]
 
 
 def store_refit(state: State, countries: Sequence[Shots], number: int | None = None) -> None:
@@ -89,7 +90,8 @@ def refit_without(state: State, deleted: Collection[int]) -> int:
 
 
 def _teaching(model: Model, shots: Shots) -> Shots:
-    sides = [side[-MAX_PER_SIDE:] for side in _sides([shot for shot in shots if model.reads_whole(shot.features)])]
+    usable = [s for s in shots if model.reads_whole(s.features) and not is_left_to_seams(model, s.label, s.features)]
+    sides = [side[-MAX_PER_SIDE:] for side in _sides(usable)]
     return [*sides[0], *sides[1]] if min(map(len, sides)) >= MIN_PER_SIDE else []
 
 

@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 from safetensors.numpy import load, save
 
+from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, Features, Support
 
-HALF_PRECISION = (LAYOUT, COLOUR)  # most of a shot's bytes, and compared only by cosine
+HALF_PRECISION = (LAYOUT, COLOUR, REGIONS)  # most of a shot's bytes: compared only by cosine, or rounded already
 
 
 @dataclass(frozen=True)

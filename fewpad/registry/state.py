@@ -10,10 +10,11 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from safetensors.numpy import load
 
-from fewpad.classes import STANDARD_SPECIES
+from fewpad.classes import COMPOSITE, STANDARD_SPECIES
 from fewpad.detector.assessor import Assessor
+from fewpad.detector.composite.check import CompositeCheck
 from fewpad.detector.design import Design
-from fewpad.detector.head import Head
+from fewpad.detector.head import Head, is_left_to_seams
 from fewpad.detector.model import Model
 from fewpad.errors import RegistryError
 from fewpad.imaging.geometry import Floats
@@ -138,12 +139,16 @@ class State:
         support, point = support_of(shots), self.store.operating_point(contents.operating_point)
         head, own_basis = Head(self.scorer, support), self._basis(shots)
         threshold, kind, source = point.threshold(head, own_basis)
+        taught = (c for c, own in support.items() if not any(is_left_to_seams(self.model, c, shot) for shot in own))
+        covered = {*taught, *self.model.settings.species}
+        if self.model.composite and CompositeCheck.of(self.model, support, Design(self.model, support)):
+            covered.add(COMPOSITE)
         return Country(
             name=contents.name,
             shots=counted(shot.label for shot in shots),
             threshold=threshold if kind == head.kind else max(threshold, own_threshold(head, head.kind)),
             threshold_source=source,
-            uncovered_species=tuple(s for s in STANDARD_SPECIES if s not in (*support, *self.model.settings.species)),
+            uncovered_species=tuple(s for s in STANDARD_SPECIES if s not in covered),
             calibration=point.calibration.summary(own_basis) if point.calibration else None,
             min_threshold=safe_floor(head),
             review_band=point.review_band,

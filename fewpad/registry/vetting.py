@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from fewpad.classes import BONA_FIDE, is_attack
+from fewpad.classes import BONA_FIDE, COMPOSITE, is_attack
+from fewpad.detector.composite.check import CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import LAYOUT, Features, Support, kind_of
@@ -49,6 +50,9 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
         for label, evidence in head.expected.items()
         if is_attack(label) and evidence > -head.margins[head.kind] and not design.is_grey_copy(support[label])
     ]
+    check = CompositeCheck.of(model, support, design)
+    if check and COMPOSITE not in head.expected and check.misses_most(support.get(COMPOSITE, [])):
+        remarks.append("Most composite shots show no seam, so such attacks may pass.")
     new = [StoredShot.of(label, shot) for label, own in shots.items() for shot in own if shot.model]  # none if held
     return Vetted(new, remarks, design)
 

@@ -4,12 +4,15 @@ import re
 
 import numpy as np
 
-from fewpad.classes import STANDARD_SPECIES
+from fewpad.classes import COMPOSITE, STANDARD_SPECIES
 from fewpad.detector.adaptation import HeadWeights
 from fewpad.detector.heads.prototypical import Space
 from fewpad.detector.model import Model
 
 OWN_TERMS = "The photos belong to whoever fitted this model, who sets its terms."
+COMPOSITE_CHECK = (
+    "It uses fewpad's composite check, which was trained on edits made by script, and is under CC BY-SA 4.0 too."
+)
 
 
 def model_card(model: Model, terms: str, training: str = "") -> str:
@@ -20,7 +23,8 @@ def model_card(model: Model, terms: str, training: str = "") -> str:
         f"| {_plain(domain)} | {', '.join(f'{count} {_plain(label)}' for label, count in counts.items())} |"
         for domain, counts in settings.fitted_on.items()
     )
-    unseen = [species for species in STANDARD_SPECIES if species not in settings.species]
+    seen = (*settings.species, *([COMPOSITE] if model.composite else []))
+    unseen = [species for species in STANDARD_SPECIES if species not in seen]
     finder = (
         "It uses fewpad's card finder, which is under CC BY-SA 4.0 because it was trained on DLC-2021."
         if model.finder
@@ -32,6 +36,7 @@ def model_card(model: Model, terms: str, training: str = "") -> str:
             "",
             "It scores photos of ID cards for presentation attacks, once a country is registered with it.",
             finder,
+            *([COMPOSITE_CHECK] if model.composite else []),
             "",
             "## What decides",
             "",
@@ -62,7 +67,8 @@ def model_card(model: Model, terms: str, training: str = "") -> str:
 
 
 def _deciders(model: Model) -> list[str]:
-    head, vetoes = model.settings.head, ", ".join(f"`{name}`" for name, _ in model.policy.vetoes)
+    head = model.settings.head
+    vetoes = ", ".join(f"`{name}`" for name, _ in model.policy.vetoes if name != COMPOSITE or model.composite)
     rules = f"The vetoes of its policy ({vetoes}) make a photo an attack whatever its cues say."
     if head.kind != "prototypical":
         return ["One cue, `network`, gives the score.", rules]

@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 
-from fewpad.detector.model import FINDER_FILE, SHIPPED_FINDER, Model
+from fewpad.detector.composite.networks import CompositeSettings
+from fewpad.detector.model import SHIPPED_COMPOSITE, SHIPPED_FINDER, Model
 
 
 def with_shipped_parts(model: Model) -> Model:
-    return replace(model, graphs={**model.graphs, FINDER_FILE: SHIPPED_FINDER.read_bytes()})
+    """The card finder and the composite check."""
+    graphs = {path.name: path.read_bytes() for path in (SHIPPED_FINDER, *SHIPPED_COMPOSITE)}
+    settings = model.settings.model_copy(update={"composite": CompositeSettings()})
+    return replace(model, settings=settings, graphs={**model.graphs, **graphs})
