@@ -7,7 +7,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -39,9 +39,9 @@ def _quantised(matrix: Floats) -> Arrays:
 
 # Only correctly rounded arithmetic, so that every machine makes the same bytes. Stored embeddings rely on that.
 OPERATIONS: dict[str, Callable[..., Arrays]] = {
-    "copy": lambda tensor: [tensor],
-    "fold": lambda *tensors: _folded(np.array(1e-5, np.float32), *tensors),
-    "fold_tensorflow": lambda *tensors: _folded(np.array(1e-3, np.float32), *tensors),
+    "copy": lambda *tensors: list(tensors),
+    "fold": partial(_folded, np.array(1e-5, np.float32)),
+    "fold_tensorflow": partial(_folded, np.array(1e-3, np.float32)),
     "quantise": _quantised,
 }
 

@@ -92,9 +92,9 @@ def _video(content: bytes) -> Iterator["VideoStream"]:
         yield stream
 
 
-def _packets(stream: "VideoStream") -> list["Packet"]:
+def _packets(stream: "VideoStream") -> list["Packet[VideoStream]"]:
     """The length is read from the packets: browsers state none, and a header can lie."""
-    packets: list[Packet] = []
+    packets: list[Packet[VideoStream]] = []
     for packet in stream.container.demux(stream):  # type: ignore[attr-defined]
         if packet.is_corrupt:
             raise EOFError("a frame is incomplete")
@@ -106,7 +106,7 @@ def _packets(stream: "VideoStream") -> list["Packet"]:
     return packets
 
 
-def _runs(packets: list["Packet"], affordable: int) -> list[list["Packet"]]:
+def _runs(packets: list["Packet[VideoStream]"], affordable: int) -> list[list["Packet[VideoStream]"]]:
     """Evenly spaced keyframes. If they are few, each with as many of the next frames as can be afforded."""
     keys = [number for number, packet in enumerate(packets) if packet.is_keyframe]
     if len(keys) >= MAX_KEYFRAMES:
@@ -115,7 +115,7 @@ def _runs(packets: list["Packet"], affordable: int) -> list[list["Packet"]]:
     return [packets[key : min(end, key + 1 + affordable // len(keys))] for key, end in zip(keys, ends, strict=False)]
 
 
-def _decoded(stream: "VideoStream", runs: list[list["Packet"]]) -> Iterator["VideoFrame"]:
+def _decoded(stream: "VideoStream", runs: list[list["Packet[VideoStream]"]]) -> Iterator["VideoFrame"]:
     for run in runs:
         for packet in (*run, None):
             yield from (frame for frame in stream.codec_context.decode(packet) if not frame.is_corrupt)

@@ -25,7 +25,8 @@ def whole_jpeg(image: Image.Image, content: bytes) -> Pixels | Image.Image:
         if LOSSES.search(str(warning)):
             raise
         # Cameras write harmless oddities, but libjpeg gives only its first warning, which can hide a loss.
-        if np.isin(image.crop((max(0, image.width - 8), image.height - 1, *image.size)), (127, 128)).all():
+        last_pixels = np.asarray(image.crop((max(0, image.width - 8), image.height - 1, *image.size)))
+        if np.isin(last_pixels, (127, 128)).all():
             raise EOFError("its last rows are missing") from None
     return image
 

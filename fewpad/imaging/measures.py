@@ -57,8 +57,8 @@ def fine_detail(grey: Pixels) -> float:
     rows, columns = grey.shape[0] // side, grey.shape[1] // side
     if not rows * columns:
         return 0.0
-    blocks = grey[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
-    blocks = blocks.astype(np.float32, order="C").reshape(-1, side, side)
+    grid = grey[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
+    blocks = grid.astype(np.float32, order="C").reshape(-1, side, side)
     waves, bands = _detail_bands()
     spectra = waves @ (blocks - blocks.mean(axis=(1, 2), keepdims=True)) @ waves.T
     fine, coarse = bands @ np.einsum("bij,bij->ij", spectra, spectra).ravel() / len(blocks)
