@@ -6,7 +6,7 @@ from dataclasses import replace
 from fewpad.detector.embedding import Embedding, cards_in, embed_card, layout_of
 from fewpad.detector.features import LAYOUT, kind_of, measures_of
 from fewpad.detector.model import Model
-from fewpad.imaging.finder import each_half_hidden
+from fewpad.imaging.finder import each_half_hidden, working_copy
 from fewpad.imaging.geometry import Floats, Pixels, area, ordered, shared_area
 from fewpad.imaging.quality import FLAT_SIZE
 from fewpad.imaging.views import Card, flat_view
@@ -40,8 +40,7 @@ def _outlines(model: Model, card: Card, is_declared_crop: bool, has_corners: boo
     if is_declared_crop:
         yield from ((replace(card, quad=inner.quad), 1) for inner in cards_in(card.pixels, *finder)[:1])
         return
-    for photo in each_half_hidden(card.pixels, card.quad):
-        halves = (
-            half for half in cards_in(photo, *finder) if 0.2 < shared_area(half.quad, card.quad) / area(card.quad) < 0.7
-        )
-        yield from ((replace(half, pixels=card.pixels), 2) for half in halves)
+    small, scale = working_copy(card.pixels)
+    for photo in each_half_hidden(small, card.quad / scale):
+        halves = (Card(card.pixels, half.quad * scale, half.is_crop) for half in cards_in(photo, *finder))
+        yield from ((half, 2) for half in halves if 0.2 < shared_area(half.quad, card.quad) / area(card.quad) < 0.7)

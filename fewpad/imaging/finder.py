@@ -56,8 +56,8 @@ class _Guess:
 
 def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     """The corners of each card in the photo, largest first."""
-    times = halvings(max(size_of(pixels)) / MIN_WORKING_SIDE, pixels)
-    photo = _brightened(halved(pixels, times))
+    small, scale = working_copy(pixels)
+    photo = _brightened(small)
     cards = next(filter(None, (_cards_at(photo, side, segment) for side in OVERVIEW_SIDES)), [])
     cards = cards or _touching_cards(photo, segment)
     surest = max((card.confidence for card in cards), default=0)
@@ -65,11 +65,17 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     max_ink = max((ink for _, ink in printed), default=0)
     quads = sorted((quad for quad, ink in printed if ink >= MIN_INK_BESIDE * max_ink), key=area, reverse=True)
     return [
-        ordered(quad * 2**times)
+        ordered(quad * scale)
         for rank, quad in enumerate(quads)
         if area(quad) >= MIN_SECOND_CARD * area(quads[0])
         and all(shared_area(quad, larger) < 0.3 * area(quad) for larger in quads[:rank])
     ]
+
+
+def working_copy(pixels: Pixels) -> tuple[Pixels, int]:
+    """The photo at the size at which cards are sought, and how many times smaller that is."""
+    times = halvings(max(size_of(pixels)) / MIN_WORKING_SIDE, pixels)
+    return halved(pixels, times), 2**times
 
 
 def _cards_at(photo: Pixels, overview_side: int, segment: Segmenter) -> list[_Guess]:
