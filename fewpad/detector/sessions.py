@@ -26,6 +26,7 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()
 
 MAX_THREADS = 8  # for one photo; these networks are too small to use more
+MAX_COPIED_BYTES = 50_000_000  # of weights that a process may hold twice
 CPU = "CPUExecutionProvider"
 # TF32 would round differently from a CPU, and a registry may be used on both.
 CUDA = ("CUDAExecutionProvider", {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"})
@@ -41,6 +42,7 @@ class Network:
 
     def __init__(self, graph: Path | bytes, weights: Path | None = None) -> None:
         self._graph, self._weights, self._uses_cuda = graph, weights, HAS_CUDA
+        self._is_large = weights is not None and weights.stat().st_size > MAX_COPIED_BYTES
         self._sessions: dict[tuple[int, bool], Any] = {}
         self._loading = threading.Lock()  # or each thread would load its own copy
         _networks.add(self)
@@ -58,12 +60,20 @@ class Network:
         return self._run(inputs, on_cuda=False)
 
     def _run(self, inputs: tuple[NDArray[np.generic], ...], on_cuda: bool) -> list[Floats]:
-        key = (1 if is_worker() else min(usable_cores(), MAX_THREADS), on_cuda)
-        with self._loading:
-            if key not in self._sessions:
-                self._sessions[key] = self._load(*key)
-        session = self._sessions[key]
+        session = self._session(on_cuda)
         return session.run(None, {node.name: array for node, array in zip(session.get_inputs(), inputs, strict=True)})
+
+    def _session(self, on_cuda: bool) -> Any:
+        """A worker's has one thread. But each session copies the weights, so a large network keeps only one."""
+        threaded = (min(usable_cores(), MAX_THREADS), on_cuda)
+        with self._loading:
+            is_shared = self._is_large and threaded in self._sessions
+            key = (1, on_cuda) if is_worker() and not is_shared else threaded
+            if key not in self._sessions:
+                if self._is_large:
+                    self._sessions.clear()
+                self._sessions[key] = self._load(*key)
+            return self._sessions[key]
 
     def _load(self, threads: int, on_cuda: bool) -> Any:
         options = onnxruntime.SessionOptions()
