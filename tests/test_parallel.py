@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from conftest import NORTH, fast_model, photo
 
+from fewpad.detector import runtime
+from fewpad.detector.backbones import MOBILENET
 from fewpad.detector.embedding import embed
 from fewpad.parallel import Job, mapped, together, usable_cores
 
@@ -53,3 +55,12 @@ def test_a_photo_has_the_same_features_on_one_thread_as_on_several():
 
 def test_a_lone_item_stays_on_the_callers_thread():
     assert list(mapped(lambda _: threading.get_ident(), [0])) == [threading.get_ident()]
+
+
+@pytest.mark.parametrize(("max_bytes", "threads"), [(10**9, [1, 2]), (0, [2])])
+def test_a_process_holds_a_large_network_once(monkeypatch, max_bytes, threads):
+    monkeypatch.setattr("fewpad.detector.sessions.MAX_COPIED_BYTES", max_bytes)
+    network, views = runtime._backbone.__wrapped__(MOBILENET.first(1)), np.zeros((2, 1, 32, 32, 3), np.uint8)
+    for run in (mapped, map, mapped):
+        list(run(network, views))
+    assert sorted(count for count, _ in network._sessions) == threads

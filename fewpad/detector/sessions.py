@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import warnings
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -35,6 +35,15 @@ HAS_CUDA = CUDA[0] in onnxruntime.get_available_providers()
 if HAS_CUDA:
     with redirect_stdout(sys.stderr):  # stdout may be a table of verdicts
         onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+
+# The networks take turns, so they share one arena for their activations. It grows by just what is asked for.
+with suppress(RuntimeError):  # the host program has registered one, which will do
+    onnxruntime.create_and_register_allocator(
+        onnxruntime.OrtMemoryInfo(
+            "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+        ),
+        onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}),
+    )
 
 
 class Network:
@@ -80,6 +89,7 @@ class Network:
         options.intra_op_num_threads = threads
         # Several networks take turns, and one that spins on after its run steals the core from the next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.use_env_allocators", "1")
         if self._weights:
             folder = str(self._weights.resolve().parent)
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
