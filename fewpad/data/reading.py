@@ -49,7 +49,8 @@ class PhotoReader:
 
     @cached_property
     def _found(self) -> np.ndarray:
-        return cached(f"{self._key} quads", lambda: {"quads": np.float32([c.quad for c in self._located()])})["quads"]
+        found = cached(f"{self._key} quads", lambda: {"quads": np.array([c.quad for c in self._located()], np.float32)})
+        return found["quads"]
 
     def _located(self) -> list[Card]:
         finder = _finder()[0] if self._needs_finder else None

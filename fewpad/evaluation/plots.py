@@ -58,12 +58,11 @@ def episode_map(points: Sequence[Point], title: str = "") -> Figure:
     axes = figure.subplots()
     for label, colour in zip(in_class_order(point.label for point in points), cycle(COLOURS)):
         shots, queries = (np.reshape([p[2:] for p in points if p[:2] == (label, s)], (-1, 2)) for s in (True, False))
-        axes.scatter(*queries.T, s=12, alpha=0.5, linewidths=0, color=colour, label=f"{label}, queries")
+        axes.scatter(queries[:, 0], queries[:, 1], 12, colour, alpha=0.5, linewidths=0, label=f"{label}, queries")
         if len(shots):
-            axes.scatter(*shots.T, s=36, marker="s", edgecolors="black", color=colour, label=f"{label}, shots")
-            axes.scatter(
-                *shots.mean(0), s=240, marker="*", edgecolors="black", color=colour, label=f"{label}, prototype"
-            )
+            x, y = shots.T
+            axes.scatter(x, y, 36, colour, marker="s", edgecolors="black", label=f"{label}, shots")
+            axes.scatter(x.mean(), y.mean(), 240, colour, marker="*", edgecolors="black", label=f"{label}, prototype")
     axes.set(title=title, xlabel="First principal component", ylabel="Second", xticks=[], yticks=[])
     return _with_legend(figure, axes.collections)
 

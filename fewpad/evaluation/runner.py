@@ -124,14 +124,16 @@ def _cells(
         return method.prepare(fold.training, model_folder(out, name, fold))
 
     for country, photos in test.items():
-        folder, embeddings = out / "scores" / file_name(name) / file_name(country), list[Any]()
+        folder = out / "scores" / file_name(name) / file_name(country)
+        embeddings: list[Any] = []
         seen_mark = folder / "not-unseen.txt"
         for shots, draws in episodes[country].items():
             path, map_path = folder / f"{shots}-shot.csv", folder / f"{shots}-shot.map.json"
             if not (path.exists() and map_path.exists()):
                 if scorer().provenance.has_seen([photo for photo in fold.test if photo.country == country]):
                     write_whole(seen_mark, b"The model was fitted on this country, so these scores are no evidence.\n")
-                embeddings = embeddings or scorer().embed(tracked(photos, country))
+                if not embeddings:
+                    embeddings += scorer().embed(tracked(photos, country))
                 vectors = [None if embedding is None else scorer().vector(embedding) for embedding in embeddings]
                 points = points_of(_taken(draws[0].support, vectors), _taken(draws[0].queries, vectors))
                 write_whole(map_path, json.dumps(points).encode())

@@ -113,7 +113,8 @@ class FewShotModel(nn.Module):
         arrays = (np.concatenate([rows[:0], *(shot for _, shot in pairs)]), shares.reshape(-1, len(one_hot)), rows)
         support, membership, asked = (torch.from_numpy(array).to(self.device) for array in arrays)
         with self._evaluating():
-            odds = torch.cat([log_odds(self.head(support, membership, some)) for some in asked.split(ROWS_AT_ONCE)])
+            batches = torch.split(asked, ROWS_AT_ONCE)
+            odds = torch.cat([log_odds(self.head(support, membership, batch)) for batch in batches])
         sizes = np.array([len(query) for query in queries])
         return np.add.reduceat(odds.cpu().numpy().astype(float), np.cumsum(sizes) - sizes) / sizes
 

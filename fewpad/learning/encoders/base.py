@@ -58,7 +58,7 @@ class PixelEncoder(BaseEncoder):
         super().__init__()
         self.config = validated(BackboneConfig, options, "Encoder")
         self.config.require_installed()
-        table = {"kind": view} if isinstance(view, str) else dict(view)
+        table: dict[str, Any] = {"kind": view} if isinstance(view, str) else dict(view)
         if table.get("kind") == "tiles" and not table.get("sets"):
             table["sets"] = TILE_VIEW.sets
         self.view = validated(EncoderView, table | {"side": side}, "Encoder")

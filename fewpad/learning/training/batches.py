@@ -39,7 +39,9 @@ class Batches(Dataset[Batch]):
         self.vectors: dict[int, NDArray[Any]] = {}  # by place. They are small enough to keep
 
     def inputs(self, place: int) -> NDArray[Any]:
-        if (views := self.vectors.get(place)) is None and (views := self._load(self._photos[place])).ndim < 4:
+        if place in self.vectors:
+            return self.vectors[place]
+        if (views := self._load(self._photos[place])).ndim < 4:
             self.vectors[place] = views
         return views
 
@@ -85,7 +87,7 @@ class Shuffled(Batches):
         classes, self.size = in_class_order(photo.label for photo in photos), settings.batch_size
         self._targets = np.array([classes.index(photo.label) for photo in photos])
         if settings.class_weights:
-            groups = np.arange(len(classes)).clip(max=1 if is_binary else None)
+            groups = np.arange(len(classes)).clip(max=1 if is_binary else len(classes))
             counts = np.bincount(groups[self._targets])
             self.class_weights = torch.tensor(len(photos) / (len(counts) * counts[groups]), dtype=torch.float32)
 
