@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from fewpad.classes import BONA_FIDE
-from fewpad.detector.parts import Prior, halved_precision
+from fewpad.detector.parts import Prior, halved_precision, unit
 from fewpad.imaging.geometry import Floats
 from fewpad.learning.presets.samples import Sample
 
+SHRINKAGE, DOMAIN_SHARE = 1.0, 1.0
 SIMULATED_WORTH = 0.15  # a domain with simulated attacks, against one with real ones
 
 
@@ -28,10 +30,23 @@ def fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> P
         attacks = _grouped((sample for sample in samples if sample.label in labels), name)
         steps = {d: rows.mean(axis=0) - means[d, True] for (d, _), rows in attacks.items() if (d, True) in means}
         worths = [SIMULATED_WORTH if domain in simulated else 1 for domain in steps]
-        step = np.average(list(steps.values()), axis=0, weights=worths) if steps else 0
-        return space.whitened(space.centre + step).astype(np.float32)
+        return np.average(list(steps.values()), axis=0, weights=worths) if steps else 0 * centre
 
-    return replace(space, step=-step_to(species), species_steps=np.stack([step_to([label]) for label in species]))
+    # A good direction is blind to how domains differ too: an ID card is flat and full of print, as a screen is.
+    step = -step_to(species)
+    shifts = np.array([mean - centre + (0 if real else step) for (_, real), mean in means.items()])
+    nuisance = np.concatenate([residuals, shifts * (DOMAIN_SHARE / len(shifts)) ** 0.5])
+    species_steps = [space.whitened(centre + step_to([label])) for label in species]
+    return replace(space, step=_discriminant(space, nuisance, step), species_steps=np.array(species_steps, np.float32))
+
+
+def _discriminant(space: Prior, nuisance: Floats, step: Floats) -> Floats:
+    """Against all the nuisance, of which the whitened space knows only the main axes. Its length is the step's along it."""
+    rows, scaled = np.asarray(nuisance / space.deviation, np.float32), (step / space.deviation).astype(np.float32)
+    covariance = LinearOperator((len(step),) * 2, lambda v: SHRINKAGE * v + rows.T @ (rows @ v) / 2, dtype=np.float32)
+    weights = cg(covariance, scaled, rtol=1e-3, maxiter=200)[0]
+    direction = unit(weights + (space.axes @ weights * space.damping / (1 - space.damping)) @ space.axes)
+    return np.asarray(direction * (direction @ space.whitened(space.centre + step)), np.float32)
 
 
 def _grouped(samples: Iterable[Sample], name: str) -> dict[tuple[str, bool], Floats]:
