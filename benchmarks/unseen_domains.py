@@ -1,41 +1,56 @@
-"""Error rates on domains that the model was not fitted on: `python -m benchmarks.unseen_domains DATA`.
+"""Error rates on domains that the model never saw: `python -m benchmarks.unseen_domains DATA --save MODELS`.
 
-DATA holds `recapture/` and `dlc2021-edges/`. Each domain in turn is left out of the fit, registered from four photos
-a class, and measured on its other subjects. Every method gets the same episodes.
+DATA holds `recapture/`, `dlc2021-edges/` and `midv500/`. Each camera in turn is left out of the whole recipe: the tile
+network, the priors, the head's episodes and the margins. One ID type of each data set is left out with it. Each is then
+registered from a few photos a class, and measured on its other subjects. Every method gets the same episodes.
 """
 
 import argparse
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
-from fewpad.learning.presets.estimators import fit_model
 from numpy.typing import NDArray
 
 from benchmarks.paper_embedding import paper_embeddings
+from experiments.presets import preset_photos, preset_samples
 from fewpad.classes import BONA_FIDE
-from fewpad.data.collection import read_collection
-from fewpad.data.episodes import EpisodeSampler
-from fewpad.data.photos import LabelledPhoto, by_country, thinned
-from fewpad.detector.backbones import SIGLIP
+from fewpad.data import EpisodeSampler, LabelledPhoto
+from fewpad.data.photos import by_country, has_both_sides, thinned
 from fewpad.detector.features import Features
 from fewpad.detector.head import Head
-from fewpad.detector.model import SHIPPED_FINDER, Model
+from fewpad.detector.model import Model
+from fewpad.errors import DataError
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
-from fewpad.learning.presets.fit import samples_of
-from fewpad.learning.presets.recipes import RECIPES, SIGLIP_VIEW
+from fewpad.learning.presets.recipes import RECIPES
+from fewpad.learning.presets.samples import Sample
+from fewpad.learning.presets.shipped import with_shipped_parts
+from fewpad.learning.presets.training import Folds, fit_model
 
-SETS = ("recapture", "dlc2021-edges")
-SHOTS, EPISODES, MAX_PER_CLASS = 4, 20, 150
+SHOTS, EPISODES, MAX_PER_CLASS = (1, 4, 16, 32), 20, 150
 
 Shots = dict[str, list[int]]  # places in a domain's list of photos
 Scorer = Callable[[Shots, list[int]], tuple[list[float], float]]  # gives the queries' scores, and the threshold
 
 
-def error_rates(photos: Sequence[LabelledPhoto], scorer: Scorer) -> NDArray[np.float64]:
+def left_out_models(samples: Sequence[Sample], domains: Sequence[str], folder: Path) -> dict[str, Model]:
+    """Kept as `<recipe>-without-<domain>`, for each of the domains."""
+    if not all((folder / f"{name}-without-{domains[-1]}" / "model.json").exists() for name in RECIPES):
+        folds = Folds.of(others := [sample for sample in samples if sample.domain not in domains])
+        for name in RECIPES:
+            model = with_shipped_parts(fit_model(name, others, folds))
+            for domain in domains:
+                model.save(folder / f"{name}-without-{domain}")
+    return {name: Model.load(folder / f"{name}-without-{domains[0]}") for name in RECIPES}
+
+
+def error_rates(photos: Sequence[LabelledPhoto], shots: int, scorer: Scorer) -> NDArray[np.float64]:
     rates = []
-    for episode in EpisodeSampler(photos, shots=SHOTS, queries=None, length=EPISODES):
+    for episode in EpisodeSampler(photos, shots=shots, queries=None, length=EPISODES):
         queries = [place for own in episode.queries.values() for place in own]
         values, threshold = scorer(episode.support, queries)
         scores = dict(zip(queries, values, strict=True))
@@ -45,59 +60,59 @@ def error_rates(photos: Sequence[LabelledPhoto], scorer: Scorer) -> NDArray[np.f
     return np.asarray(100 * np.mean(rates, axis=0))
 
 
-def our_scorer(model: Model, features: Sequence[Features], *, bona_fide_only: bool) -> Scorer:
-    def score(shots: Shots, queries: list[int]) -> tuple[list[float], float]:
-        labels = [BONA_FIDE] if bona_fide_only else list(shots)
-        head = Head(model, {label: [features[index] for index in shots[label]] for label in labels})
-        return [head.evidence(features[index]) for index in queries], -head.allowance
+def our_scores(
+    model: Model, features: Sequence[Features], labels: Sequence[str], shots: Shots, queries: list[int]
+) -> tuple[list[float], float]:
+    """With the shots of those labels alone."""
+    head = Head(model, {label: [features[place] for place in shots[label]] for label in labels})
+    kind = "crop" if model.reads_whole(features[0]) else "patch"
+    return [head.evidence(features[place]) for place in queries], -head.margins[kind]  # type: ignore[index]
 
-    return score
 
-
-def paper_scorer(embeddings: NDArray[np.float32]) -> Scorer:
+def paper_scores(embeddings: NDArray[np.float32], shots: Shots, queries: list[int]) -> tuple[list[float], float]:
     """The log-odds of bona fide under a softmax of distances to the class means. It accepts from even odds."""
+    logits = {
+        label: -np.linalg.norm(embeddings[queries] - embeddings[taken].mean(axis=0), axis=1)
+        for label, taken in shots.items()
+    }
+    return (logits.pop(BONA_FIDE) - np.logaddexp.reduce(list(logits.values()))).tolist(), 0.0
 
-    def score(shots: Shots, queries: list[int]) -> tuple[list[float], float]:
-        logits = {
-            label: -np.linalg.norm(embeddings[queries] - embeddings[taken].mean(axis=0), axis=1)
-            for label, taken in shots.items()
-        }
-        return (logits.pop(BONA_FIDE) - np.logaddexp.reduce(list(logits.values()))).tolist(), 0.0
 
-    return score
+def methods(models: dict[str, Model], samples: Sequence[Sample], with_paper: bool) -> Iterator[tuple[str, int, Scorer]]:
+    """Each one's name, its shots a class, and its scorer."""
+    for name, model in models.items():
+        scores = partial(our_scores, model, [model.tile_network.condensed(sample.features) for sample in samples])
+        for shots in SHOTS:
+            yield f"{name}, {shots} shots", shots, partial(scores, sorted({sample.label for sample in samples}))
+        yield f"{name}, 4 bona fide shots alone", 4, partial(scores, [BONA_FIDE])
+        yield f"{name}, shots switched off", 4, partial(scores, [])
+    if with_paper:
+        yield "paper's embedding, untrained", 4, partial(paper_scores, paper_embeddings([s.photo.path for s in samples]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--save", type=Path, help="keep each model in SAVE/<recipe>-without-<domain>")
-    parser.add_argument("--float32", action="store_true", help="also measure `default` without int8")
+    parser.add_argument("--save", type=Path, required=True, help="keeps each model. Those that are there are used")
+    parser.add_argument("--paper", action="store_true", help="also measure the few-shot paper's embedding")
     args = parser.parse_args()
-    if args.float32:
-        view = SIGLIP_VIEW.model_copy(update={"backbone": SIGLIP.model_copy(update={"is_int8": False})})
-        RECIPES["float32"] = RECIPES["default"].model_copy(update={"context": view})
-    collections = {name: read_collection(args.data / name) for name in SETS}
-    everything = [photo for photos in collections.values() for photo in photos]
-    samples = {name: dict(zip(everything, samples_of(everything, name, None), strict=True)) for name in RECIPES}
-    for set_name, collection in collections.items():
-        table: dict[str, list[NDArray[np.float64]]] = {}
-        domains = by_country(thinned(collection, MAX_PER_CLASS))
-        for domain, photos in domains.items():
-            scorers = {"paper's embedding, untrained": paper_scorer(paper_embeddings([p.path for p in photos]))}
-            for name in RECIPES:
-                model = fit_model(name, [sample for sample in samples[name].values() if sample.domain != domain])
-                if args.save:
-                    replace(model, finder=SHIPPED_FINDER.read_bytes()).save(args.save / f"{name}-without-{domain}")
-                assert model.cues
-                features = [model.cues.read_tiles(samples[name][photo].features) for photo in photos]
-                scorers[name] = our_scorer(model, features, bona_fide_only=False)
-                scorers[f"{name}, bona fide only"] = our_scorer(model, features, bona_fide_only=True)
-            for method, scorer in scorers.items():
-                table.setdefault(method, []).append(error_rates(photos, scorer))
-        print(f"\n| {set_name} | EER | APCER | BPCER | EER of {', '.join(domains)} |\n|---|---|---|---|---|")
-        for method, rates in table.items():
-            means = " | ".join(f"{rate:.1f}" for rate in np.mean(rates, axis=0))
-            print(f"| {method} | {means} | {', '.join(f'{rate[0]:.1f}' for rate in rates)} |", flush=True)
+    samples, photos = preset_samples(args.data), by_country(thinned(preset_photos(args.data), MAX_PER_CLASS))
+    as_taken, sets = {sample.photo: sample for sample in samples if sample.is_as_taken}, defaultdict(list)
+    for domain, own in photos.items():
+        sets[own[0].path.relative_to(args.data).parts[0]].append(domain)
+    rates: dict[str, dict[str, NDArray[np.float64]]] = defaultdict(dict)
+    for left_out in zip_longest(*sets.values()):
+        models = left_out_models(samples, domains := list(filter(None, left_out)), args.save)
+        for domain in (domain for domain in domains if has_both_sides(photos[domain])):
+            for method, shots, scorer in methods(models, [as_taken[photo] for photo in photos[domain]], args.paper):
+                with suppress(DataError):  # it has too few photos for so many shots
+                    rates[method][domain] = error_rates(photos[domain], shots, scorer)
+    for name, domains in sets.items():
+        print(f"\n| {name} | EER | APCER | BPCER | EER of {', '.join(domains)} |\n|---|---|---|---|---|")
+        for method, own in rates.items():
+            if measured := [own[domain] for domain in domains if domain in own]:
+                means = " | ".join(f"{rate:.1f}" for rate in np.mean(measured, axis=0))
+                print(f"| {method} | {means} | {', '.join(f'{own[d][0]:.1f}' if d in own else '-' for d in domains)} |")
 
 
 if __name__ == "__main__":

@@ -46,10 +46,14 @@ def is_same(ours: NDArray[Any], torchs: NDArray[Any]) -> bool:
 def by_stage(model: onnx.ModelProto) -> list[bytes]:
     """Protocol buffers that follow each other are read as one, so the first few of these are a network too."""
     graph, weights = model.graph, {tensor.name: tensor for tensor in model.graph.initializer}
-    ends = {name: place + 1 for place, node in enumerate(graph.node) for name in node.output}
-    parts, start = [], 0
+    parts, left = [], list(graph.node)
     for output in graph.output:
-        nodes, start = graph.node[start : ends[output.name]], ends[output.name]
+        needed, nodes, later = {output.name}, list[onnx.NodeProto](), list[onnx.NodeProto]()
+        for node in reversed(left):
+            if is_needed := not needed.isdisjoint(node.output):
+                needed.update(node.input)
+            (nodes if is_needed else later).insert(0, node)
+        left = later
         own = [weights.pop(name) for node in nodes for name in node.input if name in weights]
         parts.append(onnx.ModelProto(graph=onnx.GraphProto(node=nodes, initializer=own, output=[output])))
     inputs = onnx.GraphProto(name=graph.name, input=graph.input, value_info=graph.value_info)
@@ -87,7 +91,7 @@ def write_graph(backbone: Backbone, folder: Path) -> None:
             tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
             external_data_helper.set_external_data(tensor, file_name, offsets[tensor.name], array.nbytes)
             tensor.ClearField("raw_data")
-    stages = [model.SerializeToString()] if backbone.is_transformer else by_stage(model)
+    stages = by_stage(model)
     blueprint = Blueprint(
         backbone=backbone,
         tail_start=tail_start,

@@ -1,7 +1,8 @@
 """The arithmetic of the presets' head. It is written once for NumPy, which checks, and torch, which trains.
 
 A photo is a few *readings*, how bona fide it looks to each prior, and one whitened *embedding*. Bona fide shots say
-how high a design reads. With attack shots too, the photo is also compared with a prototype of each side.
+how high a design reads. With attack shots too, the photo is also compared with a prototype of each side, and with
+the nearest shot of each.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from types import ModuleType
 from typing import Any
 
 Array = Any  # NumPy's or torch's
+
+FAR = 1e4  # taken from a product, it hides that shot
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class HeadWeights:
     ridge: Array  # the larger, the nearer each prototype is to the plain mean of its shots
     trust: Array  # the log-odds that the prototypes aim to give a shot
     correction: Array  # the share of a shot's own readings that they aim to undo
+    nearest: Array  # the weight of being nearer to one bona fide shot than to any attack shot
     gap_share: Array  # of the gap between the two sides' readings, which widens the margin
     biases: Array  # with no shots, bona fide shots, and both. Fitted margins replace them
 
@@ -46,7 +50,10 @@ class Adaptation:
 def adapted(weights: HeadWeights, readings: Array, products: Array, is_real: Array, xp: ModuleType) -> Adaptation:
     """`products` are those of the shots' embeddings with each other, and `is_real` is 1 or 0 for each shot."""
     real, fake = is_real.sum(), (1 - is_real).sum()
-    levels = (is_real @ readings + weights.level_shots * weights.levels) / (real + weights.level_shots)
+    # Shots of one design are far more alike than those of assorted things, and so say more about their level.
+    likeness = (is_real @ products @ is_real / weights.views.sum() - real) / (real * real - real) if real > 1 else 0
+    level_shots = weights.level_shots * (1 - likeness) ** 2
+    levels = (is_real @ readings + level_shots * weights.levels) / (real + level_shots)
     plain = Adaptation(weights.readings if real else weights.blind_readings, levels)
     if not (real and fake):
         return plain
@@ -61,8 +68,15 @@ def adapted(weights: HeadWeights, readings: Array, products: Array, is_real: Arr
     duals = inverse @ targets
     shot_weights = duals - shares * duals.sum()
     gap = weights.gap_share * 2 * (odds * signs) @ shares
-    left_out = targets - duals / xp.diagonal(inverse)
+    others = products - FAR * xp.diag(xp.ones_like(is_real))
+    left_out = targets - duals / xp.diagonal(inverse) + nearest_odds(weights, others, is_real, xp)
     return Adaptation(plain.weights, levels, shot_weights, -to_midpoint @ shot_weights, gap, left_out)
+
+
+def nearest_odds(weights: HeadWeights, products: Array, is_real: Array, xp: ModuleType) -> Array:
+    """`products` has a row for each query and a column for each shot."""
+    real, fake = (xp.amax(products - FAR * hidden, axis=1) for hidden in (1 - is_real, is_real))
+    return weights.nearest * (real - fake)
 
 
 def capped(odds: Array, limit: float, xp: ModuleType) -> Array:

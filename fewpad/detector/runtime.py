@@ -31,13 +31,10 @@ def load_graph(graph: bytes) -> Network:
 def load_backbone(backbone: Backbone) -> Callable[[Pixels], list[Floats]]:
     """From a batch of RGB bytes, channels last, to the output of each stage.
 
-    A transformer takes one image of 224 px. It runs all its blocks, and adds their pooled output.
+    A transformer takes one image of 224 px. After its last block it adds its pooled output.
     """
     with delaying_forks(), _loading:
-        network = _backbone(backbone)
-    if not backbone.is_transformer:
-        return network
-    return lambda pixels: [*(outputs := network(pixels))[: backbone.stages], outputs[-1]]
+        return _backbone(backbone)
 
 
 def use_networks_in(folder: Path) -> None:

@@ -56,11 +56,11 @@ class Blueprint(BaseModel):
     steps: list[tuple[str, list[Place]]]  # their results, end to end, are the weights file
     file_name: str
     file_crc32: int
-    stage_ends: list[int]  # a convolutional network's graph, cut at one of these, is the network up to that stage
+    stage_ends: list[int]  # the graph, cut at one of these, is the network up to that stage
 
     def graph(self, stages: int) -> bytes:
         whole = (GRAPH_FOLDER / f"{self.backbone.architecture}.onnx").read_bytes()
-        return whole if self.backbone.is_transformer else whole[: self.stage_ends[stages - 1]]
+        return whole if stages == self.backbone.stages else whole[: self.stage_ends[stages - 1]]
 
     def is_sound(self, path: Path) -> bool:
         """Nothing else would notice damage to a file that holds only numbers."""

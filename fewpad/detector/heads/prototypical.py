@@ -1,4 +1,4 @@
-"""The presets' head: the model's priors, and prototypes in the country's FAISS index."""
+"""The presets' head: the model's priors, and the shots and prototypes in the country's FAISS index."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from fewpad.classes import BONA_FIDE, SPECIMEN
-from fewpad.detector.adaptation import Adaptation, HeadWeights, adapted, capped
+from fewpad.detector.adaptation import HeadWeights, adapted, capped, nearest_odds
 from fewpad.detector.features import TEXTURE, TILE_ODDS, TILES, Features, Support, kind_of
 from fewpad.detector.model import Model
 from fewpad.detector.parts import Prior, unit, worst_third
@@ -53,50 +53,46 @@ class Space:
 
 
 class Enrolment:
-    """A country's shots of one sort, whole photos or patches."""
+    """A country's shots of one sort, whole photos or patches. Its index holds the two prototypes, then the shots."""
 
     def __init__(self, model: Model, branch: Branch, is_photo: bool, shots: Support, max_gain: float) -> None:
         self._branch, self._max_gain, self._space = branch, max_gain, Space.of(model, is_photo)
-        weights = model.part(HeadWeights, "head.photo" if is_photo else "head.patch")
-        self._scales = np.sqrt(weights.views).repeat(self._space.widths)
-        self._labels = np.array([label for label, own in shots.items() for _ in own], str)
+        self._weights = model.part(HeadWeights, "head.photo" if is_photo else "head.patch")
+        self._scales = np.sqrt(self._weights.views).repeat(self._space.widths)
+        self._labels = [label for label, own in shots.items() for _ in own]
+        self._is_real = is_real = np.array([label == BONA_FIDE for label in self._labels], float)
+        self.real, self.fake = int(is_real.sum()), int((1 - is_real).sum())
         self._readings, embeddings = self._space([shot for own in shots.values() for shot in own])
         embeddings *= self._scales
-        is_real = (self._labels == BONA_FIDE).astype(float)
-        self.real, self.fake = int(is_real.sum()), int((1 - is_real).sum())
-        self._with_attacks = adapted(weights, self._readings, (embeddings @ embeddings.T).astype(float), is_real, np)
+        self._head = adapted(self._weights, self._readings, (embeddings @ embeddings.T).astype(float), is_real, np)
         self._index = VectorIndex(len(self._scales))
-        if (own := self._with_attacks.shot_weights) is not None:
+        if (own := self._head.shot_weights) is not None:
             self._index.add(np.array([own * is_real, own * (is_real - 1)], np.float32) @ embeddings)
-
-    @property
-    def shots(self) -> Shots:
-        return "none" if not self.real else "both" if self.fake else "bona_fide"
+            self._index.add(embeddings)
 
     def margin(self, kind: Kind, shots: Shots) -> float:
         margins = self._branch.margins.get(kind) or next(iter(self._branch.margins.values()))
-        return margins[shots] + (self._gain(self._with_attacks.gap) if shots == "both" else 0)
+        return margins[shots] + (self._gain(self._head.gap) if shots == "both" else 0)
 
     def shares(self, features: Features) -> dict[str, float]:
         readings, embedding = self._space([features])
-        shares = self._cues(self._with_attacks, readings[0])
-        if len(self._index):
-            similarities, sides = self._index.search(embedding * self._scales, 2)
-            real, fake = similarities[0, np.argsort(sides[0])]
-            shares[SHOTS] = self._gain(real - fake + self._with_attacks.offset)
-        return shares
+        if not len(self._index):
+            return self._cues(readings[0])
+        products, places = self._index.search(embedding * self._scales, len(self._index))
+        real, fake, *shots = products[0, np.argsort(places[0])].tolist()
+        nearest = nearest_odds(self._weights, np.array([shots]), self._is_real, np)[0]
+        return self._cues(readings[0]) | {SHOTS: self._gain(real - fake + self._head.offset + nearest)}
 
     def left_out(self) -> list[tuple[str, dict[str, float]]]:
-        """Each shot's class, and its shares under the prototypes of the others."""
-        shares = [self._cues(self._with_attacks, readings) for readings in self._readings]
-        if len(self._index) and min(self.real, self.fake) > 1:
-            for own, odds in zip(shares, self._with_attacks.left_out, strict=True):
-                own[SHOTS] = self._gain(odds)
-        return list(zip(self._labels.tolist(), shares, strict=True))
+        """Each shot's class, and its shares beside the other shots."""
+        shares = list(map(self._cues, self._readings))
+        if min(self.real, self.fake) > 1:
+            shares = [own | {SHOTS: self._gain(odds)} for own, odds in zip(shares, self._head.left_out, strict=True)]
+        return list(zip(self._labels, shares, strict=True))
 
-    def _cues(self, adaptation: Adaptation, readings: Floats) -> dict[str, float]:
+    def _cues(self, readings: Floats) -> dict[str, float]:
         shares: dict[str, float] = defaultdict(float)
-        for name, odds in zip(self._space.readings, adaptation.prior_odds(readings).tolist(), strict=True):
+        for name, odds in zip(self._space.readings, self._head.prior_odds(readings).tolist(), strict=True):
             shares[self._branch.cues[name]] += odds / self._branch.deviation
         return dict(shares)
 
@@ -119,9 +115,9 @@ class PrototypicalHead:
 
     def margin(self, kind: Kind) -> tuple[float, str]:
         own = self._enrolment(kind != PATCH and self._settings.photo is not None)
-        if own.shots == "none":
+        if not own.real:
             return own.margin(kind, "none"), "the model's prior alone, since no bona fide photo is registered"
-        if own.shots == "bona_fide" or not self._may_gain:
+        if not (own.fake and self._may_gain):
             return own.margin(kind, "bona_fide"), f"the model's prior margin below {own.real} bona fide shots"
         source = f"the model's prior and the gap between {own.real} bona fide shots and {own.fake} attack shots"
         return own.margin(kind, "both"), source

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from fewpad.detector.adaptation import HeadWeights, adapted, capped
+from fewpad.detector.adaptation import HeadWeights, adapted, capped, nearest_odds
 from fewpad.learning.heads.base import Head
 
 SIGNED = ("levels", "biases")  # the other weights are positive, and learned as logarithms
@@ -54,13 +54,14 @@ class AdaptivePrototypical(Head):
         """Log-odds but for a bias, which a fitted margin replaces."""
         weights, widths = self.weights(branch := self.branch_of(queries.shape[1])), self.widths[branch]
         readings, *features = torch.cat([support, queries]).split([TILE_READINGS + len(widths), *widths], dim=1)
-        count = len(support)
+        count, is_real = len(support), (membership[:, 0] > 0).float()
         products = torch.stack([rows @ rows[:count].T for rows in features], dim=2) @ weights.views
-        head = adapted(weights, readings[:count], products[:count], (membership[:, 0] > 0).float(), torch)
+        head = adapted(weights, readings[:count], products[:count], is_real, torch)
         odds = head.prior_odds(readings[count:]).sum(dim=1)
         if head.shot_weights is None:
             return odds
-        gains = products[count:] @ head.shot_weights + head.offset, head.gap
+        nearest = nearest_odds(weights, products[count:], is_real, torch)
+        gains = products[count:] @ head.shot_weights + head.offset + nearest, head.gap
         return odds + sum(capped(gain, self.max_gain, torch) for gain in gains)
 
 
@@ -77,6 +78,7 @@ def _untrained(features: int) -> HeadWeights:
         ridge=1,
         trust=4,
         correction=0.3,
+        nearest=0.5,
         gap_share=0.1,
         biases=[2, 2, 2],
     )

@@ -12,7 +12,7 @@ from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.model import FewShotModel
 from fewpad.learning.presets.margins import Rows, usable_domains
 
-EPISODES_PER_DOMAIN, MAX_EPISODES, QUERIES, LEARNING_RATE = 100, 1500, 6, 0.03
+EPISODES_PER_DOMAIN, MAX_EPISODES, QUERIES, LEARNING_RATE = 200, 1600, 12, 0.04
 SHOTS, BONA_FIDE_ONLY = (0, 1, 2, 4, 4, 4, 8, 16), 0.3
 
 

@@ -1,8 +1,10 @@
 """Where a head accepts: fitted on episodes of domains that its priors never saw."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from statistics import mode
+from typing import get_args
 
 import numpy as np
 import torch
@@ -19,9 +21,10 @@ from fewpad.learning.training.batches import EpisodeDataset
 Rows = Mapping[LabelledPhoto, Floats]  # a row for each take of the photo
 Margins = dict[Kind, dict[Shots, float]]
 
-MARGIN_EPISODES, MARGIN_SHOTS = 8, 4
-MARGINS = np.linspace(0.5, 4, 176)  # the candidates, in deviations
+MARGIN_EPISODES, MARGIN_SHOTS = 12, 4
+MARGINS = np.linspace(0.5, 4.5, 201)  # the candidates, in deviations
 UNFITTED_MARGIN = 2.0
+MIN_DEVIATION = 0.75  # in log-odds. A few photos can be very alike by chance
 APCER_TO_BPCER = 0.8  # a passed attack costs more than a second try
 BPCER_WITHOUT_ATTACKS = 0.02  # for a kind of photo of which no real attack was seen
 SOFTNESS = 0.15  # deviations. Errors are counted softly, so that a margin between parted classes lies half way
@@ -34,32 +37,31 @@ def fit_margins(
     simulated: Sequence[str] = (),
     deviation: float | None = None,
 ) -> tuple[float, Margins]:
-    """The deviation of bona fide photos, and the margins of each kind. Simulated attacks have no say."""
-    odds: dict[tuple[Kind, Shots, bool], list[Floats]] = defaultdict(list)  # of each episode
+    """The deviation, and the margins of each kind. The `simulated` domains count only with their bona fide photos."""
+    odds: dict[tuple[Kind, Shots], tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
     for photos in usable_domains(rows, MARGIN_SHOTS, 1) or usable_domains(rows, 1, 1):
-        kind = max(sorted(counts := [kinds[photo] for photo in photos]), key=counts.count)
-        shots = MARGIN_SHOTS if usable_domains({photo: rows[photo] for photo in photos}, MARGIN_SHOTS, 1) else 1
-        episodes = EpisodeSampler(photos, shots=shots, queries=None, length=MARGIN_EPISODES)
-        dataset = EpisodeDataset(episodes, rows.__getitem__)
-        for support, membership, queries, targets in map(dataset.__getitem__, range(MARGIN_EPISODES)):
-            counts_by_shots: dict[Shots, int] = {"none": 0, "bona_fide": shots, "both": len(support)}
-            for name, count in counts_by_shots.items():
-                with torch.no_grad():
-                    values = head.evidence(support[:count], membership[:count], queries).numpy()  # type: ignore[arg-type]
-                odds[kind, name, True].append(values[targets == 0])
-                if photos[0].country not in simulated:
-                    odds[kind, name, False].append(values[targets > 0])
-    spreads = {
-        is_real: [values.var() for (kind, name, side), own in odds.items() for values in own
-                  if side and name == "bona_fide" and len(values) > 1 and ((kind, name, False) in odds) == is_real]
-        for is_real in (True, False)
-    }  # fmt: skip
-    deviation = deviation or max(1.0, float(np.sqrt(np.mean(spreads[True] or spreads[False] or [1]))))
+        kind, is_real = mode(kinds[photo] for photo in photos), photos[0].country not in simulated
+        for shots, bona_fide, attacks in _episodes(head, {photo: rows[photo] for photo in photos}):
+            if is_real or shots != "both":
+                odds[kind, shots][0].append(bona_fide)
+                odds[kind, shots][1].extend([attacks] * is_real)
+    # Photos of assorted things vary more than cards of one design do, so the steadiest kind sets the scale.
+    spreads = [np.mean([own.var() for own in real]) ** 0.5 for (_, s), (real, _) in odds.items() if s == "bona_fide"]
+    deviation = deviation or max(MIN_DEVIATION, float(min(spreads, default=1)))
     margins: Margins = defaultdict(dict)
-    for kind, name, _ in list(odds):
-        sides = ([values / deviation for values in odds.get((kind, name, side), [])] for side in (True, False))
-        margins[kind][name] = _margin(*sides)
-    return deviation, dict(margins)
+    for (kind, shots), sides in odds.items():
+        margins[kind][shots] = _margin(*([values / deviation for values in side] for side in sides))
+    return deviation, {kind: {"both": own["bona_fide"], **own} for kind, own in margins.items()}
+
+
+def _episodes(head: AdaptivePrototypical, rows: Rows) -> Iterator[tuple[Shots, Floats, Floats]]:
+    """The odds of one domain's bona fide queries and of its attacks."""
+    shots = MARGIN_SHOTS if usable_domains(rows, MARGIN_SHOTS, 1) else 1
+    episodes = EpisodeDataset(EpisodeSampler(list(rows), shots=shots, queries=None), rows.__getitem__)
+    for support, membership, queries, targets in map(episodes.__getitem__, range(MARGIN_EPISODES)):
+        for name, count in zip(get_args(Shots), (0, shots, len(support)), strict=True):
+            odds = head.evidence(torch.as_tensor(support[:count]), membership[:count], torch.as_tensor(queries))
+            yield name, odds[targets == 0].numpy(force=True), odds[targets > 0].numpy(force=True)
 
 
 def _margin(real: list[Floats], fake: list[Floats]) -> float:

@@ -1,6 +1,6 @@
 """Shrinkage LDA over many domains: how a feature varies within a class, and which way attacks lie."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -12,7 +12,8 @@ from fewpad.detector.parts import Prior, halved_precision, unit
 from fewpad.imaging.geometry import Floats
 from fewpad.learning.presets.samples import Sample
 
-SHRINKAGE, DOMAIN_SHARE = 1.0, 1.0
+SHRINKAGE = 0.5  # of the covariance towards its diagonal, for the direction
+RETAKING = 0.7  # how much more the direction must shun what retaking changes
 SIMULATED_WORTH = 0.15  # a domain with simulated attacks, against one with real ones
 
 
@@ -34,19 +35,30 @@ def fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> P
 
     # A good direction is blind to how domains differ too: an ID card is flat and full of print, as a screen is.
     step = -step_to(species)
-    shifts = np.array([mean - centre + (0 if real else step) for (_, real), mean in means.items()])
-    nuisance = np.concatenate([residuals, shifts * (DOMAIN_SHARE / len(shifts)) ** 0.5])
+    shifts = np.array(
+        [mean - centre + (0 if real else step) for (d, real), mean in means.items() if (d, True) in means]
+    )
+    nuisance = np.concatenate([residuals, _retaking(samples, name) * RETAKING, shifts / len(shifts) ** 0.5])
     species_steps = [space.whitened(centre + step_to([label])) for label in species]
     return replace(space, step=_discriminant(space, nuisance, step), species_steps=np.array(species_steps, np.float32))
 
 
 def _discriminant(space: Prior, nuisance: Floats, step: Floats) -> Floats:
-    """Against all the nuisance, of which the whitened space knows only the main axes. Its length is the step's along it."""
+    """Against all the nuisance, of which the whitened space knows only the main axes. It is as long as the step."""
     rows, scaled = np.asarray(nuisance / space.deviation, np.float32), (step / space.deviation).astype(np.float32)
     covariance = LinearOperator((len(step),) * 2, lambda v: SHRINKAGE * v + rows.T @ (rows @ v) / 2, dtype=np.float32)
     weights = cg(covariance, scaled, rtol=1e-3, maxiter=200)[0]
     direction = unit(weights + (space.axes @ weights * space.damping / (1 - space.damping)) @ space.axes)
     return np.asarray(direction * (direction @ space.whitened(space.centre + step)), np.float32)
+
+
+def _retaking(samples: Sequence[Sample], name: str) -> Floats:
+    """How noise, scale and compression move a photo, weighted as residuals are."""
+    as_taken = {sample.photo: sample.features[name] for sample in samples if sample.is_as_taken}
+    retaken = [sample for sample in samples if not (sample.is_as_taken or sample.is_simulated)]
+    sizes, moves = Counter(s.domain for s in retaken), [0 * samples[0].features[name]]
+    moves += [(s.features[name] - as_taken[s.photo]) / (sizes[s.domain] * len(sizes)) ** 0.5 for s in retaken]
+    return np.array(moves, np.float32)
 
 
 def _grouped(samples: Iterable[Sample], name: str) -> dict[tuple[str, bool], Floats]:

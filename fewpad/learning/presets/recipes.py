@@ -12,7 +12,7 @@ class Recipe(Section):
     cues: dict[str, str]  # each feature, and the cue that a verdict counts it under
 
 
-MAX_GAIN = 3.0
+MAX_GAIN = 3.0  # in log-odds; see PrototypicalSettings
 FINDER_BACKBONE = MOBILENET  # whose maps the shipped finder reads
 LAYOUT_VIEW = LayoutView(backbone=MOBILENET.first(4), size=(224, 144), output=3, dimensions=32, min_similarity=0.35)
 TILE_VIEW = TileView(
@@ -45,26 +45,11 @@ ALIASED_VIEW = AliasedView(
     margin=0.03,
     features={"scene": ("moments", (0, 1, 2, 3, 4, 5)), "moire": ("log_covariance", (3,))},
 )
-MOBILENET_JIGSAW = JigsawView(
-    backbone=MOBILENET,
-    side=224,
-    card_lengths=(None, 700),
-    features={"pieces": ("moments", (0, 1, 2, 3, 4, 5)), "grain": ("log_covariance", (1, 2))},
-)
-SIGLIP_JIGSAW = JigsawView(
-    backbone=SIGLIP,
-    side=224,
-    card_lengths=(None, 700),
-    features={"sig": ("means", (3, 5, 7)), "pool": ("means", (12,))},
+JIGSAW_VIEW = JigsawView(
+    backbone=SIGLIP.first(8), side=224, card_lengths=(None, 700), features={"jigsaw": ("means", (3, 5, 7))}
 )
 
 PATCH_CUES = {TILES: "surface", TEXTURE: "surface"}
-SHARED_CUES = PATCH_CUES | {"moire": "surface", "scene": "scene"}
-RECIPES = {
-    "default": Recipe(
-        views=(TILE_VIEW, ALIASED_VIEW, SIGLIP_JIGSAW), cues=SHARED_CUES | {"sig": "surface", "pool": "scene"}
-    ),
-    "fast": Recipe(
-        views=(TILE_VIEW, ALIASED_VIEW, MOBILENET_JIGSAW), cues=SHARED_CUES | {"grain": "surface", "pieces": "scene"}
-    ),
-}
+FAST = Recipe(views=(TILE_VIEW, ALIASED_VIEW), cues=PATCH_CUES | {"moire": "surface", "scene": "scene"})
+DEFAULT = Recipe(views=(*FAST.views, JIGSAW_VIEW), cues=FAST.cues | {"jigsaw": "surface"})
+RECIPES = {"default": DEFAULT, "fast": FAST}

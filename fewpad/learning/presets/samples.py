@@ -21,6 +21,7 @@ Take = tuple[str | None, int]  # what the photo is simulated to be, if anything,
 
 TAKES: tuple[Take, ...] = ((None, 0), (None, 1), (None, 2))
 # For a country that has no attacks. Its bona fide photos pass the same simulated camera, so that is no cue.
+MORE_TAKES: tuple[Take, ...] = ((None, 6), (None, 7), (None, 8))
 SIMULATED_TAKES: tuple[Take, ...] = ((BONA_FIDE, 0), (BONA_FIDE, 3), ("screen", 0), ("screen", 4), ("print", 5))
 
 
@@ -58,7 +59,7 @@ def samples_of(photos: Sequence[LabelledPhoto], views: Sequence[FrozenView]) -> 
     seen: dict[bytes, LabelledPhoto] = {}
     for photo in tracked(photos, "Embedding"):
         is_simulated = photo.country in lacking and photo.label == BONA_FIDE
-        samples += (own := list(takes_of(photo, views, TAKES + SIMULATED_TAKES * is_simulated)))
+        samples += (own := list(takes_of(photo, views, TAKES + (SIMULATED_TAKES + MORE_TAKES) * is_simulated)))
         twin = seen.setdefault(own[0].features[TEXTURE].tobytes(), photo)
         if twin.label != photo.label:
             raise DataError(f"{twin.path} and {photo.path} are one photo in two classes.")

@@ -46,7 +46,7 @@ class Folds:
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "Folds":
         """Whole domains, of each sort in turn. Where a sort has only one, its subjects."""
-        sorts = defaultdict(list)
+        sorts, samples = defaultdict(list), _teaching(samples)
         for sample in samples:
             sorts[sample.is_whole, FRAMED in sample.features].append(sample.photo)
         numbers = {}
@@ -68,6 +68,7 @@ class Folds:
 
 def fit_model(name: str, samples: Sequence[Sample], folds: Folds | None = None) -> Model:
     """A model of the named recipe, without a finder or a card. The same samples give the same model."""
+    samples = _teaching(samples)
     real = [sample for sample in samples if sample.is_as_taken]
     if not _has_contrast(real):
         raise DataError(f"Fitting needs a country with {MIN_PER_CLASS} or more bona fide photos and as many attacks.")
@@ -108,18 +109,26 @@ def _fit_branch(
         if own := [sample for sample in samples if folds.numbers[sample.photo] == fold]:
             space = Space(priors_of(folds.without(samples, fold)))
             for sample, row in zip(own, rows_of(space, [network.condensed(s.features) for s in own]), strict=True):
-                takes[replace(sample.photo, label=sample.label)].append(row)
+                if sample.take[0] != BONA_FIDE:  # photographed twice over, it would widen the margins
+                    takes[replace(sample.photo, label=sample.label)].append(row)
     rows: Rows = {photo: np.stack(own) for photo, own in takes.items()}
     priors, is_patch = priors_of(samples), cues is PATCH_CUES
     head = AdaptivePrototypical({"own": Space(priors).widths}, MAX_GAIN)
-    train_head(head, rows)
+    simulated = sorted({sample.domain for sample in samples if sample.is_simulated})
+    train_head(head, {photo: own for photo, own in rows.items() if photo.country not in simulated})
     kinds: dict[LabelledPhoto, Kind] = {
         replace(s.photo, label=s.label): PATCH if is_patch else "frame" if FRAMED in s.features else "crop"
         for s in samples
     }
-    deviation, margins = fit_margins(head, rows, kinds, sorted({s.domain for s in samples if s.is_simulated}))
+    deviation, margins = fit_margins(head, rows, kinds, simulated)
     margins = margins or {next(iter(kinds.values())): dict.fromkeys(get_args(Shots), UNFITTED_MARGIN)}
     return priors, head.learned("own"), Branch(cues=cues, deviation=deviation, margins=margins)
+
+
+def _teaching(samples: Sequence[Sample]) -> list[Sample]:
+    """Attacks with no bona fide photo beside them would teach only their camera."""
+    domains = {sample.domain for sample in samples if sample.label == BONA_FIDE}
+    return [sample for sample in samples if sample.domain in domains]
 
 
 def _has_contrast(samples: Sequence[Sample]) -> bool:
