@@ -61,7 +61,7 @@ def portrait_of(rng: Generator, heads: list[tuple[Array, Array]], size: Array, *
     photo = photo ** log_uniform(rng, 0.6, 2) * rng.uniform(0.55, 1.05) * 255
     photo = photo * np.float32([1, 0.8, 0.68]) ** rng.uniform(0.3, 1.4)
     body = np.zeros_like(cover)
-    if rng.random() < 0.7:
+    if rng.random() < 0.55:
         cv2.ellipse(body, (60, 165), (int(rng.uniform(55, 90)), int(rng.uniform(30, 50))), 0, 0, 360, 1, -1)
     if rng.random() < 0.25:
         cv2.ellipse(body, (60, 90), (int(rng.uniform(45, 60)), int(rng.uniform(70, 90))), 0, 0, 360, 1, -1)
@@ -72,7 +72,8 @@ def portrait_of(rng: Generator, heads: list[tuple[Array, Array]], size: Array, *
     for x in (43, 77) * (rng.random() < 0.15):
         cv2.ellipse(photo, (x, 72), (14, 9), 0, 0, 360, (30, 30, 30), 2)
     layers = np.dstack([photo.mean(axis=2, keepdims=True).repeat(3, 2) if grey else photo, np.maximum(cover, body)])
-    pose = cv2.getRotationMatrix2D((60, 150), rng.normal(0, 3), rng.uniform(0.85, 1.15))
+    # A large head is cut off by the window, in straight edges that are no seams.
+    pose = cv2.getRotationMatrix2D((rng.normal(60, 10), rng.uniform(80, 150)), rng.normal(0, 3), rng.uniform(0.85, 1.45))
     layers = cv2.warpAffine(layers[:, :: pick(rng, (1, -1))].astype(np.float32), pose, (120, 150), borderMode=1)
     layers = scaled(layers, size)
     return layers[..., :3], layers[..., 3]
@@ -83,7 +84,7 @@ def tint(rng: Generator, level: float, spread: float) -> Array:
 
 
 def ornaments(rng: Generator, count: int) -> Array:
-    """Inks for a whole design: a wash, and the boxes, bands and lettering that look like edits but are on every card."""
+    """Inks for a whole design: a wash, and boxes, bands and lettering that look like edits but are on every card."""
     wash = 245 * np.exp(-np.abs(clouds(rng, SIZE // 4, int(rng.integers(2, 7)))) * rng.uniform(0, 0.35) ** 2)
     inks = scaled(wash.astype(np.uint8), SIZE)
     for _ in range(count):
@@ -128,6 +129,20 @@ def with_fittings(rng: Generator, design: Design) -> Design:
     return replace(design, issue=issue)
 
 
+def reshape_head(rng: Generator, card: Array, box: Array) -> None:
+    """Grow or shrink it in place, up to the portrait's border, which stays: a few holders then stand for many."""
+    (left, top), (right, bottom) = box.astype(int)
+    portrait = card[top:bottom, left:right]
+
+    def stretched(length: int) -> Array:
+        along, growth, shift = np.linspace(-1, 1, length), rng.uniform(-0.12, 0.3), rng.normal(0, 0.05)
+        return (along - (growth * along + shift) * (1 - along**6) + 1) * (length - 1) / 2
+
+    x, y = np.meshgrid(stretched(right - left), stretched(bottom - top))
+    moved = cv2.remap(portrait, x.astype(np.float32), y.astype(np.float32), 1, borderMode=cv2.BORDER_REPLICATE)
+    lay(card, (left, top), cv2.blur(np.pad(block(portrait.shape[1::-1])[4:-4, 4:-4], 4), (7, 7)), moved)
+
+
 def restyled(rng: Generator, cards: list[RealCard]) -> Design:
     """A real design, often under more inks, so that a few designs and grey prints stand for many."""
     holders = sorted({card.holder for card in cards})
@@ -138,7 +153,10 @@ def restyled(rng: Generator, cards: list[RealCard]) -> Design:
 
     def issue(holder: int) -> Array:
         pixels = pick(rng, [card for card in cards if card.holder == holders[holder % len(holders)]]).pixels
-        return np.array(pixels) if inks is None else cv2.multiply(pixels, inks, scale=1 / 235)
+        card = np.array(pixels)
+        if rng.random() < 0.6:
+            reshape_head(rng, card, box)
+        return card if inks is None else cv2.multiply(card, inks, scale=1 / 235)
 
     return Design(issue, box, len(holders) == 1)
 
@@ -200,7 +218,7 @@ def drawn(rng: Generator, real: list[RealCard], heads: list[tuple[Array, Array]]
     if has_zone:
         lay(blank, (0, 305), block((600, 80)) * rng.random(), (240, 240, 235))
         fields += [((20, y), face[3], 560, 20, False) for y in (315, 348)]
-    backdrop = tint(rng, rng.uniform(170, 255), pick(rng, (0.02, 0.05, 0.25))) if rng.random() < 0.55 else None
+    backdrop = tint(rng, rng.uniform(170, 255), pick(rng, (0.02, 0.05, 0.25))) if rng.random() < 0.45 else None
     backdrop_spread, grey, black = pick(rng, (0.02, 0.05, 0.12)), rng.random() < 0.5, rng.uniform(10, 80)
     window = blurred(np.pad(block(size - 8), 4), pick(rng, (0, 0, 0, 3)))
     ghost, signature = rng.uniform((left, 60), (right - 70, 280)), rng.uniform((30, 230), (430, 330))

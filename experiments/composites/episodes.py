@@ -17,7 +17,7 @@ from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import rectified
 
 SHOTS, QUERIES = 3, 5
-DRAWN_SHARE, FICTIONAL_SHARE = 0.39, 0.06
+DRAWN_SHARE, FICTIONAL_SHARE = 0.45, 0.05
 
 
 def real_cards(data: Path) -> dict[str, list[RealCard]]:
@@ -59,9 +59,9 @@ class Episodes:
     def query(self, rng: Generator, design: Design, holder: int, other: int) -> tuple[Array, Array]:
         card = blurred(design.issue(holder), pick(rng, (0, 0, 0, 0.6, 1)))  # an edit may be sharper than the photo
         layers = [np.zeros(SIZE[::-1], np.uint8)] * 2
-        if rng.random() < 0.6:
+        if rng.random() < 0.52:
             # Where all frames show one person, so must the edit: "the face differs" would win there, and be useless.
-            if design.has_one_holder or rng.random() < 0.65:
+            if design.has_one_holder or rng.random() < 0.72:
                 donor, box = design.issue(other), design.box
             else:
                 stranger = pick(rng, self.real)

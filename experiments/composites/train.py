@@ -23,7 +23,7 @@ from fewpad.detector.composite.networks import levelled
 
 TRAINING_TYPES = ("alb_id", "esp_id", "lva_passport", "02", "31", "34")
 EPISODES = 4  # a step
-REPLAYED = 500  # making an episode costs more than learning from it, so each step draws from this many recent ones
+REPLAYED = 250  # making an episode costs more than learning from it, so each step draws from this many recent ones
 NEW_EPISODES = 0.5  # a step
 REGION_NOISE = 0.15  # so that nothing rests on a region's finer values, and they need not be stored
 TOP_REGIONS = 4
