@@ -166,17 +166,22 @@ def test_fitting_leaves_the_callers_random_numbers_alone(photos):
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.fixture
+def small_clip(tmp_path):
+    open_clip = pytest.importorskip("open_clip")
+    vision = {"image_size": 32, "timm_model_name": "test_vit", "timm_pool": "map", "timm_proj": "none"}  # as SigLIP's
+    settings = {"embed_dim": 64, "vision_cfg": vision, "text_cfg": {"width": 8, "heads": 1, "layers": 1}}
+    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": settings}))
+    save_file(open_clip.CLIP(**settings).state_dict(), tmp_path / "open_clip_model.safetensors")
+    return f"local-dir:{tmp_path}"
+
+
 @pytest.mark.parametrize("head", [Prototypical, Relation])
-@pytest.mark.parametrize(
-    ("prefix", "architecture"), [("", "tf_efficientnetv2_b0"), ("siglip-", "vit_base_patch16_siglip")]
-)
-def test_both_heads_are_built_in_on_both_backbones(head, prefix, architecture, monkeypatch):
-    config, create = load_config(prefix + head.__name__.lower(), {"view.side": 32}), timm.create_model
-    assert config.backbone.name.startswith(architecture)
-    small = {"depth": 1, "embed_dim": 24} if prefix else {"depth_multiplier": 0.1, "channel_multiplier": 0.1}
-    monkeypatch.setattr(timm, "create_model", lambda name, *_, **options: create(name, **options | small))
-    model = FewShotModel.from_config(config)
-    assert (type(model.head), model.encoder.width) == (head, 2 * model.encoder.network.num_features)
+@pytest.mark.parametrize(("prefix", "width"), [("", 1280), ("siglip-", 64)])
+def test_both_heads_are_built_in_on_both_backbones(head, prefix, width, small_clip):
+    small = {"backbone.name": small_clip} if prefix else {"backbone.pretrained": False}
+    model = FewShotModel.from_config(load_config(prefix + head.__name__.lower(), small | {"view.side": 32}))
+    assert (type(model.head), model.encoder.width) == (head, 2 * width)
     assert np.isfinite(odds(model)).all()
 
 
@@ -345,16 +350,11 @@ def test_the_map_of_an_episode_keeps_distances_and_puts_prototypes_at_the_means(
     assert np.linalg.norm(places["bona_fide, prototype"] - places["screen, prototype"]) == pytest.approx(5)
 
 
-def test_the_memory_probe_reports_no_missing_weights(tmp_path, caplog):
-    open_clip = pytest.importorskip("open_clip")
-    vision = {"image_size": 32, "patch_size": 8, "width": 32, "head_width": 16, "layers": 1}
-    settings = {"embed_dim": 8, "vision_cfg": vision, "text_cfg": {"width": 8, "heads": 1, "layers": 1}}
-    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": settings}))
-    save_file(open_clip.CLIP(**settings).state_dict(), tmp_path / "open_clip_model.safetensors")
+def test_the_memory_probe_reports_no_missing_weights(small_clip, caplog):
     with caplog.at_level(logging.WARNING):
-        Encoder(f"local-dir:{tmp_path}", library="open_clip", side=32)
+        Encoder(small_clip, library="open_clip", side=32)
         assert not caplog.records
-        Encoder(f"local-dir:{tmp_path}", library="open_clip", side=32, pretrained=False)
+        Encoder(small_clip, library="open_clip", side=32, pretrained=False)
         assert "No pretrained weights" in caplog.text
 
 
