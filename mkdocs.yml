@@ -10,6 +10,7 @@ nav:
       - Checking: checking.md
       - Inputs: inputs.md
       - How a verdict is decided: decisions.md
+      - Composites: composites.md
       - Explanations: explanations.md
       - Thresholds: thresholds.md
       - Maintenance: maintenance.md

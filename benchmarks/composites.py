@@ -152,7 +152,11 @@ def measure(frames: Frames, types: list[str]) -> dict[str, dict[str, list[float]
             "composite shots": Assessor(frames.model, shots | {"composite": composites}),
         }
         for found in (frames.embedded(frame, donors, list(EDITS)) for frame in queries):
-            if not found[UNTOUCHED].quad or found[UNTOUCHED].flaws or not plain.design.fits(found[UNTOUCHED].features[LAYOUT]):
+            if (
+                not found[UNTOUCHED].quad
+                or found[UNTOUCHED].flaws
+                or not plain.design.fits(found[UNTOUCHED].features[LAYOUT])
+            ):
                 continue
             for edit, embedding in found.items():
                 scores["memory alone"][edit].append(memory_alone(genuine, embedding))

@@ -44,6 +44,8 @@ def stage_microseconds(model: Model, path: Path) -> Counter[str]:
     flat = timed("Type", lambda: flat_view(card, FLAT_SIZE))
     timed("Type", lambda: model.layout_projection(model.settings.layout.grids(flat)))
     timed("Quality and colour", lambda: (colour_pattern(flat), model.policy.gates.measure(card, flat)))
+    if composite := model.composite:
+        timed("Regions", lambda: composite.regions(flat))
     return spent
 
 

@@ -87,7 +87,11 @@ def methods(models: dict[str, Model], samples: Sequence[Sample], with_paper: boo
         yield f"{name}, 4 bona fide shots alone", 4, partial(scores, [BONA_FIDE])
         yield f"{name}, shots switched off", 4, partial(scores, [])
     if with_paper:
-        yield "paper's embedding, untrained", 4, partial(paper_scores, paper_embeddings([s.photo.path for s in samples]))
+        yield (
+            "paper's embedding, untrained",
+            4,
+            partial(paper_scores, paper_embeddings([s.photo.path for s in samples])),
+        )
 
 
 def main() -> None:

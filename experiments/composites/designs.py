@@ -73,7 +73,9 @@ def portrait_of(rng: Generator, heads: list[tuple[Array, Array]], size: Array, *
         cv2.ellipse(photo, (x, 72), (14, 9), 0, 0, 360, (30, 30, 30), 2)
     layers = np.dstack([photo.mean(axis=2, keepdims=True).repeat(3, 2) if grey else photo, np.maximum(cover, body)])
     # A large head is cut off by the window, in straight edges that are no seams.
-    pose = cv2.getRotationMatrix2D((rng.normal(60, 10), rng.uniform(80, 150)), rng.normal(0, 3), rng.uniform(0.85, 1.45))
+    pose = cv2.getRotationMatrix2D(
+        (rng.normal(60, 10), rng.uniform(80, 150)), rng.normal(0, 3), rng.uniform(0.85, 1.45)
+    )
     layers = cv2.warpAffine(layers[:, :: pick(rng, (1, -1))].astype(np.float32), pose, (120, 150), borderMode=1)
     layers = scaled(layers, size)
     return layers[..., :3], layers[..., 3]

@@ -64,7 +64,9 @@ def main() -> None:
     torch.manual_seed(0)
     networks = with_shipped_parts(Model.load("fast")).composite
     assert networks
-    known = [view for number in range(VIEWS // 2) for view in np.load(args.work / f"episode-{number}.npz")["arr_0"][:4:3]]
+    known = [
+        view for number in range(VIEWS // 2) for view in np.load(args.work / f"episode-{number}.npz")["arr_0"][:4:3]
+    ]
     regions, pictures = (torch.from_numpy(np.stack([of(view) for view in known])) for of in (networks.regions, grey))
     decoder, cards = trained_decoder(regions, pictures), real_cards(args.data)
 

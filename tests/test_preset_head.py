@@ -1,0 +1,95 @@
+"""The presets' head, on made-up features: attacks lie along a direction that its priors know nothing of."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import NORTH, crop, embedded, fast_model, save, shots
+
+import fewpad
+from fewpad.data import EpisodeSampler, read_collection
+from fewpad.detector.adaptation import HeadWeights
+from fewpad.detector.features import TILE_ODDS
+from fewpad.detector.head import Head
+from fewpad.detector.heads.prototypical import SHOTS, Space
+from fewpad.detector.model import Model
+from fewpad.detector.vector_index import VectorIndex
+from fewpad.evaluation.metrics import eer
+from fewpad.learning import FewShotModel
+from fewpad.learning.encoders.preset import rows_of
+
+
+def made_up(count, shift, seed):
+    """Around one real photo's features. The tile network reads them all alike."""
+    rng, own = np.random.default_rng(seed), embedded(NORTH, 0).features
+    rows = {}
+    for name, prior in fast_model().priors.items():
+        direction = np.random.default_rng(0).normal(size=len(prior.centre))
+        reading = np.array([prior.whitened(prior.centre + row) for row in np.diag(prior.deviation)]) @ prior.step
+        moves = rng.normal(size=(count, len(direction))) + shift * direction
+        moves -= np.outer(moves @ reading, reading) / (reading @ reading)
+        rows[name] = np.float32(prior.centre + moves * prior.deviation)
+    return [own | {name: values[place] for name, values in rows.items()} for place in range(count)]
+
+
+@pytest.mark.parametrize("labels", [(), ("bona_fide",), ("bona_fide", "screen")])
+def test_a_check_computes_what_was_trained(labels):
+    support = {label: [shot.features for shot in own] for label, own in shots(NORTH, labels).items()}
+    queries = [embedded(NORTH, 5, label).features for label in ("bona_fide", "screen")]
+    rows = torch.from_numpy(
+        rows_of(Space.of(fast_model(), True), [s for own in support.values() for s in own] + queries)
+    )
+    membership = torch.eye(2)[[place for place in range(len(labels)) for _ in range(4)]]
+    trained = FewShotModel.load("fast").head.cpu().evidence(rows[:-2], membership, rows[-2:])
+    head, branch = Head(fast_model(), support), fast_model().settings.head.photo
+    gap = head.margins["frame"] - branch.margins["frame"][("none", "bona_fide", "both")[len(labels)]]
+    checked = [(head.evidence(query) + gap) * branch.deviation for query in queries]
+    assert checked == pytest.approx(trained.tolist(), abs=0.01)
+
+
+def test_more_shots_help_up_to_a_thousand():
+    real, fake = made_up(600, 0, 1), made_up(600, 0.08, 2)
+
+    def error(count):
+        head = Head(fast_model(), {"bona_fide": real[:count], "screen": fake[:count]})
+        return eer([head.evidence(query) for query in real[500:]], {"screen": [head.evidence(q) for q in fake[500:]]})
+
+    assert 0.5 > error(4) > error(32) > error(500) < 0.1
+
+
+def test_the_shots_are_read_from_the_support_index(monkeypatch):
+    head = Head(fast_model(), {"bona_fide": made_up(4, 0, 1), "screen": made_up(4, 1, 2)})
+    real, fake = made_up(1, 0, 3)[0], made_up(1, 1, 4)[0]
+    assert head.shares(real)[SHOTS] > 0 > head.shares(fake)[SHOTS]
+    monkeypatch.setattr(VectorIndex, "search", lambda _, __, count: (np.zeros((1, count)), np.arange(count)[None]))
+    assert head.shares(real)[SHOTS] == head.shares(fake)[SHOTS]
+
+
+def test_shots_of_prints_never_ease_a_photo_through():
+    real, prints, query = made_up(4, 0, 1), made_up(4, 1, 2), made_up(1, -1, 3)[0]
+    alone, with_prints = (Head(fast_model(), {"bona_fide": real} | more) for more in ({}, {"print": prints}))
+    assert (with_prints.evidence(query), with_prints.margins) == (pytest.approx(alone.evidence(query)), alone.margins)
+    assert with_prints.evidence(prints[0]) < alone.evidence(prints[0])
+
+
+def test_glaring_attack_shots_let_in_no_screen_that_the_prior_is_sure_of():
+    def reading(features, odds):
+        return features | {TILE_ODDS: features[TILE_ODDS] + odds}
+
+    real, glaring = made_up(4, 0, 1), [reading(shot, -1000) for shot in made_up(4, 3, 2)]
+    head = Head(fast_model(), {"bona_fide": real, "screen": glaring})
+    assert head.evidence(reading(real[0], -50)) < -head.margins["frame"] < head.evidence(real[0])
+
+
+def test_a_preset_is_trained_on_and_saved_for_a_registry(tmp_path):
+    for label in ("bona_fide", "screen"):
+        for holder in range(4):
+            save(crop(NORTH, holder, label), tmp_path / f"data/north/{label}/{holder}/photo.jpg")
+    episodes = EpisodeSampler(read_collection(tmp_path / "data", cropped=True), shots=2, queries=2, length=5)
+    FewShotModel.load("fast").fit(episodes).save(tmp_path / "model")
+    old, new = fast_model(), Model.load(tmp_path / "model")
+    assert not np.array_equal(*(model.part(HeadWeights, "head.photo").readings for model in (old, new)))
+    assert new.settings.fitted_on.keys() == {*old.settings.fitted_on, "north"}
+    with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
+        registry.register_country(tmp_path / "data/north", cropped=True)
+        verdicts = registry.check_many([crop(NORTH, 5, label) for label in ("bona_fide", "screen")], cropped=True)
+        assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack"]
