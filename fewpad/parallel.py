@@ -6,12 +6,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ContextDecorator, ExitStack, suppress
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakSet
+
+from threadpoolctl import ThreadpoolController
 
 from fewpad.forking import delaying_forks, delegated, in_forked_child
 
@@ -105,7 +107,31 @@ class Job(NamedTuple, Generic[Result]):
     fills_cores: bool = False  # it runs a network that is large enough to keep them all busy
 
 
+class _OneBlasThread(ContextDecorator):
+    """BLAS's threads spin on after each product, and would take the cores from the networks. Their number is the whole
+    process's, so the first job to come lowers it and the last to go puts it back."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limits.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.close()
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
 @delaying_forks()
+@_OneBlasThread()
 def together(*jobs: Job[Result]) -> list[Result]:
     """Small jobs side by side, so give the longest first; then the large ones. A worker does them all itself."""
     small = [] if is_worker() or usable_cores() == 1 else [job for job in jobs if not job.fills_cores]

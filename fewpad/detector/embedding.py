@@ -107,7 +107,7 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
         is_patch = photo_kind(Measures(length=length, aspect=length / height), is_framed=False) == "patch"
         return {REGIONS: model.composite.regions(flat)} if model.composite and not is_patch else {}
 
-    features = dict(ChainMap(*together(*model.jobs(card), Job(measures), Job(design), Job(regions))))
+    features = dict(ChainMap(*together(Job(measures), *model.jobs(card), Job(design), Job(regions))))
     flaws = gates.flaws(measures_of(features), Measures())
     return Embedding(name, model.fingerprint, corners, flaws, features, is_mirrored=is_mirrored)
 

@@ -45,8 +45,7 @@ class TileNetwork:
     output_bias: Floats
 
     def __call__(self, tiles: Floats) -> Floats:
-        # Not `@`: a product this large wakes BLAS's threads, which then spin on and slow the networks by half.
-        hidden = np.einsum("...f,fh->...h", tiles, self.hidden_weights) + self.hidden_bias
+        hidden = tiles @ self.hidden_weights + self.hidden_bias
         return np.maximum(hidden, 0) @ self.output_weights + self.output_bias
 
     def condensed(self, features: Features) -> Features:
@@ -87,7 +86,7 @@ class Prior:
 
     def whitened(self, features: Floats) -> Floats:
         scaled = (features - self.centre) / self.deviation
-        if scaled.ndim == 1:  # as for the tile network, one photo must not wake BLAS's threads
+        if scaled.ndim == 1:  # one photo must not wake BLAS's threads, which would spin on into the next check
             return scaled - np.einsum("a,af->f", np.einsum("af,f->a", self.axes, scaled) * self.damping, self.axes)
         return scaled - (scaled @ self.axes.T * self.damping) @ self.axes
 
