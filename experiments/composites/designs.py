@@ -16,6 +16,7 @@ from experiments.composites.drawing import (
     clouds,
     lay,
     log_uniform,
+    paper_of,
     pick,
     rosette,
     scaled,
@@ -129,6 +130,37 @@ def with_fittings(rng: Generator, design: Design) -> Design:
         return card
 
     return replace(design, issue=issue)
+
+
+def with_real_portraits(rng: Generator, design: Design, sitters: list[RealCard]) -> Design:
+    """Every holder's portrait is a real one, in one window. Else a real face on a new design would mean an edit."""
+    size = (design.box[1] - design.box[0]).astype(int) + 8
+    window = blurred(np.pad(block(size - 8), 4), pick(rng, (0, 0, 2)))
+    backdrop = tint(rng, 100 * log_uniform(rng, 0.7, 1.15), pick(rng, (0.01, 0.04, 0.2))) / 100
+    skin, gamma = np.float32([0.7, 1, 1.25]) ** pick(rng, (0, 1, 1.5)), log_uniform(rng, 0.6, 1.5)
+    holders = [pick(rng, sitters) for _ in range(8)]
+    (left, top), (right, bottom) = design.box.astype(int)
+
+    def issue(holder: int) -> Array:
+        card, photo = design.issue(holder), scaled(holders[holder].portrait, size).astype(np.float32)
+        photo = (photo / paper_of(photo, 0.85)) ** (skin * gamma)
+        lay(card, design.box[0] - 4, window, photo * backdrop * paper_of(card[top:bottom, left:right], 0.85))
+        return card
+
+    return Design(issue, design.box, len({sitter.holder for sitter in sitters}) == 1)
+
+
+def zoomed(rng: Generator, design: Design) -> Design:
+    """About the portrait, so that a few designs give many sizes of face and print."""
+    scale, centre = log_uniform(rng, 0.8, 1.45) * np.exp(rng.normal(0, 0.07, 2)), design.box.mean(axis=0)
+    half = np.minimum(scale * (design.box[1] - centre), SIZE / 2 - 12)
+    scale, place = half / (design.box[1] - centre), np.clip(centre + rng.normal(0, 20, 2), half + 8, SIZE - half - 8)
+    matrix = np.column_stack([np.diag(scale), place - scale * centre])
+
+    def issue(holder: int) -> Array:
+        return cv2.warpAffine(design.issue(holder), matrix, SIZE.tolist(), borderMode=cv2.BORDER_REPLICATE)
+
+    return replace(design, issue=issue, box=np.array([place - half, place + half]))
 
 
 def reshape_head(rng: Generator, card: Array, box: Array) -> None:

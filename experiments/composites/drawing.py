@@ -89,6 +89,10 @@ def rosette(rng: Generator, side: float) -> Array:
     return cv2.polylines(filled, rings, True, 255, int(rng.integers(1, 4)), cv2.LINE_AA) / np.float32(255)
 
 
+def paper_of(picture: Array, share: float = 0.8) -> Array:
+    return np.asarray(np.quantile(picture[::3, ::3], share, axis=(0, 1)) + 1)
+
+
 def lay(picture: Array, corner: ArrayLike, cover: Array, paint: ArrayLike, *, as_ink: bool = False) -> None:
     """Paint a colour or a patch through a cover. Ink darkens what lies under it, and does not hide it."""
     left, top = np.asarray(corner).astype(int).tolist()

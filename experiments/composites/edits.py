@@ -13,6 +13,7 @@ from experiments.composites.drawing import (
     clouds,
     lay,
     log_uniform,
+    paper_of,
     pick,
     scaled,
     typefaces,
@@ -27,10 +28,6 @@ def under(card: Array, corner: Array, size: Array) -> Array:
     return cv2.getRectSubPix(
         card, size.astype(int).tolist(), (corner.astype(int) + (size.astype(int) - 1) / 2).tolist()
     )
-
-
-def paper_of(picture: Array, share: float = 0.8) -> Array:
-    return np.asarray(np.quantile(picture[::3, ::3], share, axis=(0, 1)) + 1)
 
 
 def swap_portrait(rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array) -> Array:

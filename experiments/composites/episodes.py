@@ -1,4 +1,4 @@
-"""An episode is one design: a few genuine shots, and queries of other holders, of which some are edited."""
+"""An episode is one design: a few genuine shots, and queries, mostly of other holders, of which some are edited."""
 
 import json
 from collections.abc import Collection
@@ -10,7 +10,17 @@ from numpy.random import Generator
 
 from experiments.annotated_frames import dlc2021_frames, midv500_frames
 from experiments.composites.captures import captured
-from experiments.composites.designs import Design, RealCard, cut_out, drawn, fictional, restyled, with_fittings
+from experiments.composites.designs import (
+    Design,
+    RealCard,
+    cut_out,
+    drawn,
+    fictional,
+    restyled,
+    with_fittings,
+    with_real_portraits,
+    zoomed,
+)
 from experiments.composites.drawing import SIZE, Array, blurred, pick, scaled
 from experiments.composites.edits import overwrite, swap_portrait
 from fewpad.imaging.decode import decode
@@ -47,12 +57,17 @@ class Episodes:
             design = drawn(rng, self.real, self.heads)
         else:
             design = fictional(rng) if source > 1 - FICTIONAL_SHARE else restyled(rng, pick(rng, self.types))
+            design = zoomed(rng, design) if rng.random() < 0.7 else design
+        if rng.random() < (0.5 if source < DRAWN_SHARE else 0.2):
+            design = with_real_portraits(rng, design, pick(rng, self.types) if rng.random() < 0.7 else self.real)
         design, holders = with_fittings(rng, design), rng.permutation(8).tolist()
         # People often register one card several times.
         support = holders[:1] * SHOTS if rng.random() < 0.3 else holders[:SHOTS]
         untouched = np.zeros((*SIZE[::-1], 2), np.uint8)
         views = [captured(rng, design.issue(holder), untouched)[0] for holder in support]
-        queries = [captured(rng, *self.query(rng, design, holder, pick(rng, support))) for holder in holders[SHOTS:]]
+        # A genuine face and a pasted one are as likely to be a shot's, so that being known or new is no cue.
+        faces = [rng.permutation(holders[SHOTS:] + support[:2])[:2].tolist() for _ in range(QUERIES)]
+        queries = [captured(rng, *self.query(rng, design, holder, other)) for holder, other in faces]
         edited = [scaled(layers, np.array(layers.shape[1::-1]) // 16) for _, layers in queries]
         return np.stack(views + [view for view, _ in queries]), np.stack(edited) / np.float32(255)
 

@@ -31,6 +31,18 @@ def retaken(card: Card, rng: Generator) -> Card:
     return Card(_compressed(pixels, rng.integers(60, 97)), card.quad, card.is_crop)
 
 
+def relit(card: Card, rng: Generator) -> Card:
+    """Dimmed, strongly tinted and saved again, with nothing else changed.
+
+    Levelling undoes the light, but not what JPEG makes of it: grey detail leaks into the weakened channel.
+    """
+    gains = rng.uniform(0.5, 1) * np.exp(np.array([0.5, 0, -1]) * rng.normal(0.2, 0.45) + rng.normal(0, 0.1, 3))
+    gains /= max(1, gains.max())
+    black = rng.uniform(0, 255 * (1 - gains.max())) * (rng.random() < 0.3)
+    pixels = cv2.transform(card.pixels, np.column_stack([np.diag(gains), np.full(3, black)]))
+    return Card(_compressed(pixels, rng.integers(88, 97)), card.quad, card.is_crop)
+
+
 def recaptured(card: Card, species: str, rng: Generator) -> Card:
     """Shown on a `screen` or as a `print`, or else left as it is, and then photographed through a Bayer filter."""
     light = cv2.LUT(card.pixels, (np.linspace(0, 1, 256) ** 2.2).astype(np.float32))

@@ -10,10 +10,11 @@ from scipy.sparse.linalg import LinearOperator, cg
 from fewpad.classes import BONA_FIDE
 from fewpad.detector.parts import Prior, halved_precision, unit
 from fewpad.imaging.geometry import Floats
-from fewpad.learning.presets.samples import Sample
+from fewpad.learning.presets.samples import Sample, moves_of
 
 SHRINKAGE = 0.5  # of the covariance towards its diagonal, for the direction
 RETAKING = 0.7  # how much more the direction must shun what retaking changes
+RELIGHTING = 2.0  # and what a change of light leaves, which an attacker chooses
 SIMULATED_WORTH = 0.15  # a domain with simulated attacks, against one with real ones
 
 
@@ -38,7 +39,7 @@ def fit_prior(samples: Sequence[Sample], name: str, species: Sequence[str]) -> P
     shifts = np.array(
         [mean - centre + (0 if real else step) for (d, real), mean in means.items() if (d, True) in means]
     )
-    nuisance = np.concatenate([residuals, _retaking(samples, name) * RETAKING, shifts / len(shifts) ** 0.5])
+    nuisance = np.concatenate([residuals, _changes(samples, name), shifts / len(shifts) ** 0.5])
     species_steps = [space.whitened(centre + step_to([label])) for label in species]
     return replace(space, step=_discriminant(space, nuisance, step), species_steps=np.array(species_steps, np.float32))
 
@@ -52,13 +53,14 @@ def _discriminant(space: Prior, nuisance: Floats, step: Floats) -> Floats:
     return np.asarray(direction * (direction @ space.whitened(space.centre + step)), np.float32)
 
 
-def _retaking(samples: Sequence[Sample], name: str) -> Floats:
-    """How noise, scale and compression move a photo, weighted as residuals are."""
-    as_taken = {sample.photo: sample.features[name] for sample in samples if sample.is_as_taken}
-    retaken = [sample for sample in samples if not (sample.is_as_taken or sample.is_simulated)]
-    sizes, moves = Counter(s.domain for s in retaken), [0 * samples[0].features[name]]
-    moves += [(s.features[name] - as_taken[s.photo]) / (sizes[s.domain] * len(sizes)) ** 0.5 for s in retaken]
-    return np.array(moves, np.float32)
+def _changes(samples: Sequence[Sample], name: str) -> Floats:
+    """How noise, scale, compression and light move a photo, weighted as residuals are."""
+    rows = [0 * samples[0].features[name]]
+    for is_relit, weight in ((False, RETAKING), (True, RELIGHTING)):
+        moves = moves_of(samples, name, is_relit=is_relit)
+        sizes = Counter(domain for domain, _ in moves)
+        rows += [weight * move / (sizes[domain] * len(sizes)) ** 0.5 for domain, move in moves]
+    return np.array(rows, np.float32)
 
 
 def _grouped(samples: Iterable[Sample], name: str) -> dict[tuple[str, bool], Floats]:

@@ -10,8 +10,8 @@ from torch import nn
 from fewpad.classes import BONA_FIDE
 from fewpad.detector.features import TILES
 from fewpad.detector.parts import TileNetwork, halved_precision
-from fewpad.learning.presets.priors import SIMULATED_WORTH
-from fewpad.learning.presets.samples import Sample
+from fewpad.learning.presets.priors import RELIGHTING, SIMULATED_WORTH
+from fewpad.learning.presets.samples import Sample, moves_of
 
 HIDDEN_UNITS = 32
 STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY, DROPOUT, SMOOTHING = 600, 192, 3e-3, 1.0, 0.3, 0.02
@@ -34,6 +34,10 @@ def fit_tile_network(samples: Sequence[Sample], seed: int) -> TileNetwork:
     deviation += 1e-3
     # A few masks in turn do as well as new ones, which would take most of the time.
     masks = torch.from_numpy(rng.random((17, BATCH, len(mean)), np.float32) > DROPOUT) / (1 - DROPOUT) / deviation
+    # Every tile also gets what light did to some other tile, and more of it, so that those directions say nothing.
+    moves = moves_of([s for s in samples if s.is_whole] or samples, TILES, is_relit=True)
+    light = torch.from_numpy(np.concatenate([move for _, move in moves]) * np.float32(RELIGHTING))
+    lit, signs = rng.integers(len(light), size=(STEPS, BATCH)), (-1) ** torch.arange(BATCH)[:, None]
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         hidden, output = nn.Linear(len(mean), HIDDEN_UNITS), nn.Linear(HIDDEN_UNITS, 1)
@@ -41,7 +45,8 @@ def fit_tile_network(samples: Sequence[Sample], seed: int) -> TileNetwork:
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, STEPS, pct_start=0.1)
     for step in range(STEPS):
-        odds = network((batch(step) - mean) * masks[step % len(masks)])[:, 0]
+        tiles = batch(step) + light[lit[step]] * signs
+        odds = network((tiles - mean) * masks[step % len(masks)])[:, 0]
         optimiser.zero_grad()
         nn.functional.binary_cross_entropy_with_logits(odds, targets[drawn[step]]).backward()  # type: ignore[no-untyped-call]
         optimiser.step()
