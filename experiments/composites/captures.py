@@ -33,7 +33,7 @@ def captured(rng: Generator, card: Array, edited: Array) -> tuple[Array, Array]:
     border = pick(rng, (cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE))
     table = tint(rng, rng.uniform(20, 220), 0.2).tolist()
     view = cv2.warpPerspective(card, matrix, VIEW.tolist(), borderMode=border, borderValue=table)
-    for chance, mark in ((0.15, _hologram), (0.1, _wear), (0.15, _finger), (0.05, _finger)):
+    for chance, mark in ((0.15, _hologram), (0.1, _wear), (0.2, _finger), (0.12, _finger)):
         if rng.random() < chance:
             mark(rng, view)
     return _through_camera(rng, _lit(rng, view)), cv2.warpPerspective(

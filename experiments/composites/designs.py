@@ -139,12 +139,11 @@ def with_real_portraits(rng: Generator, design: Design, sitters: list[RealCard])
     backdrop = tint(rng, 100 * log_uniform(rng, 0.7, 1.15), pick(rng, (0.01, 0.04, 0.2))) / 100
     skin, gamma = np.float32([0.7, 1, 1.25]) ** pick(rng, (0, 1, 1.5)), log_uniform(rng, 0.6, 1.5)
     holders = [pick(rng, sitters) for _ in range(8)]
-    (left, top), (right, bottom) = design.box.astype(int)
 
     def issue(holder: int) -> Array:
         card, photo = design.issue(holder), scaled(holders[holder].portrait, size).astype(np.float32)
         photo = (photo / paper_of(photo, 0.85)) ** (skin * gamma)
-        lay(card, design.box[0] - 4, window, photo * backdrop * paper_of(card[top:bottom, left:right], 0.85))
+        lay(card, design.box[0] - 4, window, photo * backdrop * paper_of(card[::3, ::3]))
         return card
 
     return Design(issue, design.box, len({sitter.holder for sitter in sitters}) == 1)
@@ -253,7 +252,7 @@ def drawn(rng: Generator, real: list[RealCard], heads: list[tuple[Array, Array]]
         lay(blank, (0, 305), block((600, 80)) * rng.random(), (240, 240, 235))
         fields += [((20, y), face[3], 560, 20, False) for y in (315, 348)]
     backdrop = tint(rng, rng.uniform(170, 255), pick(rng, (0.02, 0.05, 0.25))) if rng.random() < 0.45 else None
-    backdrop_spread, grey, black = pick(rng, (0.02, 0.05, 0.12)), rng.random() < 0.5, rng.uniform(10, 80)
+    backdrop_spread, grey, black = pick(rng, (0.01, 0.03, 0.08)), rng.random() < 0.5, rng.uniform(10, 80)
     window = blurred(np.pad(block(size - 8), 4), pick(rng, (0, 0, 0, 3)))
     ghost, signature = rng.uniform((left, 60), (right - 70, 280)), rng.uniform((30, 230), (430, 330))
     ghost_scale, ghost_strength = rng.uniform(0.25, 0.55), rng.uniform(0.3, 1) * (rng.random() < 0.5)

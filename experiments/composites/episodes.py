@@ -27,7 +27,7 @@ from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import rectified
 
 SHOTS, QUERIES = 3, 5
-DRAWN_SHARE, FICTIONAL_SHARE = 0.45, 0.05
+DRAWN_SHARE, FICTIONAL_SHARE = 0.35, 0.04
 
 
 def real_cards(data: Path) -> dict[str, list[RealCard]]:
@@ -58,7 +58,7 @@ class Episodes:
         else:
             design = fictional(rng) if source > 1 - FICTIONAL_SHARE else restyled(rng, pick(rng, self.types))
             design = zoomed(rng, design) if rng.random() < 0.7 else design
-        if rng.random() < (0.5 if source < DRAWN_SHARE else 0.2):
+        if rng.random() < (0.5 if source < DRAWN_SHARE else 0.15):
             design = with_real_portraits(rng, design, pick(rng, self.types) if rng.random() < 0.7 else self.real)
         design, holders = with_fittings(rng, design), rng.permutation(8).tolist()
         # People often register one card several times.

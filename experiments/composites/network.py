@@ -47,7 +47,7 @@ class RegionComparer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.sharpness = nn.Parameter(torch.full((WIDTH, 1, 1), 0.5))
-        self.mix = layer(3 * WIDTH + 1, 48, 1)
+        self.mix, self.gate = layer(3 * WIDTH + 1, 48, 1), nn.Conv2d(2 * WIDTH, 48, 1)
         self.near, self.overall = Residual(48), nn.Conv2d(48, 48, 1)
         self.far = nn.Sequential(Residual(48, 2), Residual(48, 3), Residual(48), nn.Conv2d(48, 1, 1))
 
@@ -58,11 +58,15 @@ class RegionComparer(nn.Module):
         memory = torch.cat([padded[..., y : y + rows, x : x + columns] for y in range(3) for x in range(3)], 1)
         distances = ((memory - queries[:, None]) * self.sharpness).square().sum(2, keepdim=True)
         weights = torch.softmax(-distances, 1)
-        recalled = (weights * memory).sum(1)
-        spread = (shots - shots.mean(1, keepdim=True)).abs().mean(1)  # where holders differ
-        # Only differences count. Given the regions themselves, it learns the training designs and accuses new ones.
+        recalled, typical = (weights * memory).sum(1), shots.mean(1)
+        spread = (shots - typical[:, None]).abs().mean(1)  # where holders differ
+        # Only differences count, and the design says how much. Given the query itself, it accuses new designs.
         evidence = [queries - recalled, (queries - recalled).abs(), spread, (weights * distances).sum(1).log1p()]
-        maps = self.near(self.mix(torch.cat(evidence, 1).contiguous(memory_format=torch.channels_last)))
+        differences, design = (
+            torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+            for planes in (evidence, [typical, spread])
+        )
+        maps = self.near(self.mix(differences) * 2 * torch.sigmoid(self.gate(design)))
         # What differs all over the card is the camera's doing.
         log_odds: Tensor = self.far(maps + self.overall(maps.mean((2, 3), keepdim=True)))
         return log_odds[:, 0].float() - 3

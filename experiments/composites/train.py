@@ -21,7 +21,7 @@ from experiments.composites.export import export
 from experiments.composites.network import INPUTS, STRIDE, WIDTH, RegionComparer, RegionEncoder
 from fewpad.detector.composite.networks import levelled
 
-TRAINING_TYPES = ("alb_id", "esp_id", "lva_passport", "02", "31", "34")
+TRAINING_TYPES = ("alb_id", "esp_id", "grc_passport", "lva_passport", "02", "04", "31", "34")
 EPISODES = 4  # a step
 REPLAYED = 250  # making an episode costs more than learning from it, so each step draws from this many recent ones
 NEW_EPISODES = 0.5  # a step
@@ -138,7 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds dlc2021/, midv500/ and portraits.json")
     parser.add_argument("work", type=Path, help="takes 1.3 MB a step")
-    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--steps", type=int, default=10_000)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
