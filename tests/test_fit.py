@@ -1,12 +1,15 @@
 import json
 
+import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, STRANGER, crop, fast_model, photo, save
 
 import fewpad
+from fewpad.detector.adaptation import HeadWeights
 from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
 from fewpad.detector.views import TileView
 from fewpad.learning.presets.fit import fit
+from fewpad.learning.presets.margins import UNFITTED_MARGINS
 from fewpad.learning.presets.recipes import RECIPES
 
 KINDS = ("bona_fide", "screen")
@@ -51,6 +54,14 @@ def test_a_second_fit_embeds_nothing_and_gives_the_same_model(data, tmp_path, mo
     monkeypatch.setattr(TileView, "extract", lambda *_: pytest.fail("embedded again"))
     fit([data], tmp_path / "b", recipe="fast", leave_out=["design 1"])
     assert Model.load(tmp_path / "b").fingerprint == first.fingerprint
+
+
+def test_few_photos_train_the_head_a_little_and_leave_the_margins_near_their_start(data, tmp_path):
+    model = fit([data], tmp_path / "m", recipe="fast", cropped=True)
+    margins, views = model.settings.head.photo.margins, model.part(HeadWeights, "head.photo").views
+    assert margins["frame"] == UNFITTED_MARGINS["frame"]
+    assert UNFITTED_MARGINS["crop"] != margins["crop"] == pytest.approx(UNFITTED_MARGINS["crop"], abs=0.5)
+    assert 0 < np.ptp(views) < 0.2
 
 
 def test_a_model_of_patches_scores_photos_too(tmp_path):

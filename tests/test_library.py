@@ -88,7 +88,7 @@ def test_own_module_and_head_save_to_a_folder_that_a_registry_runs_and_that_trai
     loaded.fit(EpisodeSampler([p for p in photos if p.country == "c"], shots=2, queries=2, length=2)).save(folder)
     assert Model.load(tmp_path / "copy").fingerprint == model.detector().fingerprint != Model.load(folder).fingerprint
     assert list(Model.load(folder).settings.fitted_on) == ["a", "b", "c"]
-    with pytest.raises(fewpad.ModelError, match="holds no trained model"):
+    with pytest.raises(fewpad.ModelError, match="not the folder of a saved network"):
         model.save(tmp_path / "registry")
 
 

@@ -1,5 +1,7 @@
 """Light is the attacker's to choose, so the networks must not see it."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, crop, frame
@@ -61,4 +63,7 @@ def test_a_simulated_attack_adds_a_periodic_pattern_and_the_camera_alone_adds_no
 
 def test_tiles_of_a_long_thin_strip_need_no_square_larger_than_it():
     strip = np.tile(crop(NORTH, 0)[:20], (1, 400, 1))  # a square of its tiles' span would take 4 GB
-    assert cut_tiles(Card.whole(strip), TILE_VIEW.sets, 96).pixels.shape == (12, 96, 96, 3)
+    tracemalloc.start()
+    tiles, peak = cut_tiles(Card.whole(strip), TILE_VIEW.sets, 96), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (tiles.pixels.shape, peak < strip.nbytes) == ((12, 96, 96, 3), True)

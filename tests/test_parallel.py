@@ -3,11 +3,12 @@ import threading
 import numpy as np
 import pytest
 from conftest import NORTH, fast_model, photo
+from threadpoolctl import threadpool_limits
 
 from fewpad.detector import runtime
 from fewpad.detector.backbones import MOBILENET
 from fewpad.detector.embedding import embed
-from fewpad.parallel import Job, mapped, together, usable_cores
+from fewpad.parallel import Job, _thread_pools, mapped, together, usable_cores
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +65,13 @@ def test_a_process_holds_a_large_network_once(monkeypatch, max_bytes, threads):
     for run in (mapped, map, mapped):
         list(run(network, views))
     assert sorted(count for count, _ in network._sessions) == threads
+
+
+def test_blas_keeps_to_one_thread_while_a_photo_is_read_and_gets_its_threads_back():
+    def threads():
+        return {pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()}
+
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        assert together(Job(threads), Job(threads)) == [{1}, {1}]
+        assert threads() == before != {1}

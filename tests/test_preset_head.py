@@ -14,7 +14,7 @@ from fewpad.detector.heads.prototypical import SHOTS, Space
 from fewpad.detector.model import Model
 from fewpad.detector.vector_index import VectorIndex
 from fewpad.evaluation.metrics import eer
-from fewpad.learning import FewShotModel
+from fewpad.learning import FewShotModel, Relation
 from fewpad.learning.encoders.preset import rows_of
 
 
@@ -80,14 +80,30 @@ def test_glaring_attack_shots_let_in_no_screen_that_the_prior_is_sure_of():
     assert head.evidence(reading(real[0], -50)) < -head.margins["frame"] < head.evidence(real[0])
 
 
-def test_a_preset_is_trained_on_and_saved_for_a_registry(tmp_path):
+@pytest.fixture
+def episodes(tmp_path):
     for label in ("bona_fide", "screen"):
         for holder in range(4):
             save(crop(NORTH, holder, label), tmp_path / f"data/north/{label}/{holder}/photo.jpg")
-    episodes = EpisodeSampler(read_collection(tmp_path / "data", cropped=True), shots=2, queries=2, length=5)
+    return EpisodeSampler(read_collection(tmp_path / "data", cropped=True), shots=2, queries=2, length=5)
+
+
+def test_another_head_on_a_presets_encoder_saves_and_loads(episodes, tmp_path):
+    model = FewShotModel(FewShotModel.load("fast").encoder, Relation(hidden=4)).fit(episodes)
+    with pytest.warns(UserWarning, match="No registry"):
+        model.save(tmp_path / "model")
+    rows = model.embed(episodes.photos)
+    support = {"bona_fide": rows[:2], "screen": rows[-2:]}
+    assert FewShotModel.load(tmp_path / "model").log_odds(support, rows) == pytest.approx(model.log_odds(support, rows))
+
+
+def test_a_preset_is_trained_on_and_a_few_photos_hardly_move_its_margins(episodes, tmp_path):
     FewShotModel.load("fast").fit(episodes).save(tmp_path / "model")
     old, new = fast_model(), Model.load(tmp_path / "model")
     assert not np.array_equal(*(model.part(HeadWeights, "head.photo").readings for model in (old, new)))
+    before, after = (model.settings.head.photo.margins for model in (old, new))
+    assert after["frame"] == before["frame"]
+    assert before["crop"] != after["crop"] == pytest.approx(before["crop"], abs=0.35)
     assert new.settings.fitted_on.keys() == {*old.settings.fitted_on, "north"}
     with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
         registry.register_country(tmp_path / "data/north", cropped=True)

@@ -1,6 +1,7 @@
 """Episodes: a few support photos of one ID type, and queries of its other subjects."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -74,9 +75,7 @@ class EpisodeSampler(Sequence[Episode]):
         return self._length
 
     def __getitem__(self, index: int) -> Episode:  # type: ignore[override]
-        if not 0 <= index < self._length:
-            raise IndexError(index)
-        rng = np.random.default_rng((self._seed, index))
+        rng = np.random.default_rng((self._seed, range(self._length)[operator.index(index)]))
         variants = self._types[rng.integers(len(self._types))]
         episode = variants[rng.integers(len(variants))].draw(rng)
         if rng.random() < self.bona_fide_only:

@@ -14,6 +14,7 @@ from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import LAYOUT, TEXTURE
+from fewpad.detector.heads.prototypical import Space
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError
 from fewpad.imaging.geometry import Floats
@@ -65,7 +66,9 @@ class DetectorScorer:
 
     def vector(self, embedding: Embedding) -> Floats:
         """For the map of an episode."""
-        return embedding.features[TEXTURE]
+        if self.model.settings.head.kind != "prototypical":
+            return embedding.features[TEXTURE]
+        return Space.of(self.model, self.model.reads_whole(embedding.features))([embedding.features])[1][0]
 
 
 class NetworkScorer:

@@ -90,7 +90,7 @@ def _anchor_paths(table: Table, folder: Path) -> None:
         if isinstance(section, dict) and key in section:
             section[key] = anchored(section[key])
     backbone = table.get("backbone")
-    if isinstance(backbone, dict) and isinstance(name := backbone.get("name"), str) and anchored(name).is_dir():
+    if isinstance(backbone, dict) and isinstance(name := backbone.get("name") or None, str) and anchored(name).is_dir():
         backbone["name"] = str(anchored(name))
 
 

@@ -26,7 +26,7 @@ from fewpad.learning.encoders.base import BaseEncoder, Views, weights_digest
 from fewpad.learning.encoders.preset import PresetEncoder
 from fewpad.learning.heads import Head, log_odds
 from fewpad.learning.heads.adaptive import AdaptivePrototypical
-from fewpad.learning.parts import class_named
+from fewpad.learning.parts import class_named, name_of
 from fewpad.learning.presets.unfreezing import parts_of, retrained
 from fewpad.learning.saving.detector import detector_of
 from fewpad.learning.saving.folder import NetworkRecord, read_weights, require_ours, write_network
@@ -192,9 +192,12 @@ class FewShotModel(nn.Module):
                 model._detectors = {model.identity: preset}
                 return model
         record = NetworkRecord.in_folder(folder)
+        given: dict[str, Any] = {} if backbone is None else {"backbone": backbone}
         try:
+            if record.encoder.name == name_of(PresetEncoder, "encoders"):
+                given["model"] = Model.load(folder / MERGED_FOLDER)
             with torch.no_grad():
-                encoder = record.encoder.built("encoders", {} if backbone is None else {"backbone": backbone}, allow)
+                encoder = record.encoder.built("encoders", given, allow)
                 model = cls(encoder, record.head.built("heads", {}, allow) if head is None else head)
         except (ModelError, ConfigError, TypeError) as error:
             raise ModelError(f"Cannot load {source}: {str(error).rstrip('.')}.") from error

@@ -71,7 +71,7 @@ class Enrolment:
             self._index.add(embeddings)
 
     def margin(self, kind: Kind, shots: Shots) -> float:
-        margins = self._branch.margins.get(kind) or next(iter(self._branch.margins.values()))
+        margins = self._branch.margins.get(kind) or self._branch.margins[PATCH]  # a model of patches reads all as such
         return margins[shots] + (self._gain(self._head.gap) if shots == "both" else 0)
 
     def shares(self, features: Features) -> dict[str, float]:

@@ -1,11 +1,12 @@
 """The frozen views and fitted priors of a preset, or of a model that `fewpad fit` made."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewpad.detector.features import Features
 from fewpad.detector.heads.prototypical import Space
@@ -33,6 +34,10 @@ class PresetEncoder(BaseEncoder):
         if not isinstance(views, Tensor):
             raise DataError("An episode mixes whole photos with patches under 192 px. Give each sort its own country.")
         return views
+
+    def save_merged(self, folder: Path, head: nn.Module) -> None:
+        """Beside another head than its own, the preset is kept whole."""
+        self.model.save(folder)
 
 
 def rows_of(space: Space, photos: Sequence[Features]) -> NDArray[Any]:

@@ -12,7 +12,8 @@ from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.model import FewShotModel
 from fewpad.learning.presets.margins import Rows, usable_domains
 
-EPISODES_PER_DOMAIN, MAX_EPISODES, QUERIES, LEARNING_RATE = 200, 1600, 12, 0.04
+EPISODES_PER_DOMAIN, MAX_EPISODES, LEARNING_RATE = 200, 1600, 0.04
+QUERIES = (12, 4, 1)  # of a class: the most that a domain can give
 SHOTS, BONA_FIDE_ONLY = (0, 1, 2, 4, 4, 4, 8, 16), 0.3
 
 
@@ -31,10 +32,12 @@ class Embedded(BaseEncoder):
 
 
 def train_head(head: AdaptivePrototypical, rows: Rows) -> None:
-    """Few domains get few episodes, and so leave it near its even start."""
-    if usable := usable_domains(rows, 0, QUERIES):
-        length = min(MAX_EPISODES, EPISODES_PER_DOMAIN * len(usable))
-        photos = [photo for own in usable for photo in own]
-        episodes = EpisodeSampler(photos, shots=SHOTS, queries=QUERIES, bona_fide_only=BONA_FIDE_ONLY, length=length)
-        rate = LEARNING_RATE * length / MAX_EPISODES
-        FewShotModel(Embedded(rows), head).fit(episodes, learning_rate=rate, schedule="cosine").cpu()
+    """Few domains and photos get few and small steps, and so leave it near its even start."""
+    for queries in QUERIES:
+        if usable := usable_domains(rows, 0, queries):
+            length = min(MAX_EPISODES, EPISODES_PER_DOMAIN * len(usable))
+            photos = [photo for own in usable for photo in own]
+            episodes = EpisodeSampler(photos, shots=SHOTS, queries=queries, bona_fide_only=BONA_FIDE_ONLY, length=length)
+            rate = LEARNING_RATE * length / MAX_EPISODES * queries / QUERIES[0]
+            FewShotModel(Embedded(rows), head).fit(episodes, learning_rate=rate, schedule="cosine").cpu()
+            return

@@ -9,12 +9,13 @@ from typing import get_args
 import numpy as np
 import torch
 
+from fewpad.classes import BONA_FIDE
 from fewpad.data.episodes import EpisodeSampler
 from fewpad.data.photos import LabelledPhoto, by_country
 from fewpad.detector.settings import Shots
 from fewpad.errors import DataError
 from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import KINDS, Kind
 from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.training.batches import EpisodeDataset
 
@@ -23,7 +24,10 @@ Margins = dict[Kind, dict[Shots, float]]
 
 MARGIN_EPISODES, MARGIN_SHOTS = 12, 4
 MARGINS = np.linspace(0.5, 4.5, 201)  # the candidates, in deviations
-UNFITTED_MARGIN = 2.0
+UNFITTED_MARGINS: Margins = {  # about the presets' own
+    kind: dict.fromkeys(get_args(Shots), margin) for kind, margin in zip(KINDS, (2.0, 1.5, 1.0), strict=True)
+}
+MIN_DOMAINS, MIN_PHOTOS = 5, 8  # with fewer, or fewer bona fide photos in each, a margin moves only part of the way
 MIN_DEVIATION = 0.75  # in log-odds. A few photos can be very alike by chance
 APCER_TO_BPCER = 0.8  # a passed attack costs more than a second try
 BPCER_WITHOUT_ATTACKS = 0.02  # for a kind of photo of which no real attack was seen
@@ -34,13 +38,16 @@ def fit_margins(
     head: AdaptivePrototypical,
     rows: Rows,
     kinds: Mapping[LabelledPhoto, Kind],
+    start: Margins,
     simulated: Sequence[str] = (),
     deviation: float | None = None,
 ) -> tuple[float, Margins]:
-    """The deviation, and the margins of each kind. The `simulated` domains count only with their bona fide photos."""
+    """The deviation, and `start` as the photos move it. `simulated` domains count only with their bona fide photos."""
+    worth: dict[Kind, float] = defaultdict(float)
     odds: dict[tuple[Kind, Shots], tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
     for photos in usable_domains(rows, MARGIN_SHOTS, 1) or usable_domains(rows, 1, 1):
         kind, is_real = mode(kinds[photo] for photo in photos), photos[0].country not in simulated
+        worth[kind] += min(1, sum(photo.label == BONA_FIDE for photo in photos) / MIN_PHOTOS) / MIN_DOMAINS
         for shots, bona_fide, attacks in _episodes(head, {photo: rows[photo] for photo in photos}):
             if is_real or shots != "both":
                 odds[kind, shots][0].append(bona_fide)
@@ -48,10 +55,13 @@ def fit_margins(
     # Photos of assorted things vary more than cards of one design do, so the steadiest kind sets the scale.
     spreads = [np.mean([own.var() for own in real]) ** 0.5 for (_, s), (real, _) in odds.items() if s == "bona_fide"]
     deviation = deviation or max(MIN_DEVIATION, float(min(spreads, default=1)))
-    margins: Margins = defaultdict(dict)
-    for (kind, shots), sides in odds.items():
-        margins[kind][shots] = _margin(*([values / deviation for values in side] for side in sides))
-    return deviation, {kind: {"both": own["bona_fide"], **own} for kind, own in margins.items()}
+    margins = {kind: dict(own) for kind, own in start.items()}
+    for kind, own in margins.items():
+        for shots in own if worth[kind] else ():
+            sides = odds.get((kind, shots)) or odds[kind, "bona_fide"]
+            fitted = _margin(*([values / deviation for values in side] for side in sides))
+            own[shots] = round(own[shots] + min(1, worth[kind]) * (fitted - own[shots]), 2)
+    return deviation, margins
 
 
 def _episodes(head: AdaptivePrototypical, rows: Rows) -> Iterator[tuple[Shots, Floats, Floats]]:
@@ -71,7 +81,7 @@ def _margin(real: list[Floats], fake: list[Floats]) -> float:
 
     bpcer = share_below(real, 1)
     is_wide_enough = share_below(fake, -1) >= APCER_TO_BPCER * bpcer if fake else bpcer <= BPCER_WITHOUT_ATTACKS
-    return round(float(MARGINS[is_wide_enough.argmax() if is_wide_enough.any() else -1]), 2)
+    return float(MARGINS[is_wide_enough.argmax() if is_wide_enough.any() else -1])
 
 
 def usable_domains(rows: Rows, shots: int, queries: int) -> list[list[LabelledPhoto]]:

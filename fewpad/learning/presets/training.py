@@ -7,7 +7,6 @@ that never saw the domain: what it learns to trust is what travels.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from fewpad.detector.features import FRAMED, LAYOUT, TEXTURE, TILES
 from fewpad.detector.heads.prototypical import PATCH, Space
 from fewpad.detector.model import Model, arrays_of
 from fewpad.detector.parts import Prior, TileNetwork
-from fewpad.detector.settings import Branch, PrototypicalSettings, Settings, Shots
+from fewpad.detector.settings import Branch, PrototypicalSettings, Settings
 from fewpad.errors import DataError
 from fewpad.imaging.geometry import Floats
 from fewpad.imaging.quality import Kind
@@ -26,7 +25,7 @@ from fewpad.learning.encoders.preset import rows_of
 from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.presets.episodes import train_head
 from fewpad.learning.presets.layout import fit_layout_projection
-from fewpad.learning.presets.margins import UNFITTED_MARGIN, Rows, fit_margins
+from fewpad.learning.presets.margins import UNFITTED_MARGINS, Rows, fit_margins
 from fewpad.learning.presets.priors import fit_prior
 from fewpad.learning.presets.recipes import FINDER_BACKBONE, LAYOUT_VIEW, MAX_GAIN, PATCH_CUES, RECIPES
 from fewpad.learning.presets.samples import Sample
@@ -120,8 +119,8 @@ def _fit_branch(
         replace(s.photo, label=s.label): PATCH if is_patch else "frame" if FRAMED in s.features else "crop"
         for s in samples
     }
-    deviation, margins = fit_margins(head, rows, kinds, simulated)
-    margins = margins or {next(iter(kinds.values())): dict.fromkeys(get_args(Shots), UNFITTED_MARGIN)}
+    start = {kind: own for kind, own in UNFITTED_MARGINS.items() if (kind == PATCH) == is_patch}
+    deviation, margins = fit_margins(head, rows, kinds, start, simulated)
     return priors, head.learned("own"), Branch(cues=cues, deviation=deviation, margins=margins)
 
 

@@ -32,7 +32,7 @@ def parts_of(model: Model, settings: PrototypicalSettings) -> tuple[PresetEncode
 
 
 def retrained(model: "FewShotModel", photos: Sequence[LabelledPhoto]) -> Model:
-    """The photos give new margins for their own kinds."""
+    """The photos move the margins of their own kinds, as far as their number warrants."""
     encoder, chosen = model.encoder, thinned(photos, MAX_PER_CLASS)
     assert isinstance(encoder, PresetEncoder)
     old, settings, weights = encoder.model, encoder.model.settings.head, {}
@@ -46,8 +46,8 @@ def retrained(model: "FewShotModel", photos: Sequence[LabelledPhoto]) -> Model:
             photo: PATCH if name == PATCH else "crop" if PhotoReader(photo).card.is_crop else "frame" for photo in own
         }
         branch = getattr(settings, name)
-        _, margins = fit_margins(model.head, own, kinds, deviation=branch.deviation)
-        settings = settings.model_copy(update={name: branch.model_copy(update={"margins": branch.margins | margins})})
+        _, margins = fit_margins(model.head, own, kinds, branch.margins, deviation=branch.deviation)
+        settings = settings.model_copy(update={name: branch.model_copy(update={"margins": margins})})
     changes = {"head": settings, "fitted_on": model.provenance.plus(photos).fitted_on}
     new = replace(old, settings=old.settings.model_copy(update=changes), arrays=old.arrays | arrays_of(weights))
     training = f"Its priors are those of the model {old.fingerprint}, whose head was then trained on."

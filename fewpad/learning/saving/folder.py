@@ -85,7 +85,7 @@ class NetworkRecord(Record):
 def require_ours(folder: Path) -> None:
     names = {path.name for path in folder.glob("[!.]*")}
     if folder.is_file() or (names and not names & {NETWORK_FILE, WEIGHTS_FILE, RUN_FILE, checkpoints.FILE_NAME}):
-        raise ModelError(f"{folder} exists and holds no trained model. Choose another folder.")
+        raise ModelError(f"{folder} exists, and is not the folder of a saved network. Choose another folder.")
 
 
 def write_network(model: "FewShotModel", folder: Path) -> None:
