@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from fewpad.registry.registry import Registry
     from fewpad.shortcuts import check, check_document, check_frames, register_country
 
+__version__ = "0.2.0"  # here, since the metadata of an editable install goes stale
+
 __all__ = [
     "Calibration",
     "CalibrationError",

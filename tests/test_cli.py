@@ -1,12 +1,14 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import NORTH, SOUTH, STRANGER, photo, save
+from conftest import NORTH, SOUTH, STRANGER, embedded, photo, save
 from PIL import Image
 
+import fewpad
 from fewpad.explanation.evidence import FAKE, REAL
 
 
@@ -100,3 +102,9 @@ def test_the_demo_says_that_it_is_simulated_and_gets_it_right(cli, tmp_path):
     outcomes = [line.split()[2] for line in output.splitlines()[-7:]]
     assert outcomes == ["bona_fide", "attack", "attack"] * 2 + ["unknown_type"]
     assert not (tmp_path / "registry").exists()
+
+
+def test_the_version_is_the_packages_own(cli, registry):
+    assert cli("--version")[1] == f"fewpad {fewpad.__version__}\n"
+    assert registry.check(embedded(NORTH, 5)).provenance.release == fewpad.__version__
+    assert "version = attr: fewpad.__version__" in (Path(__file__).parent.parent / "setup.cfg").read_text()

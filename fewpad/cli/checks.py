@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, fields
-from importlib.metadata import version
 from itertools import tee
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -67,7 +66,7 @@ def check(
             opened.country(name)
         revision, files = opened.revision(), iter(photos[:1]) if frames else _files(photos, skipped)
         if out:
-            state = (version("fewpad"), opened.path, opened.model.fingerprint, revision, opened.countries())
+            state = (fewpad.__version__, opened.path, opened.model.fingerprint, revision, opened.countries())
             results = stack.enter_context(
                 result_file(out, (*VERDICT_COLUMNS, *AUDIT_COLUMNS), (photos, Path.cwd(), options), state)
             )

@@ -5,7 +5,6 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -57,7 +56,7 @@ app.command(rich_help_panel="Training and evaluation")(evaluation.metrics)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"fewpad {version('fewpad')}")
+        print(f"fewpad {fewpad.__version__}")
         raise typer.Exit
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from itertools import islice
 
+from fewpad import __version__
 from fewpad.decision import Assessment, decide
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import LAYOUT, kind_of, measures_of
@@ -12,7 +12,6 @@ from fewpad.imaging.geometry import Floats
 from fewpad.registry.state import State
 from fewpad.results import Identification, Provenance, Verdict
 
-RELEASE = version("fewpad")
 UNREGISTERED = {"unregistered_design": "The card matches no registered design."}
 
 
@@ -23,7 +22,7 @@ def verdict_on(state: State, frames: Sequence[Embedding], claims: Sequence[str],
 
 def provenance_of(state: State, country: str | None, frames: Sequence[Embedding]) -> Provenance:
     return Provenance(
-        release=RELEASE,
+        release=__version__,
         model=state.model.fingerprint,
         policy=state.model.policy.digest,
         refit=state.refit_digest or None,
