@@ -106,6 +106,7 @@ class Country:
     min_threshold: float = 0.0  # the safe floor: a lower one can be set by hand only with force
     review_band: float = 0.0  # scores this close to the threshold are marked for review
     refit: str | None = None  # a digest of the refit in use
+    is_stale: bool = False  # its calibration, or its threshold set by hand, was for other scores
 
 
 @dataclass(frozen=True)

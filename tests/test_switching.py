@@ -60,7 +60,7 @@ def test_it_backs_up_first_keeps_the_history_and_an_erasure_reaches_the_backup(e
     with fewpad.Registry(backup, "fast") as earlier:
         assert earlier.countries() == [before]
         assert earlier.rollback("north").shots == {"bona_fide": 1}
-    assert [version.change.split()[0] for version in empty.history("north")] == ["registered", "registered", "moved"]
+    assert [version.change.split()[0] for version in empty.history("north")] == ["registered", "replaced", "moved"]
     with pytest.raises(fewpad.RefusedChangeError, match="earlier model"):
         empty.rollback("north")
     assert (bool(empty.erase("a slip of the hand")), backup.exists()) == (False, True)

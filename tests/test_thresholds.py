@@ -144,3 +144,13 @@ def test_the_commands(country, cli, tmp_path):
     assert "safe floor" in cli("set-threshold", "c", 0.01)[2]
     assert "0.010, from a setting by hand" in cli("set-threshold", "c", 0.01, "--force")[1]
     assert "within 0.05 of" in cli("set-review-band", "c", 0.05)[1]
+
+
+@on_sqlite
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_new_shots_are_in_the_history_and_leave_a_chosen_threshold_stale(country, by_hand):
+    chosen = country.set_threshold("c", 0.9) if by_hand else country.calibrate("c", photos("bona_fide", 9), bpcer=0.3)
+    assert not chosen.is_stale
+    assert country.register_country(support(0, labels=("bona_fide",)), "c", replace=True).is_stale
+    assert (country.country("c").is_stale, country.history("c")[-1].change) == (True, "replaced its shots")
+    assert not country.reset_threshold("c").is_stale

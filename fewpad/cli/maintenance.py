@@ -63,8 +63,8 @@ def import_countries(
     from fewpad import shortcuts
 
     countries = shortcuts.import_countries(file, country, replace=replace, model=model, registry=registry)
-    stale = sum(bool(each.calibration and each.calibration.is_stale) for each in countries)
-    print(f"Imported {len(countries)} countries." + (f" Calibrations that are stale here: {stale}." if stale else ""))
+    stale = sum(each.is_stale for each in countries)
+    print(f"Imported {len(countries)} countries." + (f" Thresholds that are stale here: {stale}." if stale else ""))
 
 
 def backup(

@@ -70,7 +70,8 @@ class Registry(Calibrator):
             with self._store.writing():
                 self._state.require_model(model)
                 editing.require_room(self._state, [chosen], replaces=replace)
-                return editing.put_country(self._state, chosen, shots, "registered")
+                change = "replaced its shots" if self._store.find(chosen) else "registered"
+                return editing.put_country(self._state, chosen, shots, change)
 
         with self._store.reading():
             editing.require_room(self._state, [chosen], replaces=replace)

@@ -153,6 +153,7 @@ class State:
             min_threshold=safe_floor(head),
             review_band=point.review_band,
             refit=self.refit_digest or None,
+            is_stale=point.is_stale(own_basis),
         )
 
     def _loaded(self, name: str) -> Loaded:
