@@ -73,6 +73,26 @@ def test_a_document_passes_only_if_each_registered_side_is_there_and_passes(regi
         registry.check_document([front, back], country="nowhere")
 
 
+@pytest.mark.parametrize(
+    ("front", "back", "document"),
+    [
+        ("est-front", "Est-back", "est"),
+        ("est-front-2021", "est-back-2021", "est-2021"),
+        ("Front est", "est (back)", "est"),
+        ("est-2021-front", "EST_back_2021", "est-2021"),
+    ],
+)
+def test_a_side_is_a_word_anywhere_in_the_name_in_any_case(registry, front, back, document):
+    registry.rename("north", front)
+    registry.rename("south", back)
+    sides = [embedded(NORTH, 5), embedded(SOUTH, 5)]
+    for claim in (None, document.upper()):
+        assert registry.check_document(sides[:1], country=claim).rule == "missing_side"
+        assert registry.check_document(sides, country=claim).document == document
+    registry.rename(back, f"{document}-backup")
+    assert registry.check_document(sides[:1])
+
+
 def test_the_command_for_a_document(registry, cli, tmp_path):
     registry.rename("north", "estonia-front")
     registry.rename("south", "estonia-back")

@@ -5,20 +5,29 @@ from collections.abc import Iterable, Sequence
 
 from fewpad.results import DocumentVerdict, Outcome, Verdict
 
-SIDE = re.compile(r"[\W_]+(front|back)$", re.IGNORECASE)
+SIDE = re.compile(r"[\W_]*(?<![^\W\d_])(?:front|back)(?![^\W\d_])", re.IGNORECASE)  # with no letter beside it
 WORST_FIRST: tuple[Outcome, ...] = ("attack", "unknown_type", "retry")
 
 
 def document_of(country: str) -> str:
-    return SIDE.sub("", country)
+    return SIDE.sub("", country).lstrip(" -_.") if SIDE.search(country) else country
+
+
+def sides_of(document: str, countries: Iterable[str]) -> list[str]:
+    return [name for name in countries if _key(name) == _key(document)]
+
+
+def _key(name: str) -> str:
+    """A slip of case or punctuation must not make one side a whole document."""
+    return re.sub(r"[\W_]+", "", document_of(name).casefold())
 
 
 def decide_document(sides: Sequence[Verdict], countries: Iterable[str]) -> DocumentVerdict:
     """It passes only if every photo does, and they show each registered side of one document."""
     shown = {side.country for side in sides if side.country and "other_design" not in side.reasons}
-    documents = sorted(set(map(document_of, shown)))
+    documents = sorted({_key(name): document_of(name) for name in sorted(shown)}.values())
     document = documents[0] if len(documents) == 1 else None
-    missing = [name for name in countries if document_of(name) == document and name not in shown]
+    missing = [] if document is None else [name for name in sides_of(document, countries) if name not in shown]
     worst = next((side for outcome in WORST_FIRST for side in sides if side.outcome == outcome), None)
 
     def verdict(outcome: Outcome, rule: str, reasons: dict[str, str]) -> DocumentVerdict:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from fewpad.classes import BONA_FIDE
-from fewpad.decision.documents import decide_document, document_of
+from fewpad.decision.documents import decide_document, document_of, sides_of
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.model import SHIPPED, Model
 from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
@@ -151,7 +151,7 @@ class Checker:
         """
         registered, sides = [country.name for country in self.countries()], []
         for document in map(document_of, claimed_names(country)):
-            sides += [name for name in registered if document_of(name) == document] or [document]
+            sides += sides_of(document, registered) or [document]
         request, uploads = self._request(sides or None, cropped), _read_all(images, "sides")
 
         def judged(model: Model) -> DocumentVerdict:
