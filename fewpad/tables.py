@@ -14,6 +14,7 @@ from fewpad.files import write_whole
 
 DELIMITERS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 30
+MIN_CONFIDENCE = 0.5  # of a guess at the encoding
 EITHER_MARK = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,])\d{3}")  # of decimals, or of thousands
 DECIMAL_MARK = re.compile(r"[^.,]*(?:\.[^,]*(,)|,[^.]*(\.)|([.,]))\d+(?:[eE][-+]?\d+)?")
 SPACED_THOUSANDS = re.compile(r"(?<=\d)[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE} '\u2019](?=\d{3}(?!\d))")
@@ -76,7 +77,9 @@ def _lines(path: Path) -> list[str]:
 
     try:
         content = path.read_bytes()
-        encoding = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
+        guess = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)
+        # Unicode is told for sure. A few names cannot tell code pages apart, and Excel's usual one is the best bet.
+        encoding = guess["encoding"] if guess["confidence"] >= MIN_CONFIDENCE else "cp1252"
         return list(io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8"))
     except UnicodeDecodeError:
         raise DataError(f"{path}: this is not text. Save it as 'CSV UTF-8'.") from None

@@ -6,8 +6,8 @@ from fewpad.tables import read_table
 
 @pytest.fixture
 def table(tmp_path):
-    def read(text):
-        (tmp_path / "t.csv").write_bytes(text.encode())
+    def read(text, encoding="utf-8"):
+        (tmp_path / "t.csv").write_bytes(text.encode(encoding))
         return read_table(tmp_path / "t.csv", ["score"])
 
     return read
@@ -59,3 +59,11 @@ def test_where_they_cannot_it_is_refused(table, cells):
 
 def test_an_accent_far_down_is_read(table):
     assert table("score,name\n" + f"1,{'a' * 100}\n" * 2500 + "2,Perú\n")[-1]["name"] == "Perú"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_names_are_read_as_excel_saved_them(table, encoding):
+    for name in ("Männik", "Gonçalves", "Jõgi", "Šmidt", "Ægir", "José"):
+        for count in (1, 50):
+            rows = table("file,score,subject\n" + f"up/a.jpg,1,{name}\n" * count + "up/b.jpg,2,1002\n", encoding)
+            assert rows[0]["subject"] == name
