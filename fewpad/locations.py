@@ -13,6 +13,15 @@ from fewpad.errors import RegistryError
 _HOST = r"(?:\[[^\]@/?]*\]|[^@/?:,]*)(?::\d*)?"
 _POSTGRES_URL = re.compile(rf"postgresql://(?:[^@/?]*@)?(?P<shown>{_HOST}(?:,{_HOST})*(?:/[^@?]*)?)(?:\?[^@]*)?")
 
+# So that a mistaken address never becomes a folder that is named after its password.
+_MEANT_FOR_A_SERVER = re.compile(
+    r"""://|postgres(ql)?:/|\b(password|pwd)\s*=
+    |^[^\w./\\]*(  # after any quote: a scheme, one of libpq's keywords, or user:password@
+        [\w+:]{2,}:[/\\] | (host|hostaddr|port|dbname|user|service)\s*= | [^/\\:]+:[^/\\]*@
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
 
 @dataclass(frozen=True, repr=False)
 class DatabaseUrl:
@@ -23,7 +32,7 @@ class DatabaseUrl:
     def __post_init__(self) -> None:
         if not _POSTGRES_URL.fullmatch(self.with_password):
             raise RegistryError(
-                "A registry's URL is a string such as postgresql://user:password@host:5432/database. "
+                "A registry's URL is a string such as postgresql://user:password@host:5432/database, with no quotes. "
                 "Within a name or password, write @ as %40, / as %2F, ? as %3F and % as %25."
             )
 
@@ -40,8 +49,7 @@ def registry_location(given: AnyLocation | None) -> RegistryLocation:
         given = os.environ.get("FEWPAD_REGISTRY") or platformdirs.user_data_path("fewpad") / "registry"
     if isinstance(given, DatabaseUrl):
         return given
-    # Any URL, so that a mistaken one never becomes a folder that is named after its password.
-    if re.match(r"[\w+:]{2,}:[/\\]", text := os.fspath(given).strip()):
+    if _MEANT_FOR_A_SERVER.search(text := os.fspath(given).strip()):
         return DatabaseUrl(re.sub(r"^postgres(ql)?(\+\w+)?:", "postgresql:", text))
     return Path(given).expanduser().absolute()
 

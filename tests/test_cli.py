@@ -10,6 +10,7 @@ from PIL import Image
 
 import fewpad
 from fewpad.explanation.evidence import FAKE, REAL
+from fewpad.locations import registry_location
 
 
 def test_a_country_from_registration_to_removal(cli, tmp_path):
@@ -108,3 +109,29 @@ def test_the_version_is_the_packages_own(cli, registry):
     assert cli("--version")[1] == f"fewpad {fewpad.__version__}\n"
     assert registry.check(embedded(NORTH, 5)).provenance.release == fewpad.__version__
     assert "version = attr: fewpad.__version__" in (Path(__file__).parent.parent / "setup.cfg").read_text()
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        '"postgresql://me:hunter2@db/fewpad"',
+        "'postgresql:/me:hunter2@db/fewpad'",
+        "FEWPAD_REGISTRY=postgresql://me:hunter2@db/fewpad",
+        "host=db user=me password=hunter2",
+        "sslmode=require password = 'hunter2'",
+        '"dbname=hunter2"',
+        "me:hunter2@db/fewpad",
+    ],
+)
+def test_an_address_that_is_no_url_is_refused_unrepeated_and_makes_no_folder(address, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(fewpad.RegistryError, match="with no quotes") as refusal:
+        fewpad.Registry(address, "fast")
+    code, *output = cli("list", "--registry", address)
+    assert (code, list(tmp_path.iterdir())) == (2, [])
+    assert "hunter2" not in "".join([str(refusal.value), *output])
+
+
+@pytest.mark.parametrize("folder", ["/mnt/host=a/registry", "./user=1", "me@work/registry", "C:/a@b", "04:30/registry"])
+def test_an_odd_folder_is_still_a_folder(folder):
+    assert registry_location(folder) == Path(folder).absolute()
