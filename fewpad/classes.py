@@ -24,6 +24,12 @@ _NEAR_BONA_FIDE = (
     *("fide", "clean", "physical"),
 )
 _SILENT_ON_CLASS = {"", "front", "back", "positive", "negative", "accepted", "pass"}
+# What people, spreadsheets and databases write where there is no label yet.
+_PLACEHOLDER = re.compile(
+    r"n[ad]|nan|nat|null|nil|none|undefined|missing|blank|empty|error|unk|tb[acd]|todo|skip(ped)?|ignored?|maybe"
+    r"|un(known|sure|clear|certain|decided|labell?ed|reviewed|checked|verified|sorted|classified)|inconclusive"
+    r"|pending.*|(in|under|to|needs?|manual)?review|value|ref|div|name|num"
+)
 _NEGATIONS = {"non", "not", "no"}
 _FILLERS = {"photo", "photos", "image", "images", "card", "cards", "attack", "attacks", "samples"}
 
@@ -32,8 +38,11 @@ def is_attack(label: str) -> bool:
     return label not in (BONA_FIDE, SPECIMEN)
 
 
-def class_named(name: str) -> str:
-    """The class that a folder or key stands for. Raises where it may be a misspelt `bona_fide` or `specimen`."""
+def class_named(name: str, *, is_stored: bool = False) -> str:
+    """The class that a folder or key stands for. Raises where it may be a misspelt `bona_fide` or `specimen`.
+
+    A stored class may be a placeholder such as `unknown`, since 0.1.0 took those.
+    """
     if len(name) > LONGEST_CLASS:
         raise DataError(f"The class {name[:40]!r}... has over {LONGEST_CLASS} characters.")
     plain = "".join(part for part in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(part))
@@ -43,7 +52,8 @@ def class_named(name: str) -> str:
         if "attack" in plain and not is_attack(known):
             raise DataError(f"The class {name!r} is ambiguous: name it {known!r} or after the attack species.")
         return known
-    if joined in _SILENT_ON_CLASS and "attack" not in plain:
+    is_silent = joined in _SILENT_ON_CLASS or (not is_stored and _PLACEHOLDER.fullmatch(joined))
+    if is_silent and "attack" not in plain:
         raise DataError(f"The class {name!r} does not say what it holds: name it 'bona_fide' or after an attack.")
     if not name.isprintable():
         raise DataError(f"The class {name!r} has characters that are not text. Rename it.")

@@ -154,3 +154,24 @@ def test_new_shots_are_in_the_history_and_leave_a_chosen_threshold_stale(country
     assert country.register_country(support(0, labels=("bona_fide",)), "c", replace=True).is_stale
     assert (country.country("c").is_stale, country.history("c")[-1].change) == (True, "replaced its shots")
     assert not country.reset_threshold("c").is_stale
+
+
+@on_sqlite
+def test_a_placeholder_for_a_label_is_no_attack_species(country):
+    rows = stored(country, "bona_fide", 9)
+    for label in ("N/A", "#N/A", "nan", "NULL", "None", "unknown", "pending", "Pending review", "TBD", "#VALUE!", "?"):
+        with pytest.raises(fewpad.CalibrationError, match=r"Verdict 1: .* does not say what it holds"):
+            country.calibrate_from_verdicts("c", [row | {"label": label} for row in rows], apcer=0.3)
+    named = [row | {"label": "Unknown attack"} for row in rows]
+    assert country.calibrate_from_verdicts("c", named, apcer=0.3).calibration.photos == {"unknown_attack": 9}
+
+
+@on_sqlite
+def test_a_country_that_holds_such_a_class_still_checks_and_travels(country, tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("fewpad.registry.support.class_named", str)
+        country.add_shots("c", {"unknown": photos("screen", 2)})
+    country.export(tmp_path / "c.fewpad")
+    with fewpad.Registry(tmp_path / "other", "fast") as other:
+        assert other.import_countries(tmp_path / "c.fewpad")[0].shots["unknown"] == 2
+        assert other.check(made_up(0, "bona_fide", 50))

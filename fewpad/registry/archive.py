@@ -192,7 +192,7 @@ def _check_shot(shot: StoredShot, model: Model) -> None:
     whole = [name for view in model.settings.views for name in getattr(view, "features", ())]
     if features.keys() & whole:
         shapes |= dict.fromkeys(whole, (None,)) | {name: prior.centre.shape for name, prior in model.priors.items()}
-    if class_named(shot.label) != shot.label or shapes.keys() != features.keys():
+    if class_named(shot.label, is_stored=True) != shot.label or shapes.keys() != features.keys():
         raise ValueError("a shot has the wrong class or features")
     for name, values in features.items():
         fits = len(shapes[name]) == values.ndim and all(
