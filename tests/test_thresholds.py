@@ -175,3 +175,23 @@ def test_a_country_that_holds_such_a_class_still_checks_and_travels(country, tmp
     with fewpad.Registry(tmp_path / "other", "fast") as other:
         assert other.import_countries(tmp_path / "c.fewpad")[0].shots["unknown"] == 2
         assert other.check(made_up(0, "bona_fide", 50))
+
+
+@on_sqlite
+def test_labels_join_a_name_like_a_formula_and_bring_their_subject_id(empty, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    empty.register_country([embedded(NORTH, 0)], "north")
+    save(photo(NORTH, 5), tmp_path / "+372.jpg")
+    cli("check", "+372.jpg", "--out", table := tmp_path / "verdicts.csv")
+    header, row = table.read_text().splitlines()
+    assert row.startswith("'+372.jpg")
+    calibrate = ("calibrate", "north", "--verdicts", table, "--bpcer", 0.6, "--confidence", 0.5, "--force")
+    for verdicts, labels in (
+        (f"{header}\n{row}", "file,label,Subject ID\n+372.jpg,real,a"),
+        (f"{header},subject_id\n{row},a", "file,label\n'+372.jpg,real"),
+        (f"{header},label,subject_id\n{row},real,a", ""),
+    ):
+        table.write_text(verdicts)
+        (tmp_path / "labels.csv").write_text(labels)
+        assert cli(*calibrate, *(("--labels", "labels.csv") if labels else ()))[0] == 0
+        assert empty.erase("a").calibrations == ("north",)

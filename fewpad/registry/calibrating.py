@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, class_named, is_attack
 from fewpad.decision import score_of
@@ -49,7 +49,7 @@ class StoredProvenance(BaseModel):
 
 class LabelledVerdict(BaseModel):
     label: str
-    subject: str | int | None = None
+    subject: str | int | None = Field(None, validation_alias=AliasChoices("subject", "subject_id"))
     outcome: Outcome
     score: float | None = Field(ge=0, lt=1)
     country: str | None
