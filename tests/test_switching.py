@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 from conftest import NORTH, SOUTH, crop, embedded, fast_model, photo, save
 from databases import all_bytes, location, on_postgres, on_sqlite  # noqa: F401
+from test_stored_formats import FIXTURES, assert_scores_as_released, released
 
 import fewpad
 from benchmarks.made_up import support
+from experiments.fixtures import drawn
 from fewpad.registry.shots import subject_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
@@ -122,3 +124,34 @@ def test_a_photo_that_a_new_model_overtakes_is_embedded_again(registry, new_mode
     monkeypatch.setattr("fewpad.registry.request.Request.embeddings", overtaken)
     assert registry.check(photo(NORTH, 5)).country == "north"
     assert used == ["fast", "new"]
+
+
+@on_sqlite
+def test_allowing_changes_does_not_allow_plainly_swapped_folders(empty, new_model, cli, tmp_path):
+    empty.register_country([embedded(NORTH, 0)], "north")
+    save(photo(NORTH, 0, "print").mean(axis=2).astype("uint8"), tmp_path / "supports/north/bona_fide/0.jpg")
+    for holder in range(2):
+        save(photo(NORTH, holder), tmp_path / f"supports/north/print/{holder}.jpg")
+    switch = ("switch-model", new_model, tmp_path / "supports", "--allow-changes")
+    code, _, errors = cli(*switch)
+    assert (code, "swapped" in errors, empty.country("north").shots) == (2, True, {"bona_fide": 1})
+    assert (cli(*switch, "--force")[0], empty.country("north").shots) == (0, {"bona_fide": 1, "print": 2})
+
+
+def test_a_registry_of_the_first_release_moves_to_todays_preset(tmp_path):
+    folder, supports = released("fast", tmp_path), tmp_path / "supports"
+    for label, holders in (("bona_fide", 3), ("screen", 2)):
+        for holder in range(holders):
+            drawn(supports / f"north/{label}/{holder}", NORTH, holder, label)
+    for holder in range(2):
+        save(crop(SOUTH, holder), supports / f"south/bona_fide/{holder}.jpg")
+    with fewpad.Registry(folder / "registry") as registry:
+        assert [country.is_stale for country in registry.countries()] == [True, False]
+        assert registry.switch_model("fast", supports, backup=tmp_path / "backup") == {}
+        assert (registry.model.fingerprint, registry.model_warning) == (fast_model().fingerprint, None)
+        names = ("frame-bona_fide.jpg", "frame-screen.jpg", "crop-bona_fide.jpg")
+        verdicts = [registry.check(FIXTURES / "0.1.0" / name, cropped="crop" in name) for name in names]
+        assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack", "bona_fide"]
+        assert registry.erase("0").shots == {"north": 2}
+    with fewpad.Registry(tmp_path / "backup") as backup:
+        assert_scores_as_released(backup, folder)

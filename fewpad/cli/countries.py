@@ -8,11 +8,10 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli.options import Cropped, OutputFormat, RegistryPath
+from fewpad.cli.options import Cropped, Force, OutputFormat, RegistryPath
 from fewpad.cli.output import Format, print_rows, printable, refit_notice
 
 Name = Annotated[str, typer.Argument(help="A registered country.")]
-Force = Annotated[bool, typer.Option("--force", help="Take classes that look swapped as they are.")]
 
 COLUMNS = ("name", "shots", "threshold", "uncovered_species")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli.options import Cropped, OutputFormat, RegistryPath
+from fewpad.cli.options import Cropped, Force, OutputFormat, RegistryPath
 from fewpad.cli.output import Format, print_rows, printable, refit_notice
 from fewpad.locations import registry_location
 
@@ -90,6 +90,7 @@ def switch_model(
     allow_changes: Annotated[
         bool, typer.Option("--allow-changes", help="Take the photos as they are; drop countries that have none.")
     ] = False,
+    force: Force = False,
     backup: Annotated[
         str | None, typer.Option(help="Where to back up first. Default: in the registry's folder.")
     ] = None,
@@ -99,7 +100,9 @@ def switch_model(
     from fewpad.registry.copying import own_backups
 
     with fewpad.Registry(registry, create=False) as opened:
-        missing = opened.switch_model(model, supports, cropped=cropped, allow_changes=allow_changes, backup=backup)
+        missing = opened.switch_model(
+            model, supports, cropped=cropped, allow_changes=allow_changes, force=force, backup=backup
+        )
         print(printable(f"The registry now uses {model}, and has {len(opened.countries())} countries."))
     kept = registry_location(backup) if backup else f"{own_backups(opened.path)[-1]}, until an erasure or a removal"
     print(printable(f"The registry as it was is in {kept}."))

@@ -221,6 +221,7 @@ class Registry(Calibrator):
         *,
         cropped: bool = False,
         allow_changes: bool = False,
+        force: bool = False,
         backup: AnyLocation | None = None,
         on_remarks: OnRemarks = None,
     ) -> switching.Missing:
@@ -229,6 +230,7 @@ class Registry(Calibrator):
         `supports` is a folder of support folders, or a mapping from country to support set. Each is vetted as in
         `register_country`. It raises if photos are missing, in another class, or more than the registry holds, since
         those may have been erased. With `allow_changes` it takes them as they are, and gives the number missing.
+        Classes that are plainly swapped are refused even so, unless forced.
         `backup` is by default a new folder in the registry's `backups`, which lasts until an erasure or a removal.
         """
         target = copying.own_backup_folder(self.path) if backup is None else registry_location(backup)
@@ -239,7 +241,7 @@ class Registry(Calibrator):
             with self._store.reading():
                 held = self._store.current_shots(self._store.country(name).id)
             try:
-                offered[name] = switching.moved(old, new, held, classes[name], cropped=cropped, force=allow_changes)
+                offered[name] = switching.moved(old, new, held, classes[name], cropped=cropped, force=force)
             except SupportError as error:
                 raise SupportError(f"Nothing has changed, because of the photos of {name}. {error}") from error
         with self._store.reading():
