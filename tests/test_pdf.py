@@ -12,6 +12,8 @@ from fewpad.imaging.decode import decode, format_and_size
 PHOTO = CARD.resize((560, 350))
 JPEG = encoded(PHOTO, "JPEG", quality=90)
 PLACED = "q 160 0 0 100 20 50 cm /Photo Do Q"
+SMALL = "q 64 0 0 40 10 10 cm /Photo Do Q"  # as much of the page as a card takes of A4
+CARD_SHAPE = " 0.2 0.4 0.8 rg 20 80 160 100 re f"
 
 
 def stream(entries, data):
@@ -23,18 +25,21 @@ def picture(data=JPEG, codec="DCTDecode", size=PHOTO.size, colours="/DeviceRGB",
     return stream(f"/Subtype/Image{shape}/ColorSpace{colours}/Filter/{codec}{more}", data)
 
 
-def pdf(drawing=PLACED, photo=None, page="", pages=1, catalog=""):
+def pdf(drawing=PLACED, photo=None, page="", pages=1, catalog="", second_page=""):
     """Written by hand, so that the reader is not tested against its own library."""
     resources = "/XObject<</Photo 5 0 R/Logo 6 0 R/Turned 7 0 R>>/Font<</F<</Subtype/Type1/BaseFont/Helvetica>>>>"
+    kids = ["3 0 R"] * pages + ["9 0 R"] * bool(second_page)
     objects = [
         f"<</Type/Catalog/Pages 2 0 R{catalog}>>".encode(),
-        f"<</Type/Pages/Count {pages}/Kids[{'3 0 R ' * pages}]>>".encode(),
+        f"<</Type/Pages/Count {len(kids)}/Kids[{' '.join(kids)}]>>".encode(),
         f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 4 0 R/Resources<<{resources}>>{page}>>".encode(),
         stream("", drawing.encode()) if isinstance(drawing, str) else drawing,
         photo or picture(),
         picture(encoded(RED_IN_P3, "JPEG"), size=RED_IN_P3.size),
         stream("/Subtype/Form/BBox[0 0 200 200]/Matrix[-1 0 0 -1 200 200]", PLACED.encode()),
         stream("/N 3", display_p3()),
+        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 10 0 R/Resources<<{resources}>>>>".encode(),
+        stream("", second_page.encode()),
     ]
     body = b"".join(b"%d 0 obj\n%s\nendobj\n" % item for item in enumerate(objects, start=1))
     return b"%PDF-1.7\n" + body + b"trailer<</Root 1 0 R>>\n%%EOF"
@@ -46,6 +51,15 @@ def test_the_photo_comes_at_its_own_pixels():
     assert error_of(decode(pdf(photo=picture(zlib.compress(PHOTO.tobytes()), "FlateDecode"))), np.asarray(PHOTO)) == 0
     assert error_of(decode(encoded(PHOTO, "PDF", quality=90, resolution=300)), decode(JPEG)) == 0
     assert format_and_size(io.BytesIO(pdf())) == ("PDF", PHOTO.size)
+
+
+def test_paper_text_and_trimmed_margins_hide_nothing():
+    text = " 0 g BT /F 4 Tf 5 TL 5 195 Td " + f"({'A letter that comes with the scan. ' * 3})' " * 26 + "ET"
+    for content in (
+        pdf("1 g 0 0 200 200 re f " + SMALL + text, second_page=text),
+        pdf(page="/CropBox[21 51 179 149]"),
+    ):
+        assert error_of(decode(content), decode(JPEG)) == 0
 
 
 @pytest.mark.parametrize(
@@ -82,6 +96,13 @@ def test_the_documents_profile_is_applied(codec):
         (pdf(PLACED + " 30 0 0 40 30 70 cm /Logo Do"), "draws over it"),
         (pdf(PLACED + " BT /F 9 Tf 90 100 Td (Another name) Tj ET"), "draws over it"),
         (pdf("160 0 0 100 900 900 cm /Photo Do"), "hides its photo"),
+        (pdf("0 0 200 70 re W n " + PLACED), "hides its photo"),
+        (pdf(page="/CropBox[0 0 200 70]"), "hides its photo"),
+        (pdf("160 0 0 100 120 50 cm /Photo Do"), "hides its photo"),
+        (pdf("16 0 0 10 0 0 cm /Photo Do"), "dwarfs it"),
+        (pdf(SMALL + CARD_SHAPE), "dwarfs it"),
+        (pdf(SMALL + " 160 0 0 100 20 80 cm /Logo Do"), "dwarfs it"),
+        (pdf(second_page=CARD_SHAPE, drawing=SMALL), "dwarfs it"),
         (pdf(photo=picture(JPEG[: len(JPEG) // 2] + b"\xff\xd9")), "cut off"),
         (pdf()[:40], "the PDF is cut off"),
     ],

@@ -6,6 +6,7 @@ or address that a document names.
 
 import ctypes
 import json
+import math
 import sys
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,8 @@ from pypdfium2 import raw
 MAX_PAGES, MAX_PIXELS, MAX_MEMORY = 10, 64_000_000, 2**30
 MIN_PHOTO_SIZE = (280, 500)  # that of the smallest card that can pass. Logos and stamps are smaller
 PREVIEW_SIDE, MAX_COVERED_SHARE = 800, 0.001
+MIN_SHOWN_SHARE, MIN_PAGE_SHARE = 0.95, 0.02  # a card at its true size takes 7% of an A4 page
+PAPER_LEVEL = 240
 
 
 class RefusalError(Exception):
@@ -26,49 +29,73 @@ class RefusalError(Exception):
 def only_photo(document: pdfium.PdfDocument) -> pdfium.PdfImage:
     if len(document) > MAX_PAGES:
         raise RefusalError(f"the PDF has {len(document)} pages, past the limit of {MAX_PAGES}", True)
-    images = [
-        (image, sorted(image.get_px_size()))
-        for page in document
-        for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
-    ]
-    if any(short * long > MAX_PIXELS for _, (short, long) in images):
+    images = [image for page in document for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+    if any(math.prod(image.get_px_size()) > MAX_PIXELS for image in images):
         raise RefusalError(f"a picture in the PDF is past the limit of {MAX_PIXELS // 10**6} MP", True)
-    photos = [image for image, (short, long) in images if short >= MIN_PHOTO_SIZE[0] and long >= MIN_PHOTO_SIZE[1]]
+    photos = list(filter(is_photo, images))
     if not photos:
         raise RefusalError("the PDF holds no photo of at least {1} x {0} pixels".format(*MIN_PHOTO_SIZE), False)
     if len(photos) > 1:
         raise RefusalError(f"the PDF holds several photos ({len(photos)}); send each on its own", False)
-    if is_covered(photos[0]):
-        raise RefusalError("the PDF hides its photo or draws over it; send the photo itself", False)
+    if is_misleading(photos[0], document):
+        raise RefusalError("the PDF hides its photo, dwarfs it or draws over it; send the photo itself", False)
     return photos[0]
 
 
-def is_covered(photo: pdfium.PdfImage) -> bool:
-    """A reader of the page would then see another card than the one that is judged."""
-    page = photo.page
+def is_photo(image: pdfium.PdfImage) -> bool:
+    short, long = sorted(image.get_px_size())
+    return short >= MIN_PHOTO_SIZE[0] and long >= MIN_PHOTO_SIZE[1]
 
-    def preview(with_notes: bool) -> Image.Image:
-        scale = PREVIEW_SIDE / max(page.get_size())
-        return page.render(scale, draw_annots=with_notes, fill_color=(0, 0, 0, 0)).to_pil()
 
-    whole = preview(with_notes=True)
+def is_misleading(photo: pdfium.PdfImage, document: pdfium.PdfDocument) -> bool:
+    """A reader of the PDF would then see another card than the one that is judged."""
+    page, matrix = photo.page, placing(photo)
+    whole = preview(page)
     for other in page.get_objects():
         if other.type != raw.FPDF_PAGEOBJ_FORM and ctypes.addressof(other.raw.contents) != ctypes.addressof(
             photo.raw.contents
         ):
             raw.FPDFPageObj_SetIsActive(other, False)
-    alone = preview(with_notes=False)
+    alone = preview(page, with_notes=False)
     shown = alone.getchannel("A").point(lambda alpha: 255 * (alpha == 255))
-    inside = shown.filter(ImageFilter.BoxBlur(3)).point(lambda share: 255 * (share == 255))  # a border is harmless
-    changes = ImageChops.difference(whole.convert("RGB"), alone.convert("RGB")).convert("L").histogram(inside)
-    return sum(changes[8:]) >= MAX_COVERED_SHARE * sum(changes)
+    # Only within it, since a border is harmless.
+    changes = ImageChops.difference(whole.convert("RGB"), alone.convert("RGB")).convert("L").histogram(core(shown))
+    drawn, seen = abs(matrix.a * matrix.d - matrix.b * matrix.c), area(shown, page)
+    is_hidden = seen < max(MIN_SHOWN_SHARE * drawn, MIN_PAGE_SHARE * math.prod(page.get_size()))
+    if is_hidden or sum(changes[8:]) >= MAX_COVERED_SHARE * sum(changes):
+        return True
+    whole.paste(0, mask=shown)
+    others = (each for each in document if not any(map(is_photo, each.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))))
+    return painted(whole, page) > seen or any(painted(preview(each), each) > seen for each in others)
 
 
-def described(photo: pdfium.PdfImage) -> tuple[dict[str, Any], bytes]:
+def preview(page: pdfium.PdfPage, with_notes: bool = True) -> Image.Image:
+    return page.render(PREVIEW_SIDE / max(page.get_size()), draw_annots=with_notes, fill_color=(0, 0, 0, 0)).to_pil()
+
+
+def core(mask: Image.Image) -> Image.Image:
+    return mask.filter(ImageFilter.BoxBlur(3)).point(lambda share: 255 * (share == 255))
+
+
+def area(mask: Image.Image, page: pdfium.PdfPage) -> float:
+    return mask.histogram()[255] / math.prod(mask.size) * math.prod(page.get_size())
+
+
+def painted(picture: Image.Image, page: pdfium.PdfPage) -> float:
+    """The area of solid colour. Text and rules are too thin to count."""
+    on_paper = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("L")
+    return area(core(on_paper.point(lambda level: 255 * (level < PAPER_LEVEL))), page)
+
+
+def placing(photo: pdfium.PdfImage) -> pdfium.PdfMatrix:
     matrix, holder = photo.get_matrix(), photo
     while holder := holder.container:
         matrix = matrix.multiply(holder.get_matrix())
-    matrix = matrix.rotate(photo.page.get_rotation())
+    return matrix.rotate(photo.page.get_rotation())
+
+
+def described(photo: pdfium.PdfImage) -> tuple[dict[str, Any], bytes]:
+    matrix = placing(photo)
     length = ctypes.c_size_t()
     raw.FPDFImageObj_GetIccProfileDataDecoded(photo, photo.page, None, 0, length)
     profile = (ctypes.c_uint8 * length.value)()
