@@ -1,13 +1,17 @@
 """Support sets with their classes swapped, and very large ones."""
 
+from dataclasses import replace
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, embedded, fast_model, frame, shots
 
 import fewpad
 from benchmarks.made_up import made_up, support
+from fewpad.data.drawn_cards import draw_card
+from fewpad.detector.design import Design
 from fewpad.detector.embedding import embed
 
 
@@ -36,6 +40,48 @@ def test_grey_prints_as_the_bona_fide_class_are_refused():
         assert swapped_species(registry) == ["print"]
         registry.register_country(right, "north", replace=True)
         assert swapped_species(registry) == []
+
+
+@pytest.mark.parametrize("held", [1, 4])
+def test_grey_prints_cannot_be_added_as_bona_fide(empty, held):
+    empty.register_country([embedded(NORTH, n) for n in range(held)], "north")
+    prints = [replace(grey_print(n), name=f"print {n}") for n in range(5)]
+    with pytest.raises(fewpad.SupportError, match="print 0, print 1, print 2, print 3, print 4: given as bona fide"):
+        empty.add_shots("north", prints)
+    assert empty.check(grey_print(5)).rule == "grey_copy"
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_half_swapped_folders_are_refused_and_once_forced_are_found_and_block_nothing(empty):
+    real, prints = [embedded(NORTH, n) for n in range(4)], [replace(grey_print(n), name=f"p{n}") for n in range(4)]
+    mixed = {"bona_fide": prints[:2] + real[:2], "print": prints[2:] + real[2:]}
+    for wrong in (mixed, {"bona_fide": prints[:2], "specimen": draw_card(NORTH, 99)}):
+        with pytest.raises(fewpad.SupportError, match=r"^p0, p1: given as bona fide"):
+            empty.register_country(wrong, "north")
+    with pytest.warns(fewpad.SupportWarning, match="p1: given as bona fide"):
+        empty.register_country(mixed, "north", force=True)
+    assert [(f.code, f.shots) for f in empty.doctor() if "grey where" in f.message] == [
+        ("mislabelled", (1,)),
+        ("mislabelled", (2,)),
+    ]
+    assert empty.add_shots("north", [embedded(NORTH, 5)]).shots["bona_fide"] == 5
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_finger_on_a_grey_design_makes_no_copies_of_its_other_photos(empty):
+    pixels, quad = frame(NORTH, 4, "print")
+    finger = cv2.circle(pixels.copy(), (0.75 * quad[0] + 0.25 * quad[2]).astype(int).tolist(), 70, (220, 130, 100), -1)
+    held = embed(fast_model(), finger, quad=quad)
+    assert Design(fast_model(), {"bona_fide": [held.features]}).would_veto(grey_print(0).features)
+    assert empty.register_country([held, *map(grey_print, range(4))], "north").shots == {"bona_fide": 5}
+
+
+def test_only_new_shots_are_reported_as_strays(empty):
+    with pytest.warns(fewpad.SupportWarning, match="another design"):
+        empty.register_country([embedded(NORTH, 0), embedded(NORTH, 1), embedded(SOUTH, 0)], "north")
+    remarks = []
+    empty.add_shots("north", [embedded(NORTH, 2), replace(embedded(SOUTH, 1), name="new")], on_remarks=remarks.extend)
+    assert remarks == ["new: seems to show another design than the rest."]
 
 
 @pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")

@@ -12,6 +12,8 @@ from fewpad.imaging.geometry import Floats
 from fewpad.imaging.measures import SWAP_RED_AND_BLUE
 from fewpad.imaging.quality import Measures
 
+MIN_PAIR_MATCH = 0.6  # the cosine of two photos' colour patterns, for those to be the card's own
+
 
 class Design:
     def __init__(self, model: Model, support: Support) -> None:
@@ -47,6 +49,7 @@ class Design:
         # Patches, and photos of assorted things, have no layout or colours in common.
         self.is_one_design = kind_of(shots[anchor]) != "patch" and bool(len(genuine) > is_trusted.sum() / 2)
         colours = np.stack([shots[index][COLOUR][turns[index]] for index in genuine])
+        self._genuine, self._colours = [shots[index] for index in genuine], colours
         self._colour = _shared_colour(colours, self._policy.min_colour_strength) if self.is_one_design else None
 
     @property
@@ -78,6 +81,18 @@ class Design:
             found["colour_kept"] = float(colour @ self._colour / (self._colour @ self._colour))
             found["colour_match"], found["swapped_colour_match"] = (unit(both) @ unit(self._colour)).tolist()
         return found
+
+    def most_colourful(self) -> list[Features]:
+        """The two genuine shots that share the most colour, if any do. In one alone it may be a finger's."""
+        products, directions = self._colours @ self._colours.T, unit(self._colours)
+        shared = np.triu(products * (directions @ directions.T >= MIN_PAIR_MATCH), 1)
+        return [self._genuine[n] for n in divmod(int(shared.argmax()), len(shared))] if shared.any() else []
+
+    def would_veto(self, shot: Features) -> bool:
+        """As a grey copy of this design, and not as a card that is merely washed out."""
+        found, gate = self.measures(shot), self._policy.gates.unclear_colours
+        is_grey = self._policy.vetoes.grey_copy.applies(found) and not gate.flaw(found, Measures())
+        return is_grey and self.fits(shot[LAYOUT])
 
     def is_grey_copy(self, shots: Sequence[Features]) -> bool:
         """Most of them."""

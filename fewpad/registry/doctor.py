@@ -13,7 +13,7 @@ from fewpad.registry.refit import left_out_margins
 from fewpad.registry.shots import StoredShot, by_class, support_of
 from fewpad.registry.state import State
 from fewpad.registry.store import CountryRow
-from fewpad.registry.vetting import confusions, swaps
+from fewpad.registry.vetting import GREY_COPY, confusions, grey_copies, swaps
 from fewpad.results import Finding
 
 ENOUGH_SHOTS = 4
@@ -74,8 +74,10 @@ def _misfits(state: State, name: str, shots: list[StoredShot]) -> Iterator[Findi
     design, classes = Design(state.model, support_of(shots)), by_class(shots)
     for label, swap in swaps(state.model, support_of(shots)).items():
         yield Finding("swapped_classes", name, swap.sentence, tuple(s.id for s in classes[BONA_FIDE] + classes[label]))
+    greys = [classes[BONA_FIDE][place].id for place in grey_copies(state.model, support_of(shots), design)]
+    yield from (Finding("mislabelled", name, f"Shot {grey}: {GREY_COPY}", (grey,)) for grey in greys)
     for shot, margin in left_out_margins(state.scorer, shots):
-        if shot.label == BONA_FIDE and margin < -CLEARLY:
+        if shot.label == BONA_FIDE and margin < -CLEARLY and shot.id not in greys:
             yield Finding("mislabelled", name, f"Shot {shot.id} is bona fide, but scores like an attack.", (shot.id,))
         elif is_attack(shot.label) and margin > CLEARLY and not design.is_grey_copy([shot.features]):
             yield Finding("mislabelled", name, f"Shot {shot.id} is {shot.label}, but scores as bona fide.", (shot.id,))

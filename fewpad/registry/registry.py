@@ -60,7 +60,7 @@ class Registry(Calibrator):
         """Register one design from a folder of class folders, a mapping from class to images, or bona fide images.
 
         What deserves a look, such as a poor photo, comes as a `SupportWarning`, or goes to `on_remarks`.
-        Classes that are plainly swapped are refused, unless forced.
+        Classes that are plainly swapped, and grey copies among the bona fide photos, are refused unless forced.
         """
         chosen, classes = country_name(name, support_images), whole_support(support_images)
 

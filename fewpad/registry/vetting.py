@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from fewpad.classes import BONA_FIDE, COMPOSITE, is_attack
+from fewpad.classes import BONA_FIDE, COMPOSITE, SPECIMEN, is_attack
 from fewpad.detector.composite.check import CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
@@ -12,13 +12,15 @@ from fewpad.detector.features import LAYOUT, Features, Support, kind_of
 from fewpad.detector.head import Head
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
-from fewpad.registry.shots import StoredShot, by_class
+from fewpad.registry.shots import StoredShot, by_class, support_of
 from fewpad.registry.state import State
 from fewpad.registry.support import usable_shots
 
 Embedded = Mapping[str, list[Embedding]]
 
 MAX_COMPARED = 16  # shots of a class, when looking for a swap
+MAX_NAMED = 10
+GREY_COPY = "given as bona fide, but grey where the card has colours. That can let grey prints pass."
 
 
 class Vetted(NamedTuple):
@@ -43,8 +45,14 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
     design, head, found = Design(model, support), Head(model, support), swaps(model, support)
     if not force and (certain := [swap.sentence for swap in found.values() if swap.is_certain]):
         raise SupportError(f"{certain[0]} If the classes are right, register with force=True (--force).")
+    greys = [shots[BONA_FIDE][place] for place in grey_copies(model, support, design, support_of(held))]
+    if not force and (names := [shot.name for shot in greys if shot.model]):
+        listed = ", ".join(names[:MAX_NAMED]) + (f" and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else "")
+        raise SupportError(f"{listed}: {GREY_COPY} Give prints as 'print', or pass force=True (--force).")
     remarks += [swap.sentence for swap in found.values()]
-    remarks += [f"{shots[c][place].name}: seems to show another design than the rest." for c, place in design.strays]
+    remarks += [f"{shot.name}: {GREY_COPY}" for shot in greys]
+    strays = (shots[label][place] for label, place in design.strays)
+    remarks += [f"{shot.name}: seems to show another design than the rest." for shot in strays if shot.model]
     remarks += [
         f"The {label} shots score much like the bona fide ones, so such attacks may pass."
         for label, evidence in head.expected.items()
@@ -76,6 +84,14 @@ def swaps(model: Model, support: Support) -> dict[str, Swap]:
         ):
             found[label] = Swap(f"{opening}: the {label} ones look the more genuine.", is_certain=False)
     return found
+
+
+def grey_copies(model: Model, support: Support, design: Design, held: Support | None = None) -> list[int]:
+    """The places of such bona fide shots. They would dilute the design's colours until no print is vetoed."""
+    references = (held or {}, {SPECIMEN: support.get(SPECIMEN, [])}, {BONA_FIDE: design.most_colourful()})
+    judges = [Design(model, shots) for shots in references if any(shots.values())]
+    shots = enumerate(support.get(BONA_FIDE, []))
+    return [place for place, shot in shots if any(judge.would_veto(shot) for judge in judges)]
 
 
 def confusions(state: State, name: str, design: Design) -> Iterator[str]:
