@@ -36,6 +36,19 @@ def test_a_flat_picture_never_passes_where_photos_were_registered(registry):
         assert "flat_picture" in verdict.reasons
 
 
+@pytest.mark.parametrize("canvas", ["framed", "halves", "gradient", "diagonal"])
+@pytest.mark.parametrize("as_jpeg", [False, True])
+def test_nor_does_one_on_two_colours_or_a_gradient(registry, canvas, as_jpeg, tmp_path):
+    picture = draw_card(NORTH, 5)
+    y, x = np.indices((picture.height + 300, picture.width + 300))[..., None]
+    to_edge = np.minimum(np.minimum(x, x.max() - x), np.minimum(y, y.max() - y))
+    blue_share = {"framed": to_edge < 115, "halves": y < y.mean(), "gradient": y / 2000, "diagonal": (x + y) / 3000}
+    page = Image.fromarray(np.uint8(255 - blue_share[canvas] * np.array([225, 195, 135])))
+    page.paste(picture, (150, 150))
+    verdict = registry.check(save(np.asarray(page), tmp_path / "page.jpg") if as_jpeg else page)
+    assert (verdict.outcome, "flat_picture" in verdict.reasons) == ("retry", True)
+
+
 def test_crops_are_judged_where_a_shot_is_one_or_the_caller_vouches_for_them_beside_a_specimen(empty):
     empty.register_country({"specimen": draw_card(NORTH, 99)}, "north")
     assert "flat_picture" in empty.check(crop(NORTH, 5)).reasons

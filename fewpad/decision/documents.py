@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from fewpad.results import DocumentVerdict, Outcome, Verdict
 
-SIDE = re.compile(r"[\W_]*(?<![^\W\d_])(?:front|back)(?![^\W\d_])", re.IGNORECASE)  # with no letter beside it
+SIDE = re.compile(r"[\W_]*(?<![^\W\d_])(?:front|back)(?![^\W\d_])[)\]]?", re.IGNORECASE)
 WORST_FIRST: tuple[Outcome, ...] = ("attack", "unknown_type", "retry")
 
 

@@ -12,7 +12,8 @@ from fewpad.imaging.geometry import Floats
 from fewpad.imaging.measures import SWAP_RED_AND_BLUE
 from fewpad.imaging.quality import Measures
 
-MIN_PAIR_MATCH = 0.6  # the cosine of two photos' colour patterns, for those to be the card's own
+# The cosine at which two photos' colours are the card's own. Grey prints reach 0.66, and real cards about 0.9.
+MIN_PAIR_MATCH = 0.7
 
 
 class Design:

@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewpad.imaging import measures
 from fewpad.imaging.geometry import Pixels, card_size, grown, rectangle, resized, shared_area, size_of, to_photo
@@ -16,7 +17,8 @@ KINDS: tuple[Kind, ...] = ("frame", "crop", "patch")
 FLAT_SIZE = (800, 512)  # at which blur is measured
 DETAIL_LENGTH = 1024  # a longer card is shrunk to this, so that a better camera is not held to more
 AT_BORDER = 0.012  # of the card's length
-_ALONGSIDE = np.dstack(np.meshgrid(np.linspace(0, 1, 100), (-0.08, -0.05, -0.025, 1.025, 1.05, 1.08))).reshape(-1, 2)
+LINE_POINTS, _LINES = 100, (-0.08, -0.05, -0.025, 1.025, 1.05, 1.08)
+_ALONGSIDE = np.dstack(np.meshgrid(np.linspace(0, 1, LINE_POINTS), _LINES)).reshape(-1, 2)
 SURROUND = np.vstack([_ALONGSIDE, _ALONGSIDE[:, ::-1]])  # points on three lines outside each side of the flat card
 
 
@@ -47,13 +49,25 @@ def shown_at_border(card: Card) -> tuple[float, float]:
 
 
 def blank_surround(card: Card, flat: Pixels) -> float:
-    """The share of the card's near surroundings that has one colour. A lens and a sensor leave shading and noise."""
+    """The share of the card's near surroundings that is plain or evenly graded. A lens and a sensor leave noise."""
     points = np.floor(to_photo(SURROUND, card.quad)).astype(int)
-    x, y = points[((points >= 0) & (points < size_of(card.pixels))).all(axis=1)].T
+    inside = ((points >= 0) & (points < size_of(card.pixels))).all(axis=1)
+    x, y = points[inside].T
     if card.is_crop or not len(x):
         return 1.0
     colours, tolerance = card.pixels[y, x], min(2, measures.contrast(flat) / 60)  # poor light flattens a real table
-    return float((np.abs(colours - np.median(colours, axis=0)) <= tolerance).all(axis=1).mean())
+    plain = (np.abs(colours - np.median(colours, axis=0)) <= tolerance).all(axis=1).sum()
+    # Line by line the tolerance is halved, since heavy compression leaves a real table nearly that even.
+    lines, places = np.divmod(np.flatnonzero(inside), LINE_POINTS)
+    even = sum(_even_points(places[lines == n], colours[lines == n], tolerance / 2) for n in np.unique(lines))
+    return float(max(plain, even) / len(colours))
+
+
+def _even_points(places: NDArray[np.intp], colours: Pixels, tolerance: float) -> int:
+    """Of one line: how many have its median colour, or its first, or lie on one gradient."""
+    terms = np.vander(places, 2)
+    fits = np.median(colours, axis=0), colours[:1].astype(float), terms @ np.linalg.lstsq(terms, colours)[0]
+    return max(int((np.abs(colours - fit) <= tolerance).all(axis=1).sum()) for fit in fits)
 
 
 def detail_of(card: Card) -> float:
