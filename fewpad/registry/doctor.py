@@ -65,7 +65,9 @@ def _duplicates(
         if other != name:
             yield Finding("duplicate", name, f"Shot {shot.id} is also shot {twin} of {other}.", (shot.id, twin))
     photos = [shot.features for shot in shots]
-    for one, two in np.argwhere(np.triu(twins.distances(state.model, photos, photos) < twins.SAME_PHOTO, 1)):
+    for one, two in np.argwhere(
+        np.triu(twins.distances(state.model, photos, photos) < twins.same_photo(state.model), 1)
+    ):
         ids = shots[one].id, shots[two].id
         yield Finding("duplicate", name, f"Shots {ids[0]} and {ids[1]} seem to be one photo.", ids)
 

@@ -72,7 +72,7 @@ def _twins(state: State, erased: Owners, only: int | None) -> Owners:
         for shot, distance in zip(shots, nearest, strict=True):
             # A likeness that falls short of proof never takes a shot that is in use, or that is known to be another's.
             is_spare = shot.subject is None and shot.id not in current
-            if distance < (twins.SAME_PHOTO if is_spare else twins.SAME_FILE):
+            if distance < (twins.same_photo(state.model) if is_spare else twins.SAME_FILE):
                 found[shot.id] = country
     return found
 

@@ -8,9 +8,15 @@ from fewpad.detector.features import TEXTURE, Features
 from fewpad.detector.model import Model
 from fewpad.imaging.geometry import Floats
 
-# In deviations. A photo that is saved anew moves by about 0.2, and another of the same card by 0.3 to 1.
-SAME_FILE = 0.02  # embedded on another machine, or by another release
-SAME_PHOTO = 0.25
+SAME_FILE = 0.02  # in deviations: embedded on another machine, or by another release
+
+
+def same_photo(model: Model) -> float:
+    """The distance between a photo that was saved anew and another photo of the same card.
+
+    Under the presets those move by 0.2 to 0.55 and by 0.6 or more; under those of 0.1.0, by 0.2 and by 0.3 or more.
+    """
+    return 0.55 if model.settings.head.kind == "prototypical" else 0.25
 
 
 def photo_key(features: Features) -> bytes:
