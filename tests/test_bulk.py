@@ -61,7 +61,7 @@ def test_a_killed_run_gives_each_file_one_row(cli, uploads, tmp_path):
 
 def test_a_locked_subfolder_gets_a_row_and_the_run_goes_on(cli, uploads, monkeypatch):
     (uploads / "00-locked").mkdir()
-    monkeypatch.setattr("os.access", lambda path, mode: "locked" not in str(path))  # root may read anything
+    monkeypatch.setattr("os.access", lambda path, mode: "00-locked" not in str(path))  # root may read anything
     code, output, errors = cli("check", uploads, "--cropped", "--format", "jsonl")
     assert (code, output.count("\n")) == (2, 14)
     assert "00-locked: this is a folder, and may not be read" in errors

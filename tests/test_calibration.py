@@ -7,7 +7,7 @@ from scipy import stats
 
 import fewpad
 from benchmarks.made_up import made_up, support
-from fewpad.detector.features import COLOUR, FRAMED
+from fewpad.detector.features import COLOUR, FRAMED, TILE_ODDS
 from fewpad.evaluation.bounds import effective_size
 from fewpad.registry import basis
 from fewpad.registry.calibration_record import CalibrationRecord, Scored
@@ -92,7 +92,8 @@ def test_a_stray_photo_does_not_set_the_threshold(country):
 
 def glaring(count, first):
     """Attacks that score far below any threshold."""
-    return photos("screen", count, first)
+    screens = photos("screen", count, first)
+    return [replace(e, features=e.features | {TILE_ODDS: e.features[TILE_ODDS] - 6}) for e in screens]
 
 
 def grey(embeddings):

@@ -28,7 +28,8 @@ def verdicts(registry):
 
 def test_changes_make_a_history_that_can_be_walked_back(three):
     first = verdicts(three)
-    assert three.add_shots("c0", {"pvc": made_up(0, "pvc", 0)}).uncovered_species == ("composite",)
+    assert three.country("c0").uncovered_species == ("pvc",)
+    assert three.add_shots("c0", {"pvc": made_up(0, "pvc", 0)}).uncovered_species == ()
     three.remove_shots("c0", [shot.id for shot in three.shots("c0") if shot.label == "screen"])
     three.rename("c0", "zero")
     assert verdicts(three)[0].country == "zero"

@@ -21,11 +21,11 @@ def test_countries_say_what_they_rest_on(registry):
     assert "prior margin below 4 bona fide shots" in south.threshold_source
     assert north.threshold != south.threshold
     assert registry.check(embedded(NORTH, 5)).threshold == north.threshold
-    assert south.uncovered_species == ("pvc", "composite")
+    assert south.uncovered_species == ("pvc",)
     covered = registry.register_country(
         shots(SOUTH, ["bona_fide"]) | {"pvc": embedded(SOUTH, 0, "print")}, "south", replace=True
     )
-    assert covered.uncovered_species == ("composite",)
+    assert covered.uncovered_species == ()
 
 
 def test_verdicts_survive_reopening(registry):

@@ -27,10 +27,10 @@ def new_model(tmp_path_factory):
 def test_each_photo_stays_the_kind_that_it_was_and_keeps_its_subject(empty, new_model, cropped):
     empty.register_country([embedded(NORTH, 0)], "north")
     empty.add_shots("north", [crop(NORTH, 1)], subject="a", cropped=True)
-    empty.register_country([embedded(SOUTH, 0)], "south")
+    empty.register_country([embedded(SOUTH, 0), embedded(SOUTH, 2)], "south")
     before = empty.check(embedded(NORTH, 5))
-    # South's photo is not the one that it was registered from, so only its country can tell its kind.
-    supports = {"north": [crop(NORTH, 1), photo(NORTH, 0)], "south": [photo(SOUTH, 1)]}
+    # South's first photo is none that it was registered from, so only its country can tell its kind.
+    supports = {"north": [crop(NORTH, 1), photo(NORTH, 0)], "south": [photo(SOUTH, 1), photo(SOUTH, 0)]}
     assert empty.switch_model(new_model, supports, cropped=cropped) == {}
     after = empty.check(photo(NORTH, 5))
     assert (after.outcome, after.score, after.threshold) == pytest.approx(("bona_fide", before.score, before.threshold))

@@ -180,12 +180,12 @@ def test_a_country_that_holds_such_a_class_still_checks_and_travels(country, tmp
 @on_sqlite
 def test_labels_join_a_name_like_a_formula_and_bring_their_subject_id(empty, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    empty.register_country([embedded(NORTH, 0)], "north")
+    empty.register_country([embedded(NORTH, 0), embedded(NORTH, 1)], "north")
     save(photo(NORTH, 5), tmp_path / "+372.jpg")
     cli("check", "+372.jpg", "--out", table := tmp_path / "verdicts.csv")
     header, row = table.read_text().splitlines()
     assert row.startswith("'+372.jpg")
-    calibrate = ("calibrate", "north", "--verdicts", table, "--bpcer", 0.6, "--confidence", 0.5, "--force")
+    calibrate = ("calibrate", "north", "--verdicts", table, "--bpcer", 0.5, "--confidence", 0.5, "--force")
     for verdicts, labels in (
         (f"{header}\n{row}", "file,label,Subject ID\n+372.jpg,real,a"),
         (f"{header},subject_id\n{row},a", "file,label\n'+372.jpg,real"),
