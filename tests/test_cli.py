@@ -1,13 +1,16 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import NORTH, SOUTH, STRANGER, photo, save
+from conftest import NORTH, SOUTH, STRANGER, embedded, photo, save
 from PIL import Image
 
+import fewpad
 from fewpad.explanation.evidence import FAKE, REAL
+from fewpad.locations import registry_location
 
 
 def test_a_country_from_registration_to_removal(cli, tmp_path):
@@ -20,8 +23,8 @@ def test_a_country_from_registration_to_removal(cli, tmp_path):
     assert "bona_fide=2" in cli("list")[1]
     assert json.loads(cli("list", "--format", "jsonl")[1])["shots"] == {"bona_fide": 2}
     shown = cli("show", "north")[1]
-    assert "from the model's prior allowance" in shown
-    assert "pvc, composite" in shown
+    assert "from the model's prior margin" in shown
+    assert "Uncovered:  pvc (" in shown
     assert cli("remove", "north")[0] == 0
     assert cli("show", "north")[0] == 2
 
@@ -100,3 +103,35 @@ def test_the_demo_says_that_it_is_simulated_and_gets_it_right(cli, tmp_path):
     outcomes = [line.split()[2] for line in output.splitlines()[-7:]]
     assert outcomes == ["bona_fide", "attack", "attack"] * 2 + ["unknown_type"]
     assert not (tmp_path / "registry").exists()
+
+
+def test_the_version_is_the_packages_own(cli, registry):
+    assert cli("--version")[1] == f"fewpad {fewpad.__version__}\n"
+    assert registry.check(embedded(NORTH, 5)).provenance.release == fewpad.__version__
+    assert "version = attr: fewpad.__version__" in (Path(__file__).parent.parent / "setup.cfg").read_text()
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        '"postgresql://me:hunter2@db/fewpad"',
+        "'postgresql:/me:hunter2@db/fewpad'",
+        "FEWPAD_REGISTRY=postgresql://me:hunter2@db/fewpad",
+        "host=db user=me password=hunter2",
+        "sslmode=require password = 'hunter2'",
+        '"dbname=hunter2"',
+        "me:hunter2@db/fewpad",
+    ],
+)
+def test_an_address_that_is_no_url_is_refused_unrepeated_and_makes_no_folder(address, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(fewpad.RegistryError, match="with no quotes") as refusal:
+        fewpad.Registry(address, "fast")
+    code, *output = cli("list", "--registry", address)
+    assert (code, list(tmp_path.iterdir())) == (2, [])
+    assert "hunter2" not in "".join([str(refusal.value), *output])
+
+
+@pytest.mark.parametrize("folder", ["/mnt/host=a/registry", "./user=1", "me@work/registry", "C:/a@b", "04:30/registry"])
+def test_an_odd_folder_is_still_a_folder(folder):
+    assert registry_location(folder) == Path(folder).absolute()

@@ -144,3 +144,54 @@ def test_the_commands(country, cli, tmp_path):
     assert "safe floor" in cli("set-threshold", "c", 0.01)[2]
     assert "0.010, from a setting by hand" in cli("set-threshold", "c", 0.01, "--force")[1]
     assert "within 0.05 of" in cli("set-review-band", "c", 0.05)[1]
+
+
+@on_sqlite
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_new_shots_are_in_the_history_and_leave_a_chosen_threshold_stale(country, by_hand):
+    chosen = country.set_threshold("c", 0.9) if by_hand else country.calibrate("c", photos("bona_fide", 9), bpcer=0.3)
+    assert not chosen.is_stale
+    assert country.register_country(support(0, labels=("bona_fide",)), "c", replace=True).is_stale
+    assert (country.country("c").is_stale, country.history("c")[-1].change) == (True, "replaced its shots")
+    assert not country.reset_threshold("c").is_stale
+
+
+@on_sqlite
+def test_a_placeholder_for_a_label_is_no_attack_species(country):
+    rows = stored(country, "bona_fide", 9)
+    for label in ("N/A", "#N/A", "nan", "NULL", "None", "unknown", "pending", "Pending review", "TBD", "#VALUE!", "?"):
+        with pytest.raises(fewpad.CalibrationError, match=r"Verdict 1: .* does not say what it holds"):
+            country.calibrate_from_verdicts("c", [row | {"label": label} for row in rows], apcer=0.3)
+    named = [row | {"label": "Unknown attack"} for row in rows]
+    assert country.calibrate_from_verdicts("c", named, apcer=0.3).calibration.photos == {"unknown_attack": 9}
+
+
+@on_sqlite
+def test_a_country_that_holds_such_a_class_still_checks_and_travels(country, tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("fewpad.registry.support.class_named", str)
+        country.add_shots("c", {"unknown": photos("screen", 2)})
+    country.export(tmp_path / "c.fewpad")
+    with fewpad.Registry(tmp_path / "other", "fast") as other:
+        assert other.import_countries(tmp_path / "c.fewpad")[0].shots["unknown"] == 2
+        assert other.check(made_up(0, "bona_fide", 50))
+
+
+@on_sqlite
+def test_labels_join_a_name_like_a_formula_and_bring_their_subject_id(empty, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    empty.register_country([embedded(NORTH, 0), embedded(NORTH, 1)], "north")
+    save(photo(NORTH, 5), tmp_path / "+372.jpg")
+    cli("check", "+372.jpg", "--out", table := tmp_path / "verdicts.csv")
+    header, row = table.read_text().splitlines()
+    assert row.startswith("'+372.jpg")
+    calibrate = ("calibrate", "north", "--verdicts", table, "--bpcer", 0.5, "--confidence", 0.5, "--force")
+    for verdicts, labels in (
+        (f"{header}\n{row}", "file,label,Subject ID\n+372.jpg,real,a"),
+        (f"{header},subject_id\n{row},a", "file,label\n'+372.jpg,real"),
+        (f"{header},label,subject_id\n{row},real,a", ""),
+    ):
+        table.write_text(verdicts)
+        (tmp_path / "labels.csv").write_text(labels)
+        assert cli(*calibrate, *(("--labels", "labels.csv") if labels else ()))[0] == 0
+        assert empty.erase("a").calibrations == ("north",)
