@@ -243,3 +243,19 @@ def test_staff_get_plain_messages_true_outlines_and_no_twin_countries(page, regi
     page.sees("#history", "2 real cards")
     assert list(held(registry)) == ["east", "north", "south"]
     page.audit("country")
+
+
+def test_only_a_class_name_overrules_the_box_and_never_in_silence(page, file, tmp_path):
+    for name in ("Realistic copies/a", "real_customer_fraud/grey/b", "Genuine/c", "mixed/one/d", "mixed/other/e"):
+        file(f"{name}.jpg", NORTH, 0)
+    page.open_country("south")
+    for folder, name in (("Realistic copies", "a.jpg"), ("real_customer_fraud", "b.jpg")):
+        page.drop(".print .drop", tmp_path / folder)
+        page.sees(".print .chosen", name)
+    assert page["#notice"].text == ""
+    page.drop(".print .drop", tmp_path / "Genuine")
+    page.sees("#notice", "Genuine: put under “Real cards”.")
+    assert page.texts(".bona_fide small") == ["c.jpg"]
+    page.press("Close")
+    page.drop(".print .drop", tmp_path / "mixed")
+    page.sees("#notice", "Several folders went into one box")

@@ -10,22 +10,31 @@ let draft = [], previews = Promise.resolve();
 const lists = new Map(Object.entries(KINDS).map(([kind, [, several, meaning]]) => {
   const input = make("input", { type: "file", multiple: true });
   const box = make("label.drop", make("b", capital(several)), make("span", meaning), input), list = make("ul.chosen");
-  acceptFiles(box, (files) => {
-    const photos = files.map((file) => ({ ...file, kind: kindOfFolder(file.name) }));
-    // Beside folders of known kinds, one of another name may hold anything.
-    const isSorted = photos.some((photo) => photo.kind), strays = isSorted ? photos.filter((photo) => !photo.kind) : [];
-    draft.push(...(isSorted ? photos.filter((photo) => photo.kind) : photos.map((photo) => ({ ...photo, kind }))));
-    showDraft(draft);
-    if (strays.length) tell("warn", "These were left out, since their folder does not say what they show.", strays.map(({ name }) => name));
-  });
+  acceptFiles(box, (files) => take(files, kind));
   byId("picker").append(make(`div.kind.${kind}`, box, list));
   return [kind, list];
 }));
 
+const folderOf = ({ name }) => name.split("/").slice(0, -1).join("/");
+
 /** A support folder may be dropped whole, and its prints must not be taken for real cards. */
-function kindOfFolder(name) {
-  const folders = name.split("/").slice(0, -1).reverse();
-  return folders.map((folder) => Object.keys(KINDS).find((kind) => KINDS[kind][3].test(folder))).find(Boolean);
+function take(files, box) {
+  const named = files.map((file) => ({ ...file, kind: kindOfFolder(folderOf(file)) }));
+  // Beside folders of known kinds, one of another name may hold anything.
+  const sorted = named.some(({ kind }) => kind) ? named : named.map((photo) => ({ ...photo, kind: box }));
+  draft.push(...sorted.filter(({ kind }) => kind));
+  showDraft(draft);
+  const lines = new Set(sorted.map((photo) => (photo.kind
+    ? `${folderOf(photo) || "Loose photos"}: put under “${capital(kindName(photo.kind))}”.`
+    : `${photo.name}: left out, since its folder does not say what it shows.`)));
+  if (sorted.some(({ kind }) => kind !== box)) tell("warn", "The names of the folders decided where these went.", [...lines]);
+  else if (lines.size > 1) tell("warn", "Several folders went into one box. Check that they all belong there.", [...lines]);
+}
+
+/** None if the folders of the path disagree. */
+function kindOfFolder(path) {
+  const kinds = Object.keys(KINDS).filter((kind) => path.split("/").some((folder) => KINDS[kind][3].test(folder)));
+  return kinds.length === 1 ? kinds[0] : undefined;
 }
 
 export function showDraft(photos) {

@@ -6,12 +6,12 @@ export const OUTCOMES = {
 
 /** The classes of a support set: [one, several, what they are, the names of folders that hold them]. */
 export const KINDS = {
-  bona_fide: ["real card", "real cards", "The card itself, in front of the camera", /^(bona.?fide|genuine|real)/i],
-  print: ["paper print", "paper prints", "A printout or photocopy of the card", /^print/i],
-  screen: ["screen", "screens", "The card shown on a phone or monitor", /^screen(s|$|[^a-z])/i],
-  pvc: ["plastic copy", "plastic copies", "The design printed on a blank card", /^pvc/i],
-  composite: ["altered card", "altered cards", "A swapped portrait or overwritten text", /^composite/i],
-  specimen: ["official sample", "official samples", "The issuer's own picture of the design", /^specimen/i],
+  bona_fide: ["real card", "real cards", "The card itself, in front of the camera", /^(bona[ _-]?fide|genuine|real)$/i],
+  print: ["paper print", "paper prints", "A printout or photocopy of the card", /^prints?$/i],
+  screen: ["screen", "screens", "The card shown on a phone or monitor", /^screens?$/i],
+  pvc: ["plastic copy", "plastic copies", "The design printed on a blank card", /^pvcs?$/i],
+  composite: ["altered card", "altered cards", "A swapped portrait or overwritten text", /^composites?$/i],
+  specimen: ["official sample", "official samples", "The issuer's own picture of the design", /^specimens?$/i],
 };
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
