@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from browsing import DESKTOP, PHONE, Page, axe_source, chromium
-from conftest import NORTH, SOUTH, STRANGER, frame, photo, save
+from conftest import NORTH, SOUTH, STRANGER, embedded, frame, photo, save
 from PIL import Image
 from serving import ADMIN_TOKEN, CHECK_TOKEN, serving
 
@@ -108,9 +108,17 @@ def test_photos_are_added_and_a_replacement_asks_and_can_be_undone(page, registr
     page["#agree"].click()
     page.sees("#history", "1 real card")
     assert held(registry)["south"] == {"bona_fide": 1}
-    page.press("Undo")
+    page.press("Undo change 3")
     page.sees("#notice", "is back to 4 real cards, 1 paper print")
     assert held(registry)["south"] == {"bona_fide": 4, "print": 1}
+
+    page.sees("#undo", "Bring back version 3")
+    registry.add_shots("south", {"screen": embedded(SOUTH, 0, "screen")}, on_remarks=list)
+    page.press("Bring back")
+    page.sees("#notice", "has been changed meanwhile")
+    page.sees("#summary", "1 screen")
+    page.sees("#undo", "Undo change 5")
+    assert len(registry.history("south")) == 5
 
 
 def test_chosen_photos_can_be_seen_and_taken_out_and_none_is_lost(page, registry, file, tmp_path, monkeypatch):

@@ -101,7 +101,8 @@ def test_shots_history_erasure_and_the_doctor(client, registry):
     ids = [shot["id"] for shot in client.get("/shots?country=south").json() if shot["label"] == "bona_fide"]
     assert client.delete("/shots", params={"country": "south", "id": ids[:3]}).json()["shots"]["bona_fide"] == 1
     assert ("thin_support", "south") in {(found["code"], found["country"]) for found in client.post("/doctor").json()}
-    assert client.post("/rollback?country=south").json()["shots"] == added["country"]["shots"]
+    assert client.post("/rollback?country=south&latest=2").status_code == 409
+    assert client.post("/rollback?country=south&latest=3").json()["shots"] == added["country"]["shots"]
     assert client.post("/rollback?country=south&version=9").status_code == 409
     assert client.post("/erase", json={"subjekt": "customer 7"}).status_code == 422
     assert client.post("/erase", json={"subject": "customer 7"}).json()["shots"] == {"south": 1}

@@ -60,12 +60,14 @@ async function renderHistory(name) {
   const answer = await call("GET", "history", { country: name }).catch((error) => error);
   if (name !== openName) return;
   if (answer instanceof Error) return fill(byId("history"), make("li.hint", `The history could not be loaded. ${answer.message}`));
-  const versions = answer.toReversed();
-  byId("undo").hidden = versions.length < 2;
+  const versions = answer.toReversed(), restoring = (version) => () => restore(name, version, versions[0].number);
+  const last = versions.find(({ change }) => !change.startsWith("priors changed")); // a refit is the whole registry's
+  const label = last.change.startsWith("rolled back") ? `Bring back version ${last.number - 1}` : `Undo change ${last.number}`;
+  Object.assign(fill(byId("undo"), label), { hidden: last.number < 2, onclick: restoring(last.number - 1) });
   fill(byId("history"), versions.map(({ number, time, change, shots }, age) => make(
     "li.row",
     make("span.grow", make("b", `${number}. ${plain(change).slice(0, -1)}`), make("small", `${when(time)} · ${counted(shots)}`)),
-    age ? make("button.quiet", { ariaLabel: `Restore version ${number}`, onclick: () => restore({ version: number }) }, "Restore") : make("small", "In use"),
+    age ? make("button.quiet", { ariaLabel: `Restore version ${number}`, onclick: restoring(number) }, "Restore") : make("small", "In use"),
   )));
 }
 
@@ -81,6 +83,7 @@ async function change(name, failure, request, done, names = undefined) {
   isBusy = false;
   if (answer instanceof Error) {
     render();
+    if (answer.status === 409) call("GET", "countries").then(setCountries, () => {}); // someone else may have been first
     if (!answer.status) return tell("bad", "It is not known whether the change was made.", [answer.message]);
     return tell("bad", failure, answer.message.split("\n").map((line) => plain(line, names)));
   }
@@ -141,9 +144,10 @@ async function replace() {
   }
 }
 
-function restore(which) {
-  const request = () => call("POST", "rollback", { country: openName, ...which });
-  return change(openName, "Nothing was restored.", request, ({ name, shots }) => `${name} is back to ${counted(shots)}.`);
+/** `latest` is the newest version on show, so that nobody's change is discarded unseen. */
+function restore(country, version, latest) {
+  const request = () => call("POST", "rollback", { country, version, latest });
+  return change(country, "Nothing was restored.", request, ({ name, shots }) => `${name} is back to ${counted(shots)}.`);
 }
 
 async function remove() {
@@ -158,5 +162,4 @@ byId("search").addEventListener("input", renderList);
 byId("new-country").addEventListener("click", () => { tell(); open(""); });
 byId("support").addEventListener("submit", submit);
 byId("replace").addEventListener("click", replace);
-byId("undo").addEventListener("click", () => restore({}));
 byId("remove").addEventListener("click", remove);
