@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from browsing import DESKTOP, PHONE, Page, axe_source, chromium
-from conftest import NORTH, SOUTH, STRANGER, embedded, frame, photo, save
+from conftest import NORTH, SOUTH, STRANGER, crop, embedded, frame, photo, save
 from PIL import Image
 from serving import ADMIN_TOKEN, CHECK_TOKEN, serving
 
@@ -267,3 +267,14 @@ def test_only_a_class_name_overrules_the_box_and_never_in_silence(page, file, tm
     page.press("Close")
     page.drop(".print .drop", tmp_path / "mixed")
     page.sees("#notice", "Several folders went into one box")
+
+
+def test_a_cut_photo_says_so_and_why_it_is_not_judged(page, tmp_path):
+    page.click(page["#check-cropped"])
+    page.check(save(crop(NORTH, 5), tmp_path / "cut.jpg"))
+    page.click(page["#check-cropped"])
+    why, how = page.texts("#results small")
+    assert (why.partition(".")[0], how) == (
+        "This country takes only whole photos",
+        "Checked as any country, cut to the card",
+    )

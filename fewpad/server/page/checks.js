@@ -7,6 +7,7 @@ import { badge, claimWords, describe } from "./verdict.js";
 import { OUTCOMES, photos, plain } from "./words.js";
 
 const AT_ONCE = 2;
+const NOT_FOR_CUT_PHOTOS = "This country takes only whole photos. Untick “already cut to the card”, and check a whole one.";
 const phone = matchMedia("(max-width: 56rem)");
 const detail = byId("detail");
 
@@ -40,7 +41,9 @@ async function checkNext() {
   running++;
   try {
     const verdict = await call("POST", "check", { ...result.settings, display: true }, result.file);
-    update(result, { outcome: verdict.outcome, sentence: verdict.display.sentence, verdict, time: new Date() });
+    const isTickToBlame = result.settings.cropped && verdict.outcome === "retry" && verdict.reasons.flat_picture;
+    const sentence = isTickToBlame ? NOT_FOR_CUT_PHOTOS : verdict.display.sentence;
+    update(result, { outcome: verdict.outcome, sentence, verdict, time: new Date() });
   } catch (error) {
     update(result, { outcome: "failed", sentence: plain(error.message.replace(/^photo 1: /, "")), time: new Date() });
   }
@@ -57,7 +60,7 @@ function update(result, changes) {
 function draw(result) {
   const { name, sentence, verdict } = result;
   const thumbnail = verdict ? make("img.thumbnail", { src: verdict.display.picture, alt: "" }) : make("span.thumbnail");
-  const claim = (result.settings.country || byId("claim").value) && make("small", `Checked ${claimWords(result.settings)}`);
+  const claim = [result.settings, settings()].some(({ country, cropped }) => country || cropped) && make("small", `Checked ${claimWords(result.settings)}`);
   fill(result.button, thumbnail, make("span.grow", make("b", name), make("small", sentence), claim), badge(result));
   result.button.ariaExpanded = String(result === chosen);
 }
@@ -96,9 +99,9 @@ function listClaims() {
 }
 
 function save() {
-  const columns = ["file", "time", "result", "needs review", "why", "claimed", "country", "score", "pass mark", "rule"];
-  const rows = results.map(({ name, time, outcome, sentence, settings: { country }, verdict }) => [
-    name, time?.toISOString(), OUTCOMES[outcome], verdict?.review ? "yes" : "", sentence, country,
+  const columns = ["file", "time", "result", "needs review", "why", "claimed", "cut to the card", "country", "score", "pass mark", "rule"];
+  const rows = results.map(({ name, time, outcome, sentence, settings: { country, cropped }, verdict }) => [
+    name, time?.toISOString(), OUTCOMES[outcome], verdict?.review ? "yes" : "", sentence, country, cropped ? "yes" : "",
     verdict?.country, verdict?.score, verdict?.threshold, verdict?.rule,
   ]);
   saveAsCsv(`checks-${new Date().toISOString().slice(0, 10)}.csv`, [columns, ...rows]);

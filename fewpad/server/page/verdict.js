@@ -3,7 +3,7 @@
 import { make } from "./dom.js";
 import { OUTCOMES, capital } from "./words.js";
 
-export const claimWords = ({ country }) => (country ? `as ${country}` : "as any country");
+export const claimWords = ({ country, cropped }) => `as ${country ?? "any country"}${cropped ? ", cut to the card" : ""}`;
 
 export const badge = ({ outcome, verdict }) => make(
   "span.badges", make(`span.badge.${outcome}`, OUTCOMES[outcome]), verdict?.review && make("span.badge.review", "Review"),
