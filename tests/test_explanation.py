@@ -10,6 +10,7 @@ from fewpad.decision.gates import Gates
 from fewpad.decision.policy import Vetoes
 from fewpad.detector.features import TILE_BOXES, TILE_ODDS
 from fewpad.explanation import Evidence, cue_shares, notes, picture_of, sentence
+from fewpad.explanation.evidence import FAKE
 from fewpad.explanation.words import SENTENCES
 
 QUAD = ((10, 10), (890, 10), (890, 590), (10, 590))
@@ -49,6 +50,18 @@ def test_a_vetos_region_is_outlined_and_enlarged():
     assert marked(pasted, tiles(2, 2, 2), [tiles(7, 8, 9)]) == [False, True, False]
     assert (len(Evidence(pasted, BLANK).insets()), cue_shares(pasted)) == (1, {})
     assert "pasted on" in sentence(pasted)
+
+
+def test_the_card_fills_the_picture_and_a_close_up_stays_within_the_photo():
+    quad, region = ((0, 900), (300, 900), (300, 1090), (0, 1090)), ((0, 910), (60, 910), (60, 1080), (0, 1080))
+    pasted = replace(ATTACK, rule="composite", quad=quad, region=region)
+    evidence = Evidence(pasted, np.full((2000, 1000, 3), 128, np.uint8))
+    is_red = (np.asarray(evidence.photo()) == FAKE).all(axis=2)
+    row = is_red[len(is_red) // 2]
+    assert np.flatnonzero(row).max() > 700
+    assert row[100:200].sum() >= 8  # the region's right edge
+    assert np.all(np.asarray(*evidence.insets().values()) == 128)
+    assert replace(evidence, verdict=replace(pasted, reasons={"several_cards": ""})).photo().size == (450, 900)
 
 
 def test_a_grey_copy_is_shown_beside_the_designs_colours(registry):

@@ -217,7 +217,8 @@ def test_staff_get_plain_messages_true_outlines_and_no_twin_countries(page, regi
     sideways[274] = 6
     page.check(save(np.rot90(photo(NORTH, 5)), tmp_path / "turned.webp", format="WEBP", exif=sideways))
     shown = Image.open(io.BytesIO(base64.b64decode(page["#detail img"].get_attribute("src").partition(",")[2])))
-    outline = np.argwhere(np.abs(np.asarray(shown, int) - REAL).max(axis=2) < 30)[:, ::-1] * 1280 / shown.width
+    origin, size = registry.evidence(tmp_path / "turned.webp").window()
+    outline = origin + np.argwhere(np.abs(np.asarray(shown, int) - REAL).max(axis=2) < 30)[:, ::-1] * size / shown.size
     assert all(np.linalg.norm(outline - corner, axis=1).min() < 20 for corner in frame(NORTH, 5)[1])
 
     (tmp_path / "huge.jpg").write_bytes(bytes(26 * 10**6))

@@ -14,6 +14,7 @@ from fewpad.results import Verdict
 
 PHOTO_SIDE, INSET_SIZE = 900, (288, 180)
 REAL, FAKE, DOUBT = (10, 150, 110), (225, 45, 30), (205, 135, 0)
+CARD_MARGIN = 0.1  # of its length
 MAX_TILES = 6  # more would hide the card
 CHROMA_TO_RGB = np.array([[1 / 2, -1 / 2, 0], [1 / 3, 1 / 3, -2 / 3]])  # from red-green and yellow-blue
 CHROMA_GAIN = 1200  # levels: the strongest pattern fills most of the range
@@ -32,18 +33,32 @@ class Evidence:
     features: Features = field(default_factory=dict, repr=False)
     bona_fide: Sequence[Features] = field(default=(), repr=False)  # the shots of the country that judged it
 
+    def window(self) -> tuple[Floats, Floats]:
+        """The top left corner and the size of the part that `photo` shows: the card with a margin."""
+        if self.verdict.quad is None or "several_cards" in self.verdict.reasons:
+            return np.zeros(2, np.float32), np.array(size_of(self.pixels), np.float32)
+        quad = np.array(self.verdict.quad, np.float32)
+        span = np.ptp(quad, axis=0)
+        return self._around(quad, span + 2 * CARD_MARGIN * span.max())
+
     def photo(self) -> Image.Image:
         """With the card's outline, and the regions that count against it."""
-        scale = PHOTO_SIDE / max(self.pixels.shape[:2])
-        width, height = (max(1, round(side * scale)) for side in size_of(self.pixels))
-        photo = Image.fromarray(resized(self.pixels, (width, height)))
+        corner, size = self.window()
+        scale = PHOTO_SIDE / size.max()
+        photo = self._part(corner, size, (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))))
         pen = ImageDraw.Draw(photo, "RGBA")
-        for region in self.regions():
-            pen.polygon((region * scale).ravel().tolist(), (*FAKE, 45), FAKE, 2)
+
+        def outline(corners: Floats, colour: tuple[int, int, int], width: int, tint: int = 0) -> None:
+            path = ((corners[[0, 1, 2, 3, 0, 1]] - corner) * scale).ravel().tolist()
+            if tint:
+                pen.polygon(path[:8], (*colour, tint))
+            pen.line(path, "white", width + 4, "curve")
+            pen.line(path, colour, width, "curve")
+
         if self.verdict.quad is not None:
-            outline = (np.array(self.verdict.quad * 2)[:6] * scale).ravel().tolist()
-            for colour, width in (("white", 8), (colour_of(self.verdict), 4)):
-                pen.line(outline, colour, width, "curve")
+            outline(np.array(self.verdict.quad, np.float32), colour_of(self.verdict), 4)
+        for region in self.regions():
+            outline(region, FAKE, 8 if self.verdict.region else 4, tint=45)
         return photo
 
     def regions(self) -> list[Floats]:
@@ -88,9 +103,18 @@ class Evidence:
 
     def _close_up(self, corners: Floats, share: float) -> Image.Image:
         shape = np.array(INSET_SIZE)
-        reach = share / 2 * shape * max(np.ptp(corners, axis=0) / shape)
-        low, high = corners.mean(axis=0) - reach, corners.mean(axis=0) + reach + 1
-        return Image.fromarray(self.pixels).crop((*low.astype(int), *high.astype(int))).resize(INSET_SIZE)
+        scale = min(share * max(np.ptp(corners, axis=0) / shape), *(size_of(self.pixels) / shape))
+        return self._part(*self._around(corners, scale * shape), INSET_SIZE)
+
+    def _around(self, corners: Floats, size: Floats) -> tuple[Floats, Floats]:
+        """A window of about that size, moved and trimmed to lie within the photo."""
+        whole = np.array(size_of(self.pixels))
+        size = size.round().clip(1, whole)
+        return ((corners.min(axis=0) + corners.max(axis=0) - size) // 2).clip(0, whole - size), size
+
+    def _part(self, corner: Floats, size: Floats, shown: tuple[int, int]) -> Image.Image:
+        (left, top), (right, bottom) = corner.astype(int), (corner + size).astype(int)
+        return Image.fromarray(resized(self.pixels[top:bottom, left:right], shown))
 
 
 def _colours(pattern: Floats) -> Image.Image:

@@ -19,7 +19,7 @@ class Display:
 
     sentence: str
     notes: list[str]
-    picture: str  # the upright photo, with the card's outline
+    picture: str  # the card with a margin, outlined
     caption: str
     insets: dict[str, str]
     cues: dict[str, float]  # by plain title
