@@ -76,7 +76,7 @@ const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "me
 /** One change at a time. The list is updated from its answer, so that a failed refresh cannot belie it. */
 async function change(name, failure, request, done, names = undefined) {
   if (isBusy) return tell("bad", "Wait for the change that is under way.");
-  const from = openName;
+  const from = openName, worded = (line) => plain(line, names, [name, ...known.countries.map((other) => other.name)]);
   isBusy = true;
   tell();
   const answer = await request().catch((error) => error);
@@ -85,9 +85,9 @@ async function change(name, failure, request, done, names = undefined) {
     render();
     if (answer.status === 409) call("GET", "countries").then(setCountries, () => {}); // someone else may have been first
     if (!answer.status) return tell("bad", "It is not known whether the change was made.", [answer.message]);
-    return tell("bad", failure, answer.message.split("\n").map((line) => plain(line, names)));
+    return tell("bad", failure, answer.message.split("\n").map(worded));
   }
-  const country = answer?.country ?? answer, remarks = (answer?.remarks ?? []).map((line) => plain(line, names));
+  const country = answer?.country ?? answer, remarks = (answer?.remarks ?? []).map(worded);
   tell(remarks.length ? "warn" : "good", done(country), remarks);
   if (openName === from) openName = country?.name ?? "";
   setCountries([...known.countries.filter((other) => other.name !== name), ...(country ? [country] : [])]);

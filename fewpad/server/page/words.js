@@ -25,8 +25,11 @@ export const counted = (shots) => (
 
 const TERMS = [
   [/pass cropped=True[^.]*/gi, "tick “The photos are already cut to the card”"],
+  [/,? or (?=[^.,]*force=True)/g, ". "],
+  [/[^.\n]*force=True[^.\n]*\.?/g, " If the photos are right, whoever runs the service can overrule this."],
+  [/(?<=damaged) \(.*/g, ""], // a decoder's own message
+  [/(?<=poor photo) \([^)]*\)| \(similarity [^)]*\)|, as in OpenCV.*?the file/g, ""], // codes and measures
   [/[^.\n]*(\w=\w|--\w|`)[^.\n]*\.?/g, ""], // advice for programmers
-  [/ \([^)]*\)/g, ""], // codes, measures and decoders' own messages
   [/'?bona.fide'?/g, "real"],
   [/'?specimen'?/g, "official sample"],
   [/\bsupport set\b/g, "country"],
@@ -39,14 +42,22 @@ const TERMS = [
   [/\bspecies\b/g, "kind"],
   [/\bthreshold\b/g, "pass mark"],
   [/\brolled back\b/g, "went back"],
+  [/\b(a) (?=official)/gi, "$1n "],
+  [/\b(a)n (?=fake)/gi, "$1 "],
 ];
 
-/** A message of the library's. `names` maps what it calls an upload, such as "print 2", to the file's name. */
-export function plain(message, names = new Map()) {
-  const reworded = (text) => TERMS.reduce((sofar, [term, words]) => sofar.replace(term, words), text);
-  const parts = message.split(/\b((?:photo|bona_fide|print|screen|pvc|composite|specimen) \d+)\b/);
-  const text = parts.map((part) => names.get(part) ?? reworded(part)).join("").trim();
-  return (names.has(parts[1]) && !parts[0] ? text : capital(text)).replace(/[^.]$/, "$&.");
+const reworded = (text) => TERMS.reduce((sofar, [term, words]) => sofar.replace(term, words), text);
+const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/** A message of the library's. `files` maps what it calls an upload, such as "print 2", to the file's name. */
+export function plain(message, files = new Map(), countries = []) {
+  // Names are the user's own words, and stay as they are.
+  const kept = countries.filter((name) => reworded(name) !== name).sort((one, other) => other.length - one.length);
+  const patterns = [`(?:photo|${Object.keys(KINDS).join("|")}) \\d+`, ...kept.map(escaped)];
+  const parts = message.split(new RegExp(`(?<!\\w)(${patterns.join("|")})(?!\\w)`));
+  const text = parts.map((part) => files.get(part) ?? (kept.includes(part) ? part : reworded(part))).join("").trim();
+  const startsWithName = [...files.values(), ...countries].some((name) => text.startsWith(name));
+  return (startsWithName ? text : capital(text)).replace(/[^.]$/, "$&.");
 }
 
 const REFUSALS = {
