@@ -49,7 +49,7 @@ function render() {
     make("p.hint", `A photo passes with a score of ${country.threshold.toFixed(2)} or more.`),
     country.review_band && make("p.hint", `Scores within ${country.review_band} of that are marked for review.`),
     uncovered && make("p.warning", `It has seen no ${uncovered}, so such fakes may pass.`),
-    country.calibration?.is_stale && make("p.warning", "The pass mark was measured before the last change, and should be measured again."),
+    country.is_stale && make("p.warning", "The pass mark was set before the last change, and should be set again."),
   );
   if (known.isAdmin) renderHistory(country.name);
 }
