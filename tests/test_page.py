@@ -146,6 +146,9 @@ def test_chosen_photos_can_be_seen_and_taken_out_and_none_is_lost(page, registry
     assert page.texts(".chosen small") == ["card-3.jpg"]
     page.press("Add these photos")
     page.sees("#notice", "now has 3 real cards, 1 screen")
+    page.choose(".bona_fide", folder / "real/card-3.jpg")
+    page.press("Add these photos")
+    page.sees("#notice", f"Nothing was added to {name}.")
 
 
 def test_it_shows_nothing_that_is_no_longer_so(page, registry, file, monkeypatch):

@@ -88,7 +88,7 @@ async function change(name, failure, request, done, names = undefined) {
     return tell("bad", failure, answer.message.split("\n").map(worded));
   }
   const country = answer?.country ?? answer, remarks = (answer?.remarks ?? []).map(worded);
-  tell(remarks.length ? "warn" : "good", done(country), remarks);
+  tell(remarks.length ? "warn" : "good", done(country, answer?.remarks), remarks);
   if (openName === from) openName = country?.name ?? "";
   setCountries([...known.countries.filter((other) => other.name !== name), ...(country ? [country] : [])]);
   byId("country-title").focus();
@@ -101,10 +101,11 @@ function send(name, method, path, parameters, done) {
     fill(byId("submit"), `Reading ${photos(sent.length)}…`);
     return call(method, path, { ...parameters, cropped: byId("support-cropped").checked }, form);
   };
-  return change(name, "Nothing was saved.", request, (country) => {
+  return change(name, "Nothing was saved.", request, (country, remarks) => {
     discard(sent, draft);
     if (!from) moveDraft(country.name);
-    return done(country);
+    const isLeftOut = (upload) => remarks.some((remark) => remark.startsWith(`${upload}: left out`));
+    return [...names.keys()].every(isLeftOut) ? `Nothing was added to ${name}.` : done(country);
   }, names);
 }
 
