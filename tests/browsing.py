@@ -110,6 +110,10 @@ class Page:
         box = self.run("return arguments[0].getBoundingClientRect()", self[selector])
         return 0 <= box["top"] < box["bottom"] <= self.run("return innerHeight")
 
+    def asks_before_leaving(self):
+        """The driver answers the browser's own question unseen, so this only raises the event."""
+        return not self.run("return dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+
     def audit(self, name):
         """What must hold in every state. The screenshot is for whoever changes the design."""
         self.driver.save_screenshot(self.folder / f"{name}.png")

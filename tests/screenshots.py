@@ -47,6 +47,9 @@ def views(page, address, size, files):
     yield "replace"
     page.press("Cancel")
     page.press("Sign out")
+    page.sees("dialog", "not saved")
+    yield "unsaved"
+    page["#agree"].click()
     page.sees("main", "Sign in")
 
 

@@ -63,7 +63,7 @@ def held(registry):
     return {country.name: country.shots for country in registry.countries()}
 
 
-def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry, file, tmp_path):
+def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry, has_tokens, file, tmp_path):
     (tmp_path / "=notes.txt").write_text("no photo")
     Image.fromarray(photo(NORTH, 5)).save(tmp_path / "scan.tiff")
     files = [tmp_path / "scan.tiff", file("print.jpg", NORTH, 6, "print"), HEIC, tmp_path / "=notes.txt"]
@@ -76,11 +76,19 @@ def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry
     assert page["#tally"].text.startswith("5 photos\n2 real, 1 fake")
     page.audit("results")
 
+    for button in ("Clear", "Sign out")[: 1 + has_tokens]:
+        page.press(button)
+        page.sees("dialog", "The results of 5 photos will be lost")
+        page.press("Cancel")
+    assert page.asks_before_leaving()
     page.press("Save as CSV")
+    assert not page.asks_before_leaving()
     saved = page.until(lambda: list(tmp_path.glob("checks-*.csv")))[0]
     rows = list(csv.DictReader(saved.read_text("utf-8-sig").splitlines()))
     assert [row["result"] for row in rows] == badges
     assert (float(rows[1]["score"]), rows[4]["file"]) == (registry.check(files[0]).score, "'=notes.txt")
+    page.press("Clear")
+    page.until(lambda: not page.texts("#results > li"))
 
 
 def test_the_admin_is_told_why_and_shown_the_evidence(page, file, tmp_path):

@@ -1,7 +1,7 @@
 // The list of checked photos. It lives in this tab's memory only.
 
 import { call, events, known } from "./api.js";
-import { byId, fill, make, tell } from "./dom.js";
+import { byId, confirmed, fill, make, tell } from "./dom.js";
 import { acceptFiles, saveAsCsv } from "./files.js";
 import { badge, claimWords, describe } from "./verdict.js";
 import { OUTCOMES, photos, plain } from "./words.js";
@@ -52,7 +52,7 @@ async function checkNext() {
 }
 
 function update(result, changes) {
-  draw(Object.assign(result, changes));
+  draw(Object.assign(result, changes, { isSaved: false }));
   if (result === chosen) choose(result);
   count();
 }
@@ -105,9 +105,17 @@ function save() {
     verdict?.country, verdict?.score, verdict?.threshold, verdict?.rule,
   ]);
   saveAsCsv(`checks-${new Date().toISOString().slice(0, 10)}.csv`, [columns, ...rows]);
+  for (const result of results) result.isSaved = true;
 }
 
-function clear() {
+const unsaved = () => results.filter(({ isSaved }) => !isSaved).length;
+
+export async function mayDiscard(action) {
+  const lines = [`The results of ${photos(unsaved())} will be lost.`, "To keep them, cancel and choose “Save as CSV”."];
+  return !unsaved() || confirmed("The list is not saved", lines, action);
+}
+
+export function clear() {
   choose(null);
   results = [];
   fill(byId("results"));
@@ -123,4 +131,5 @@ for (const id of ["claim", "check-cropped"]) {
 phone.addEventListener("change", () => choose(chosen));
 events.addEventListener("countries", listClaims);
 byId("save").addEventListener("click", save);
-byId("clear").addEventListener("click", clear);
+byId("clear").addEventListener("click", async () => await mayDiscard("Clear the list") && clear());
+addEventListener("beforeunload", (event) => { if (unsaved()) event.preventDefault(); });

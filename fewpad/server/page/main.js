@@ -1,7 +1,7 @@
 // Signing in and out, and moving between the two views.
 
 import { call, events, known, setCountries } from "./api.js";
-import "./checks.js";
+import { clear, mayDiscard } from "./checks.js";
 import "./countries.js";
 import { byId, fill, tell } from "./dom.js";
 
@@ -44,6 +44,11 @@ function askForToken(wasWrong) {
   byId("token").focus();
 }
 
+function restart() {
+  clear(); // or the browser would offer to stay, with the last person's list
+  location.reload();
+}
+
 events.addEventListener("refused", () => askForToken(sessionStorage.getItem("token")));
 addEventListener("hashchange", navigate);
 
@@ -54,12 +59,13 @@ byId("sign-in").addEventListener("submit", (event) => {
   if (!/^[!-~]+$/.test(token)) return askForToken(true); // no header could carry it
   sessionStorage.setItem("token", token);
   // Whoever was signed in before may have left results and photos behind.
-  return document.body.dataset.role ? location.reload() : enter();
+  return document.body.dataset.role ? restart() : enter();
 });
 
-byId("sign-out").addEventListener("click", () => {
+byId("sign-out").addEventListener("click", async () => {
+  if (!await mayDiscard("Sign out")) return;
   sessionStorage.removeItem("token");
-  location.reload();
+  restart();
 });
 
 enter();
