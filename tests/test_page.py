@@ -296,8 +296,8 @@ def test_rewording_leaves_whole_sentences_and_names(page):
     overruled = "If the photos are right, whoever runs the service can overrule this."
     expected = {
         "the image is cut off or damaged (truncated (3 bytes left))": "The image is cut off or damaged.",
-        "It is confusable with Estonia (2021) (similarity 0.97): a card": "It is confusable with Estonia (2021): a card.",
-        "'specimen (a=b)' is registered already. Pass replace=True (--replace).": "'specimen (a=b)' is registered already.",
+        "Like Estonia (2021) (similarity 0.97): a card": "Like Estonia (2021): a card.",
+        "'specimen (a=b)' is taken. Pass replace=True (--replace).": "'specimen (a=b)' is taken.",
         "a support set needs a 'specimen' or an attack.": "A country needs an official sample or a fake.",
         "bona_fide 1: a poor photo (blurred). The card is blurred.": "shot (1).jpg: a poor photo. The card is blurred.",
         "bona_fide 1 is grey. If it is right, pass force=True (--force).": f"shot (1).jpg is grey. {overruled}",
