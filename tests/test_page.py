@@ -301,9 +301,20 @@ def test_rewording_leaves_whole_sentences_and_names(page):
         "a support set needs a 'specimen' or an attack.": "A country needs an official sample or a fake.",
         "bona_fide 1: a poor photo (blurred). The card is blurred.": "shot (1).jpg: a poor photo. The card is blurred.",
         "bona_fide 1 is grey. If it is right, pass force=True (--force).": f"shot (1).jpg is grey. {overruled}",
-        "It is grey. Take it out, or pass force=True (--force).": f"It is grey. Take it out. {overruled}",
+        "bona_fide 1: given as bona fide, but grey. Give prints as 'print', or pass force=True (--force).": (
+            f"shot (1).jpg: given as real, but grey. Put prints under “Paper prints”. {overruled}"
+        ),
         "replaced its shots": "Replaced its photos.",
     }
     script = """return import("./page/words.js").then(({ plain }) => arguments[0].map(
         (message) => plain(message, new Map([["bona_fide 1", "shot (1).jpg"]]), ["specimen (a=b)"])))"""
     assert page.run(script, list(expected)) == list(expected.values())
+
+
+def test_a_stale_pass_mark_is_warned_of_without_a_calibration(page):
+    page.open_country("south")
+    page.sees("#history", "Registered")
+    assert "set again" not in page["#summary"].text
+    page.run("""return import("./page/api.js").then(({ known, setCountries }) => setCountries(
+        known.countries.map((country) => ({ ...country, is_stale: true }))))""")
+    page.sees("#summary", "should be set again")

@@ -25,6 +25,7 @@ export const counted = (shots) => (
 
 const TERMS = [
   [/pass cropped=True[^.]*/gi, "tick “The photos are already cut to the card”"],
+  [/Give prints as 'print'/g, "Put prints under “Paper prints”"],
   [/,? or (?=[^.,]*force=True)/g, ". "],
   [/[^.\n]*force=True[^.\n]*\.?/g, " If the photos are right, whoever runs the service can overrule this."],
   [/(?<=damaged) \(.*/g, ""], // a decoder's own message
