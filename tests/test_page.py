@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from browsing import DESKTOP, PHONE, Page, axe_source, chromium
-from conftest import NORTH, SOUTH, STRANGER, frame, photo, save
+from conftest import NORTH, SOUTH, STRANGER, crop, embedded, frame, photo, save
 from PIL import Image
 from serving import ADMIN_TOKEN, CHECK_TOKEN, serving
 
@@ -63,7 +63,7 @@ def held(registry):
     return {country.name: country.shots for country in registry.countries()}
 
 
-def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry, file, tmp_path):
+def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry, has_tokens, file, tmp_path):
     (tmp_path / "=notes.txt").write_text("no photo")
     Image.fromarray(photo(NORTH, 5)).save(tmp_path / "scan.tiff")
     files = [tmp_path / "scan.tiff", file("print.jpg", NORTH, 6, "print"), HEIC, tmp_path / "=notes.txt"]
@@ -76,11 +76,19 @@ def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry
     assert page["#tally"].text.startswith("5 photos\n2 real, 1 fake")
     page.audit("results")
 
+    for button in ("Clear", "Sign out")[: 1 + has_tokens]:
+        page.press(button)
+        page.sees("dialog", "The results of 5 photos will be lost")
+        page.press("Cancel")
+    assert page.asks_before_leaving()
     page.press("Save as CSV")
+    assert not page.asks_before_leaving()
     saved = page.until(lambda: list(tmp_path.glob("checks-*.csv")))[0]
     rows = list(csv.DictReader(saved.read_text("utf-8-sig").splitlines()))
     assert [row["result"] for row in rows] == badges
     assert (float(rows[1]["score"]), rows[4]["file"]) == (registry.check(files[0]).score, "'=notes.txt")
+    page.press("Clear")
+    page.until(lambda: not page.texts("#results > li"))
 
 
 def test_the_admin_is_told_why_and_shown_the_evidence(page, file, tmp_path):
@@ -108,9 +116,17 @@ def test_photos_are_added_and_a_replacement_asks_and_can_be_undone(page, registr
     page["#agree"].click()
     page.sees("#history", "1 real card")
     assert held(registry)["south"] == {"bona_fide": 1}
-    page.press("Undo")
+    page.press("Undo change 3")
     page.sees("#notice", "is back to 4 real cards, 1 paper print")
     assert held(registry)["south"] == {"bona_fide": 4, "print": 1}
+
+    page.sees("#undo", "Bring back version 3")
+    registry.add_shots("south", {"screen": embedded(SOUTH, 0, "screen")}, on_remarks=list)
+    page.press("Bring back")
+    page.sees("#notice", "has been changed meanwhile")
+    page.sees("#summary", "1 screen")
+    page.sees("#undo", "Undo change 5")
+    assert len(registry.history("south")) == 5
 
 
 def test_chosen_photos_can_be_seen_and_taken_out_and_none_is_lost(page, registry, file, tmp_path, monkeypatch):
@@ -138,6 +154,9 @@ def test_chosen_photos_can_be_seen_and_taken_out_and_none_is_lost(page, registry
     assert page.texts(".chosen small") == ["card-3.jpg"]
     page.press("Add these photos")
     page.sees("#notice", "now has 3 real cards, 1 screen")
+    page.choose(".bona_fide", folder / "real/card-3.jpg")
+    page.press("Add these photos")
+    page.sees("#notice", f"Nothing was added to {name}.")
 
 
 def test_it_shows_nothing_that_is_no_longer_so(page, registry, file, monkeypatch):
@@ -209,7 +228,8 @@ def test_staff_get_plain_messages_true_outlines_and_no_twin_countries(page, regi
     sideways[274] = 6
     page.check(save(np.rot90(photo(NORTH, 5)), tmp_path / "turned.webp", format="WEBP", exif=sideways))
     shown = Image.open(io.BytesIO(base64.b64decode(page["#detail img"].get_attribute("src").partition(",")[2])))
-    outline = np.argwhere(np.abs(np.asarray(shown, int) - REAL).max(axis=2) < 30)[:, ::-1] * 1280 / shown.width
+    origin, size = registry.evidence(tmp_path / "turned.webp").window()
+    outline = origin + np.argwhere(np.abs(np.asarray(shown, int) - REAL).max(axis=2) < 30)[:, ::-1] * size / shown.size
     assert all(np.linalg.norm(outline - corner, axis=1).min() < 20 for corner in frame(NORTH, 5)[1])
 
     (tmp_path / "huge.jpg").write_bytes(bytes(26 * 10**6))
@@ -243,3 +263,58 @@ def test_staff_get_plain_messages_true_outlines_and_no_twin_countries(page, regi
     page.sees("#history", "2 real cards")
     assert list(held(registry)) == ["east", "north", "south"]
     page.audit("country")
+
+
+def test_only_a_class_name_overrules_the_box_and_never_in_silence(page, file, tmp_path):
+    for name in ("Realistic copies/a", "real_customer_fraud/grey/b", "Genuine/c", "mixed/one/d", "mixed/other/e"):
+        file(f"{name}.jpg", NORTH, 0)
+    page.open_country("south")
+    for folder, name in (("Realistic copies", "a.jpg"), ("real_customer_fraud", "b.jpg")):
+        page.drop(".print .drop", tmp_path / folder)
+        page.sees(".print .chosen", name)
+    assert page["#notice"].text == ""
+    page.drop(".print .drop", tmp_path / "Genuine")
+    page.sees("#notice", "Genuine: put under “Real cards”.")
+    assert page.texts(".bona_fide small") == ["c.jpg"]
+    page.press("Close")
+    page.drop(".print .drop", tmp_path / "mixed")
+    page.sees("#notice", "Several folders went into one box")
+
+
+def test_a_cut_photo_says_so_and_why_it_is_not_judged(page, tmp_path):
+    page.click(page["#check-cropped"])
+    page.check(save(crop(NORTH, 5), tmp_path / "cut.jpg"))
+    page.click(page["#check-cropped"])
+    why, how = page.texts("#results small")
+    assert (why.partition(".")[0], how) == (
+        "This country takes only whole photos",
+        "Checked as any country, cut to the card",
+    )
+
+
+def test_rewording_leaves_whole_sentences_and_names(page):
+    overruled = "If the photos are right, whoever runs the service can overrule this."
+    expected = {
+        "the image is cut off or damaged (truncated (3 bytes left))": "The image is cut off or damaged.",
+        "Like Estonia (2021) (similarity 0.97): a card": "Like Estonia (2021): a card.",
+        "'specimen (a=b)' is taken. Pass replace=True (--replace).": "'specimen (a=b)' is taken.",
+        "a support set needs a 'specimen' or an attack.": "A country needs an official sample or a fake.",
+        "bona_fide 1: a poor photo (blurred). The card is blurred.": "shot (1).jpg: a poor photo. The card is blurred.",
+        "bona_fide 1 is grey. If it is right, pass force=True (--force).": f"shot (1).jpg is grey. {overruled}",
+        "bona_fide 1: given as bona fide, but grey. Give prints as 'print', or pass force=True (--force).": (
+            f"shot (1).jpg: given as real, but grey. Put prints under “Paper prints”. {overruled}"
+        ),
+        "replaced its shots": "Replaced its photos.",
+    }
+    script = """return import("./page/words.js").then(({ plain }) => arguments[0].map(
+        (message) => plain(message, new Map([["bona_fide 1", "shot (1).jpg"]]), ["specimen (a=b)"])))"""
+    assert page.run(script, list(expected)) == list(expected.values())
+
+
+def test_a_stale_pass_mark_is_warned_of_without_a_calibration(page):
+    page.open_country("south")
+    page.sees("#history", "Registered")
+    assert "set again" not in page["#summary"].text
+    page.run("""return import("./page/api.js").then(({ known, setCountries }) => setCountries(
+        known.countries.map((country) => ({ ...country, is_stale: true }))))""")
+    page.sees("#summary", "should be set again")

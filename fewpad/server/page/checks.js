@@ -1,12 +1,13 @@
 // The list of checked photos. It lives in this tab's memory only.
 
 import { call, events, known } from "./api.js";
-import { byId, fill, make, tell } from "./dom.js";
+import { byId, confirmed, fill, make, tell } from "./dom.js";
 import { acceptFiles, saveAsCsv } from "./files.js";
 import { badge, claimWords, describe } from "./verdict.js";
 import { OUTCOMES, photos, plain } from "./words.js";
 
 const AT_ONCE = 2;
+const NOT_FOR_CUT_PHOTOS = "This country takes only whole photos. Untick “already cut to the card”, and check a whole one.";
 const phone = matchMedia("(max-width: 56rem)");
 const detail = byId("detail");
 
@@ -40,7 +41,9 @@ async function checkNext() {
   running++;
   try {
     const verdict = await call("POST", "check", { ...result.settings, display: true }, result.file);
-    update(result, { outcome: verdict.outcome, sentence: verdict.display.sentence, verdict, time: new Date() });
+    const isTickToBlame = result.settings.cropped && verdict.outcome === "retry" && verdict.reasons.flat_picture;
+    const sentence = isTickToBlame ? NOT_FOR_CUT_PHOTOS : verdict.display.sentence;
+    update(result, { outcome: verdict.outcome, sentence, verdict, time: new Date() });
   } catch (error) {
     update(result, { outcome: "failed", sentence: plain(error.message.replace(/^photo 1: /, "")), time: new Date() });
   }
@@ -49,7 +52,7 @@ async function checkNext() {
 }
 
 function update(result, changes) {
-  draw(Object.assign(result, changes));
+  draw(Object.assign(result, changes, { isSaved: false }));
   if (result === chosen) choose(result);
   count();
 }
@@ -57,7 +60,7 @@ function update(result, changes) {
 function draw(result) {
   const { name, sentence, verdict } = result;
   const thumbnail = verdict ? make("img.thumbnail", { src: verdict.display.picture, alt: "" }) : make("span.thumbnail");
-  const claim = (result.settings.country || byId("claim").value) && make("small", `Checked ${claimWords(result.settings)}`);
+  const claim = [result.settings, settings()].some(({ country, cropped }) => country || cropped) && make("small", `Checked ${claimWords(result.settings)}`);
   fill(result.button, thumbnail, make("span.grow", make("b", name), make("small", sentence), claim), badge(result));
   result.button.ariaExpanded = String(result === chosen);
 }
@@ -96,15 +99,23 @@ function listClaims() {
 }
 
 function save() {
-  const columns = ["file", "time", "result", "needs review", "why", "claimed", "country", "score", "pass mark", "rule"];
-  const rows = results.map(({ name, time, outcome, sentence, settings: { country }, verdict }) => [
-    name, time?.toISOString(), OUTCOMES[outcome], verdict?.review ? "yes" : "", sentence, country,
+  const columns = ["file", "time", "result", "needs review", "why", "claimed", "cut to the card", "country", "score", "pass mark", "rule"];
+  const rows = results.map(({ name, time, outcome, sentence, settings: { country, cropped }, verdict }) => [
+    name, time?.toISOString(), OUTCOMES[outcome], verdict?.review ? "yes" : "", sentence, country, cropped ? "yes" : "",
     verdict?.country, verdict?.score, verdict?.threshold, verdict?.rule,
   ]);
   saveAsCsv(`checks-${new Date().toISOString().slice(0, 10)}.csv`, [columns, ...rows]);
+  for (const result of results) result.isSaved = true;
 }
 
-function clear() {
+const unsaved = () => results.filter(({ isSaved }) => !isSaved).length;
+
+export async function mayDiscard(action) {
+  const lines = [`The results of ${photos(unsaved())} will be lost.`, "To keep them, cancel and choose “Save as CSV”."];
+  return !unsaved() || confirmed("The list is not saved", lines, action);
+}
+
+export function clear() {
   choose(null);
   results = [];
   fill(byId("results"));
@@ -120,4 +131,5 @@ for (const id of ["claim", "check-cropped"]) {
 phone.addEventListener("change", () => choose(chosen));
 events.addEventListener("countries", listClaims);
 byId("save").addEventListener("click", save);
-byId("clear").addEventListener("click", clear);
+byId("clear").addEventListener("click", async () => await mayDiscard("Clear the list") && clear());
+addEventListener("beforeunload", (event) => { if (unsaved()) event.preventDefault(); });

@@ -49,7 +49,7 @@ function render() {
     make("p.hint", `A photo passes with a score of ${country.threshold.toFixed(2)} or more.`),
     country.review_band && make("p.hint", `Scores within ${country.review_band} of that are marked for review.`),
     uncovered && make("p.warning", `It has seen no ${uncovered}, so such fakes may pass.`),
-    country.calibration?.is_stale && make("p.warning", "The pass mark was measured before the last change, and should be measured again."),
+    country.is_stale && make("p.warning", "The pass mark was set before the last change, and should be set again."),
   );
   if (known.isAdmin) renderHistory(country.name);
 }
@@ -60,12 +60,14 @@ async function renderHistory(name) {
   const answer = await call("GET", "history", { country: name }).catch((error) => error);
   if (name !== openName) return;
   if (answer instanceof Error) return fill(byId("history"), make("li.hint", `The history could not be loaded. ${answer.message}`));
-  const versions = answer.toReversed();
-  byId("undo").hidden = versions.length < 2;
+  const versions = answer.toReversed(), restoring = (version) => () => restore(name, version, versions[0].number);
+  const last = versions.find(({ change }) => !change.startsWith("priors changed")); // a refit is the whole registry's
+  const label = last.change.startsWith("rolled back") ? `Bring back version ${last.number - 1}` : `Undo change ${last.number}`;
+  Object.assign(fill(byId("undo"), label), { hidden: last.number < 2, onclick: restoring(last.number - 1) });
   fill(byId("history"), versions.map(({ number, time, change, shots }, age) => make(
     "li.row",
     make("span.grow", make("b", `${number}. ${plain(change).slice(0, -1)}`), make("small", `${when(time)} · ${counted(shots)}`)),
-    age ? make("button.quiet", { ariaLabel: `Restore version ${number}`, onclick: () => restore({ version: number }) }, "Restore") : make("small", "In use"),
+    age ? make("button.quiet", { ariaLabel: `Restore version ${number}`, onclick: restoring(number) }, "Restore") : make("small", "In use"),
   )));
 }
 
@@ -74,18 +76,19 @@ const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "me
 /** One change at a time. The list is updated from its answer, so that a failed refresh cannot belie it. */
 async function change(name, failure, request, done, names = undefined) {
   if (isBusy) return tell("bad", "Wait for the change that is under way.");
-  const from = openName;
+  const from = openName, worded = (line) => plain(line, names, [name, ...known.countries.map((other) => other.name)]);
   isBusy = true;
   tell();
   const answer = await request().catch((error) => error);
   isBusy = false;
   if (answer instanceof Error) {
     render();
+    if (answer.status === 409) call("GET", "countries").then(setCountries, () => {}); // someone else may have been first
     if (!answer.status) return tell("bad", "It is not known whether the change was made.", [answer.message]);
-    return tell("bad", failure, answer.message.split("\n").map((line) => plain(line, names)));
+    return tell("bad", failure, answer.message.split("\n").map(worded));
   }
-  const country = answer?.country ?? answer, remarks = (answer?.remarks ?? []).map((line) => plain(line, names));
-  tell(remarks.length ? "warn" : "good", done(country), remarks);
+  const country = answer?.country ?? answer, remarks = (answer?.remarks ?? []).map(worded);
+  tell(remarks.length ? "warn" : "good", done(country, answer?.remarks), remarks);
   if (openName === from) openName = country?.name ?? "";
   setCountries([...known.countries.filter((other) => other.name !== name), ...(country ? [country] : [])]);
   byId("country-title").focus();
@@ -98,10 +101,11 @@ function send(name, method, path, parameters, done) {
     fill(byId("submit"), `Reading ${photos(sent.length)}…`);
     return call(method, path, { ...parameters, cropped: byId("support-cropped").checked }, form);
   };
-  return change(name, "Nothing was saved.", request, (country) => {
+  return change(name, "Nothing was saved.", request, (country, remarks) => {
     discard(sent, draft);
     if (!from) moveDraft(country.name);
-    return done(country);
+    const isLeftOut = (upload) => remarks.some((remark) => remark.startsWith(`${upload}: left out`));
+    return [...names.keys()].every(isLeftOut) ? `Nothing was added to ${name}.` : done(country);
   }, names);
 }
 
@@ -141,9 +145,10 @@ async function replace() {
   }
 }
 
-function restore(which) {
-  const request = () => call("POST", "rollback", { country: openName, ...which });
-  return change(openName, "Nothing was restored.", request, ({ name, shots }) => `${name} is back to ${counted(shots)}.`);
+/** `latest` is the newest version on show, so that nobody's change is discarded unseen. */
+function restore(country, version, latest) {
+  const request = () => call("POST", "rollback", { country, version, latest });
+  return change(country, "Nothing was restored.", request, ({ name, shots }) => `${name} is back to ${counted(shots)}.`);
 }
 
 async function remove() {
@@ -158,5 +163,4 @@ byId("search").addEventListener("input", renderList);
 byId("new-country").addEventListener("click", () => { tell(); open(""); });
 byId("support").addEventListener("submit", submit);
 byId("replace").addEventListener("click", replace);
-byId("undo").addEventListener("click", () => restore({}));
 byId("remove").addEventListener("click", remove);
