@@ -70,6 +70,10 @@ TRUTH_TABLE = [
     ("poor_photo", "retry", [photo(typed={"usual": Measures(SOUND, max_blank_surround=0, shots=4)}, blank_surround=1)]),
     ("poor_photo", "retry", [photo(colour_kept=0.2, colour_match=0.8)]),
     ("poor_photo", "retry", [photo(colour_kept=0.4, colour_match=0.2)]),
+    ("poor_photo", "retry", [photo(seam_log_odds=1)]),
+    ("too_close_to_call", "retry", [photo(JUST_BELOW, {"leeway": 1})]),
+    ("too_close_to_call", "retry", [photo(JUST_ABOVE, {"leeway": 1}), photo(-2.9, {"leeway": 1})]),
+    ("below_threshold", "attack", [photo(-3.1, {"leeway": 1})]),
     ("inconclusive", "retry", [photo(float("nan"))]),
 ]
 

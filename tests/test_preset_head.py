@@ -8,6 +8,8 @@ from conftest import NORTH, crop, embedded, fast_model, save, shots
 import fewpad
 from fewpad.data import EpisodeSampler, read_collection
 from fewpad.detector.adaptation import HeadWeights
+from fewpad.detector.assessor import Assessor
+from fewpad.detector.embedding import embed
 from fewpad.detector.features import TILE_ODDS
 from fewpad.detector.head import Head
 from fewpad.detector.heads.prototypical import SHOTS, Space
@@ -109,3 +111,17 @@ def test_a_preset_is_trained_on_and_a_few_photos_hardly_move_its_margins(episode
         registry.register_country(tmp_path / "data/north", cropped=True)
         verdicts = registry.check_many([crop(NORTH, 5, label) for label in ("bona_fide", "screen")], cropped=True)
         assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack"]
+
+
+def test_a_lone_shot_that_reads_low_does_not_get_its_like_refused():
+    low = [shot | {TILE_ODDS: shot[TILE_ODDS] - 30} for shot in made_up(2, 0, 1)]
+    head = Head(fast_model(), {"bona_fide": low[:1]})
+    assert head.evidence(low[1]) > -head.margins["frame"] > head.evidence(low[1] | {TILE_ODDS: low[1][TILE_ODDS] - 30})
+
+
+def test_only_a_frame_under_the_shots_own_threshold_has_leeway():
+    support = {"bona_fide": [shot.features for shot in shots(NORTH)["bona_fide"]]}
+    own, calibrated = (Assessor(fast_model(), support, threshold=threshold) for threshold in (None, 0.6))
+    assert own.assess(embedded(NORTH, 5)).leeway == 1.5
+    assert calibrated.assess(embedded(NORTH, 5)).leeway == 0
+    assert own.assess(embed(fast_model(), crop(NORTH, 5), cropped=True)).leeway == 0

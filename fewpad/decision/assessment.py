@@ -27,6 +27,7 @@ class Assessment:
     usual: Measures = field(default_factory=Measures)  # the medians of the country's bona fide shots
     cues: dict[str, float] = field(default_factory=dict)  # each one's share of the evidence, in deviations
     threshold: float = 1.0  # for this kind of photo
+    leeway: float = 0.0  # deviations below the threshold in which a photo fails, but is not accused
     review_band: float = 0.0
     species: str | None = None  # the likeliest, were it an attack
     regions: dict[str, Corners] = field(default_factory=dict)  # by veto: where in the photo its measure was taken

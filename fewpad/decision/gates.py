@@ -160,6 +160,17 @@ class UnclearColours(Gate):
         return "The card's colours are washed out or distorted." if is_faded or is_garish else None
 
 
+class UnclearPart(Gate):
+    """Short of the veto `composite`. A finger or a shadow can give as much, and another photo settles it."""
+
+    hides: tuple[Trait, ...] = ()
+    max_log_odds: float = 0.5
+
+    def flaw(self, photo: Measures, usual: Measures) -> str | None:
+        is_odd = photo["seam_log_odds"] > self.max_log_odds
+        return "Part of the card is unclear. Keep fingers, shadows and glare off it." if is_odd else None
+
+
 class FlatPicture(Gate):
     """With no surroundings, a photo of the card and a picture of it from the web look alike."""
 
@@ -198,6 +209,7 @@ class Gates(Limits):
     over_compressed: OverCompressed = OverCompressed()
     swapped_channels: SwappedChannels = SwappedChannels()
     unclear_colours: UnclearColours = UnclearColours()
+    unclear_part: UnclearPart = UnclearPart()
     flat_picture: FlatPicture = FlatPicture()
     specimen: Specimen = Specimen()
 

@@ -15,6 +15,7 @@ class Frame:
         self.assessment, self.shows, self.doubts = assessment, assessment.shows, assessment.doubts
         self.evidence = sum(assessment.cues.values())
         self.is_below = score_of(self.evidence) < assessment.threshold
+        self.is_far_below = score_of(self.evidence + assessment.leeway) < assessment.threshold
         # A card of another design is not held against this country's shots.
         photo = Measures(assessment.measures, unmatched=bool(self.doubts and not self.shows))
         usual = Measures() if self.doubts else assessment.usual

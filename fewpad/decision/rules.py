@@ -10,6 +10,7 @@ from fewpad.results import Outcome, Verdict
 
 NO_CARD = {"no_card": "No card was found in the photo."}
 MIRRORED = {"mirrored": "The photo is mirrored, and was judged the right way round."}
+SCORE_RULES = ("accepted", "below_threshold", "too_close_to_call")  # where the score decides
 BELOW_THRESHOLD = {"below_threshold": "The score is below this country's threshold."}
 
 
@@ -26,12 +27,13 @@ def rules(card: Presentation, policy: Policy) -> Iterator[tuple[str, Outcome, bo
     # Is it an attack? Only by evidence that no flaw of the photo could explain.
     for veto, _ in policy.vetoes:
         yield veto, "attack", any(veto in f.upheld for f in frames)
-    is_accused = any(f.is_below and "surface" not in f.hidden for f in frames)
+    is_accused = any(f.is_far_below and "surface" not in f.hidden for f in frames)
     yield "below_threshold", "attack", is_accused and card.score < card.threshold
 
     # Could it be judged? A clean frame makes up for poor ones, but not for one that may show another card.
     yield "several_cards", "retry", any("several_cards" in f.flaws for f in frames)
     yield "poor_photo", "retry", not card.clean
+    yield "too_close_to_call", "retry", card.score < card.threshold
 
     # The only way to pass: together, and with a frame that would pass alone.
     yield "accepted", "bona_fide", card.score >= card.threshold and any(not f.is_below for f in card.clean)
@@ -56,12 +58,15 @@ def decide(assessments: Sequence[Assessment], policy: Policy) -> Verdict:
     if card.vetoed:
         name = (shown.upheld or list(shown.vetoes))[0]
         veto, region = shown.vetoes[name], shown.assessment.regions.get(name)
-        reasons = verdict.reasons | {name: veto.reason} | BELOW_THRESHOLD
+        flaws = {code: text for code, text in verdict.reasons.items() if code != "unclear_part" or outcome != "attack"}
+        reasons = flaws | {name: veto.reason} | BELOW_THRESHOLD
         return replace(verdict, attack=veto.species, reasons=reasons, region=region)
     if card.score < card.threshold:
         verdict = replace(verdict, attack=worst.species, reasons=verdict.reasons | BELOW_THRESHOLD)
+    if "unclear_part" in verdict.reasons:
+        verdict = replace(verdict, region=shown.assessment.regions.get("composite"))
     is_close = abs(card.score - card.threshold) < worst.review_band
-    return replace(verdict, review=is_close and outcome in ("bona_fide", "attack"))
+    return replace(verdict, review=is_close and rule in SCORE_RULES)
 
 
 def _reasons(card: Presentation) -> dict[str, str]:

@@ -40,8 +40,11 @@ class Assessor:
         self._species, self._usual, self.kind = SpeciesIndex(model, support), _usual(support), self.head.kind
         self._composite = CompositeCheck.of(model, support, self.design)
         self.thresholds = {kind: score_of(-margin) for kind, margin in self.head.margins.items()}
+        head = model.settings.head
+        self._leeways: dict[Kind, float] = {"frame": head.frame_leeway} if head.kind == "prototypical" else {}
         if threshold is not None:
             measured = measured_kinds or [self.kind]
+            self._leeways = {kind: leeway for kind, leeway in self._leeways.items() if kind not in measured}
             self.thresholds = {k: threshold if k in measured else max(threshold, t) for k, t in self.thresholds.items()}
 
     def assess(self, embedding: Embedding) -> Assessment:
@@ -63,6 +66,7 @@ class Assessor:
             usual=self._usual,
             cues=self.head.shares(features),
             threshold=self.thresholds[kind_of(features)],
+            leeway=self._leeways.get(kind_of(features), 0),
             review_band=self.review_band,
             species=self._species.likeliest([features]),
             regions=regions,

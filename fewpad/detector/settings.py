@@ -34,6 +34,8 @@ class PrototypicalSettings(Section):
     main_species: str  # the commonest in the fit. Shots of other species never make it easier to pass
     # In log-odds: the most that attack shots may add to a photo, so that glaring ones let in no subtler attack.
     max_gain: PositiveFloat
+    # Deviations below a frame's threshold in which real cards of a new design still lie: a retry, not an attack.
+    frame_leeway: float = Field(default=1.5, ge=0)
 
 
 class GraphSettings(Section):

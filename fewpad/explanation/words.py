@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from fewpad.decision.gates import Gates
+from fewpad.decision.rules import SCORE_RULES
 from fewpad.results import Verdict
 
 OUTCOMES = {"bona_fide": "Real", "attack": "Fake", "retry": "Retake", "unknown_type": "Unknown card"}
@@ -31,6 +32,7 @@ SENTENCES = {
     "below_threshold": OVERALL.accusation,
     "grey_copy": "This card has lost its colours, as on a black-and-white copy.",
     "composite": "Part of the card looks pasted on or overwritten.",
+    "too_close_to_call": "It is just short of the pass mark, as real cards sometimes are. Ask for another photo.",
     "inconclusive": "The frames disagree. Ask for another photo.",
     "unregistered_design": "This card matches none of the registered countries.",
     "no_card": "No card was found. Ask for a photo of the whole card.",
@@ -43,6 +45,7 @@ SENTENCES = {
     "over_compressed": "The photo has been compressed too much. Ask for the original.",
     "swapped_channels": "Its red and blue are exchanged. Ask for the original photo.",
     "unclear_colours": "The card's colours are washed out or distorted. Ask for a photo in plain light, unedited.",
+    "unclear_part": "Part of the card may be altered or covered. Ask for a photo with no fingers, shadow or glare.",
     "flat_picture": "This is a flat picture of a card, with nothing around it. Ask for a photo of the card on a table.",
     "specimen": "This is the official sample picture, not a photo of a card.",
 }
@@ -53,7 +56,7 @@ def cue_shares(verdict: Verdict) -> dict[Cue, float]:
     shares: dict[Cue, float] = defaultdict(float)
     # In a model that has a `tiles` cue, `surface` reads the whole card.
     known = CUES | ({"surface": MATERIAL} if "tiles" in verdict.cues else {})
-    for name, share in verdict.cues.items() if verdict.rule in ("accepted", "below_threshold") else ():
+    for name, share in verdict.cues.items() if verdict.rule in SCORE_RULES else ():
         shares[known.get(name, OVERALL)] += share
     return dict(sorted(shares.items(), key=lambda cue: cue[1]))
 

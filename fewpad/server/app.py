@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 
 import numpy as np
 from fastapi import APIRouter, Depends, FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from fewpad import __version__
 from fewpad.registry.registry import Registry
 from fewpad.server import checking, maintenance, static, thresholds
 from fewpad.server.access import Access
@@ -33,7 +33,7 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
 
     app = FastAPI(
         title="fewpad",
-        version=version("fewpad"),
+        version=__version__,
         lifespan=lifespan,
         exception_handlers={kind: refusal for kind, *_ in REFUSALS},
         docs_url=None,  # FastAPI's own documentation pages load scripts from other hosts

@@ -16,9 +16,8 @@ from fewpad.detector.features import LAYOUT, Features, Support
 from fewpad.detector.model import Model
 from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.geometry import UNIT_SQUARE, Floats, Pixels
-from fewpad.imaging.quality import Measures
 
-SEAMS = "seam_log_odds"  # the measure that the veto reads
+SEAMS = "seam_log_odds"  # the measure that the gate and the veto read
 MAX_JUDGED_SHOTS = 8  # of a class, the latest: each costs as much as a photo when a country is first used
 OUTLINE_DEPTH = 2.5  # the outline takes in the regions within this of the card's log-odds
 
@@ -34,6 +33,7 @@ class CompositeCheck:
 
     def __init__(self, networks: CompositeNetworks, policy: Policy, support: Support, design: Design) -> None:
         self._networks, self._policy, self._design = networks, policy, design
+        self._limit = policy.gates.unclear_part.max_log_odds  # past it a card does not pass
         self._bona_fide, self._composites = (
             [shot for shot in support.get(label, []) if self._lines_up(shot)] for label in (BONA_FIDE, COMPOSITE)
         )
@@ -55,8 +55,8 @@ class CompositeCheck:
         return Suspicion(level, (UNIT_SQUARE * (width, height) + (left, top)) / log_odds.shape[::-1])
 
     def misses_most(self, shots: Sequence[Features]) -> bool:
-        found = (Measures({SEAMS: suspicion.log_odds}) for suspicion in map(self.suspicion, shots) if suspicion)
-        return 2 * sum(map(self._policy.vetoes.composite.applies, found)) < len(shots)
+        found = (suspicion for suspicion in map(self.suspicion, shots) if suspicion)
+        return 2 * sum(suspicion.log_odds > self._limit for suspicion in found) < len(shots)
 
     def _lines_up(self, features: Features) -> bool:
         return self._design.is_one_design and REGIONS in features and self._design.fits(features[LAYOUT])
@@ -91,8 +91,8 @@ class CompositeCheck:
     def _offsets(self) -> Floats:
         """Lenient where most genuine cards look edited, and strict where a composite shot only just shows."""
         offsets = np.zeros(self._networks.settings.grid[1:], np.float32)
-        limit, rule = self._policy.vetoes.composite.max, self._policy.composite_offsets
-        if limit is None or len(self._bona_fide) < 2:
+        limit, rule = self._limit, self._policy.composite_offsets
+        if len(self._bona_fide) < 2:
             return offsets
         genuine = np.stack([self._log_odds(shot) for shot in self._bona_fide[-MAX_JUDGED_SHOTS:]])
         usual = np.quantile([cv2.dilate(own, np.ones((3, 3))) for own in genuine], 0.5, axis=0, method="lower")

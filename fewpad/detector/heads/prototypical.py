@@ -72,7 +72,9 @@ class Enrolment:
 
     def margin(self, kind: Kind, shots: Shots) -> float:
         margins = self._branch.margins.get(kind) or self._branch.margins[PATCH]  # a model of patches reads all as such
-        return margins[shots] + (self._gain(self._head.gap) if shots == "both" else 0)
+        # One shot cannot show that a design reads low throughout, but its like must not be refused.
+        lone = sum(self._cues(self._readings[self._is_real.argmax()]).values()) if self.real == 1 else 0
+        return margins[shots] + (self._gain(self._head.gap) if shots == "both" else 0) - min(0, lone)
 
     def shares(self, features: Features) -> dict[str, float]:
         readings, embedding = self._space([features])

@@ -37,7 +37,9 @@ def train_head(head: AdaptivePrototypical, rows: Rows) -> None:
         if usable := usable_domains(rows, 0, queries):
             length = min(MAX_EPISODES, EPISODES_PER_DOMAIN * len(usable))
             photos = [photo for own in usable for photo in own]
-            episodes = EpisodeSampler(photos, shots=SHOTS, queries=queries, bona_fide_only=BONA_FIDE_ONLY, length=length)
+            episodes = EpisodeSampler(
+                photos, shots=SHOTS, queries=queries, bona_fide_only=BONA_FIDE_ONLY, length=length
+            )
             rate = LEARNING_RATE * length / MAX_EPISODES * queries / QUERIES[0]
             FewShotModel(Embedded(rows), head).fit(episodes, learning_rate=rate, schedule="cosine").cpu()
             return

@@ -30,7 +30,8 @@ UNFITTED_MARGINS: Margins = {  # about the presets' own
 MIN_DOMAINS, MIN_PHOTOS = 5, 8  # with fewer, or fewer bona fide photos in each, a margin moves only part of the way
 MIN_DEVIATION = 0.75  # in log-odds. A few photos can be very alike by chance
 APCER_TO_BPCER = 0.8  # a passed attack costs more than a second try
-BPCER_WITHOUT_ATTACKS = 0.02  # for a kind of photo of which no real attack was seen
+# For a kind of photo of which no real attack was seen. With no shots the level is a guess, so it is stricter.
+BPCER_WITHOUT_ATTACKS: dict[Shots, float] = {"none": 0.15, "bona_fide": 0.05, "both": 0.05}
 SOFTNESS = 0.15  # deviations. Errors are counted softly, so that a margin between parted classes lies half way
 
 
@@ -59,7 +60,8 @@ def fit_margins(
     for kind, own in margins.items():
         for shots in own if worth[kind] else ():
             sides = odds.get((kind, shots)) or odds[kind, "bona_fide"]
-            fitted = _margin(*([values / deviation for values in side] for side in sides))
+            real, fake = ([values / deviation for values in side] for side in sides)
+            fitted = _margin(real, fake, BPCER_WITHOUT_ATTACKS[shots])
             own[shots] = round(own[shots] + min(1, worth[kind]) * (fitted - own[shots]), 2)
     return deviation, margins
 
@@ -74,13 +76,13 @@ def _episodes(head: AdaptivePrototypical, rows: Rows) -> Iterator[tuple[Shots, F
             yield name, odds[targets == 0].numpy(force=True), odds[targets > 0].numpy(force=True)
 
 
-def _margin(real: list[Floats], fake: list[Floats]) -> float:
+def _margin(real: list[Floats], fake: list[Floats], blind_bpcer: float) -> float:
     def share_below(episodes: list[Floats], sign: int) -> Floats:
         distances = (sign * (values[:, None] + MARGINS).astype(float) / SOFTNESS for values in episodes)
         return np.mean([np.exp(-np.logaddexp(0, distance)).mean(axis=0) for distance in distances], axis=0)
 
     bpcer = share_below(real, 1)
-    is_wide_enough = share_below(fake, -1) >= APCER_TO_BPCER * bpcer if fake else bpcer <= BPCER_WITHOUT_ATTACKS
+    is_wide_enough = share_below(fake, -1) >= APCER_TO_BPCER * bpcer if fake else bpcer <= blind_bpcer
     return float(MARGINS[is_wide_enough.argmax() if is_wide_enough.any() else -1])
 
 
