@@ -32,7 +32,22 @@ FORMS = (
 )
 SIZES = ((160, 120), (160, 120), (1, 1), (2000, 1), (3, 200))
 DAMAGE = {"random": 0.3, "ones": 0.15, "zeros": 0.15, "insert": 0.15, "delete": 0.15, "cut": 0.1}
-ODD_VALUES = (None, "", "\0", "\ud800", "x" * 300, -1, 10**30, 1e308, float("nan"), True, [], [10**30], [[]], {})
+ODD_VALUES: tuple[object, ...] = (
+    None,
+    "",
+    "\0",
+    "\ud800",
+    "x" * 300,
+    -1,
+    10**30,
+    1e308,
+    float("nan"),
+    True,
+    [],
+    [10**30],
+    [[]],
+    {},
+)
 # Each with the fields that its photos go under.
 PHOTO_ROUTES = {
     "POST /check?verify_type=false": ["photo"],

@@ -63,8 +63,8 @@ def writes(assets: Path) -> dict[str, Write]:
         "doctor": lambda r: r.doctor(),
         "import": lambda r: r.import_countries(assets / "export"),
         "switch model": lambda r: r.switch_model(assets / "model", anew, allow_changes=True),
-        "export": lambda r: r.export(r.path.parent / "export"),
-        "back up": lambda r: r.backup(r.path.parent / "second"),
+        "export": lambda r: r.export(Path(str(r.path)).with_name("export")),
+        "back up": lambda r: r.backup(Path(str(r.path)).with_name("second")),
     }
     create = {"create": lambda folder: fewpad.Registry(folder / "second", "fast").close()}
     return {name: on_registry(change) for name, change in changes.items()} | create

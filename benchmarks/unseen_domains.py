@@ -94,6 +94,14 @@ def methods(models: dict[str, Model], samples: Sequence[Sample], with_paper: boo
         )
 
 
+def print_table(name: str, domains: Sequence[str], rates: dict[str, dict[str, NDArray[np.float64]]]) -> None:
+    print(f"\n| {name} | EER | APCER | BPCER | EER of {', '.join(domains)} |\n|---|---|---|---|---|")
+    for method, own in rates.items():
+        if measured := [own[domain] for domain in domains if domain in own]:
+            means = " | ".join(f"{rate:.1f}" for rate in np.mean(measured, axis=0))
+            print(f"| {method} | {means} | {', '.join(f'{own[d][0]:.1f}' if d in own else '-' for d in domains)} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -112,11 +120,8 @@ def main() -> None:
                 with suppress(DataError):  # it has too few photos for so many shots
                     rates[method][domain] = error_rates(photos[domain], shots, scorer)
     for name, domains in sets.items():
-        print(f"\n| {name} | EER | APCER | BPCER | EER of {', '.join(domains)} |\n|---|---|---|---|---|")
-        for method, own in rates.items():
-            if measured := [own[domain] for domain in domains if domain in own]:
-                means = " | ".join(f"{rate:.1f}" for rate in np.mean(measured, axis=0))
-                print(f"| {method} | {means} | {', '.join(f'{own[d][0]:.1f}' if d in own else '-' for d in domains)} |")
+        if any(domain in measured for measured in rates.values() for domain in domains):
+            print_table(name, domains, rates)
 
 
 if __name__ == "__main__":

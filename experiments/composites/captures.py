@@ -20,7 +20,7 @@ from experiments.composites.drawing import (
 )
 
 VIEW = np.array([400, 256])
-CORNERS = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]])
+CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 NOISE = np.random.default_rng(0).standard_normal((2 * VIEW[1], VIEW[0], 3), np.float32)
 
 
@@ -29,7 +29,9 @@ def captured(rng: Generator, card: Array, edited: Array) -> tuple[Array, Array]:
     error = rng.normal(0, pick(rng, (0.003, 0.005, 0.005, 0.01, 0.02)), (4, 2))
     if rng.random() < 0.1:  # a side is missed, or a crop has a margin
         error += (CORNERS - 0.5) * rng.uniform(-0.06, 0.12, 2) + rng.normal(0, 0.012, 2)
-    matrix = cv2.getPerspectiveTransform(np.float32((CORNERS + error) * SIZE), np.float32(CORNERS * VIEW))
+    matrix = cv2.getPerspectiveTransform(
+        ((CORNERS + error) * SIZE).astype(np.float32), (CORNERS * VIEW).astype(np.float32)
+    )
     border = pick(rng, (cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE))
     table = tint(rng, rng.uniform(20, 220), 0.2).tolist()
     view = cv2.warpPerspective(card, matrix, VIEW.tolist(), borderMode=border, borderValue=table)
@@ -68,7 +70,9 @@ def _finger(rng: Generator, view: Array) -> None:
     root[axis] = VIEW[axis] * rng.integers(2)
     angle, (length, width) = np.arctan2(*(VIEW / 2 - root)[::-1]) + rng.normal(0, 0.5), rng.uniform((25, 18), (92, 38))
     cv2.ellipse(shape, (100, 100), (int(length), int(width)), np.degrees(angle), 0, 360, 1, -1)
-    skin = np.float32([1, 0.68, 0.55]) ** rng.uniform(0.6, 1.5) * view[::8, ::8].mean() * rng.uniform(0.3, 1.15)
+    skin = (
+        np.array([1, 0.68, 0.55], np.float32) ** rng.uniform(0.6, 1.5) * view[::8, ::8].mean() * rng.uniform(0.3, 1.15)
+    )
     paint = (0.5 + 0.5 * cv2.blur(shape, (25, 25)))[..., None] * skin
     nail = 100 + 0.65 * length * np.array([np.cos(angle), np.sin(angle)])
     colour = skin * 1.15 if rng.random() < 0.7 else tint(rng, 80, 0.8)

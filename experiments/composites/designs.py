@@ -50,7 +50,7 @@ def cut_out(portrait: Array) -> tuple[Array, Array]:
     """A head as it would print on white paper, and its outline."""
     photo = scaled(portrait, (120, 150)).astype(np.float32)
     photo = np.minimum(photo / np.quantile(photo, 0.9, axis=(0, 1)), 1)
-    dark = (blurred(photo.mean(axis=2), 2) < 0.7).astype(np.uint8)
+    dark: Array = (blurred(photo.mean(axis=2), 2) < 0.7).astype(np.uint8)
     dark = cv2.morphologyEx(cv2.ellipse(dark, (60, 82), (33, 55), 0, 0, 360, 1, -1), cv2.MORPH_OPEN, np.ones((7, 7)))
     outline = max(cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=cv2.contourArea)
     return photo, blurred(cv2.fillPoly(np.zeros((150, 120), np.float32), [outline], 1), 1.2)
@@ -60,7 +60,7 @@ def portrait_of(rng: Generator, heads: list[tuple[Array, Array]], size: Array, *
     """A new person: any skin tone, pose and clothes, and at times a head covering or glasses."""
     photo, cover = pick(rng, heads)
     photo = photo ** log_uniform(rng, 0.6, 2) * rng.uniform(0.55, 1.05) * 255
-    photo = photo * np.float32([1, 0.8, 0.68]) ** rng.uniform(0.3, 1.4)
+    photo = photo * np.array([1, 0.8, 0.68], np.float32) ** rng.uniform(0.3, 1.4)
     body = np.zeros_like(cover)
     if rng.random() < 0.55:
         cv2.ellipse(body, (60, 165), (int(rng.uniform(55, 90)), int(rng.uniform(30, 50))), 0, 0, 360, 1, -1)
@@ -137,7 +137,7 @@ def with_real_portraits(rng: Generator, design: Design, sitters: list[RealCard])
     size = (design.box[1] - design.box[0]).astype(int) + 8
     window = blurred(np.pad(block(size - 8), 4), pick(rng, (0, 0, 2)))
     backdrop = tint(rng, 100 * log_uniform(rng, 0.7, 1.15), pick(rng, (0.01, 0.04, 0.2))) / 100
-    skin, gamma = np.float32([0.7, 1, 1.25]) ** pick(rng, (0, 1, 1.5)), log_uniform(rng, 0.6, 1.5)
+    skin, gamma = np.array([0.7, 1, 1.25], np.float32) ** pick(rng, (0, 1, 1.5)), log_uniform(rng, 0.6, 1.5)
     holders = [pick(rng, sitters) for _ in range(8)]
 
     def issue(holder: int) -> Array:

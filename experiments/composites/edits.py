@@ -51,7 +51,9 @@ def swap_portrait(rng: Generator, card: Array, box: Array, donor: Array, donor_b
     elif style < 0.35 and rng.random() < 0.35:  # a print's white margin
         patch = scaled(
             np.pad(
-                patch, [(rim := rng.integers(2, 9),) * 2, (rim, rim), (0, 0)], constant_values=paper_of(old).max() * 1.1
+                patch,
+                [(rim := int(rng.integers(2, 9)),) * 2, (rim, rim), (0, 0)],
+                constant_values=paper_of(old).max() * 1.1,
             ),
             size,
         )
@@ -109,8 +111,10 @@ def stick(
             level * (np.maximum(patch, 0) / level) ** log_uniform(rng, 0.7, 1.3) * (1 + 0.015 * clouds(rng, size, 3))
         )
         patch *= 1 + rng.uniform(0, 0.04) * rng.standard_normal((*cover.shape, 1), np.float32)
-    square = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]]) * size
-    matrix = cv2.getPerspectiveTransform(np.float32(square), np.float32(square + PAD + rng.normal(0, crooked, (4, 2))))
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * size
+    matrix = cv2.getPerspectiveTransform(
+        square.astype(np.float32), (square + PAD + rng.normal(0, crooked, (4, 2))).astype(np.float32)
+    )
     padded = (size + 2 * PAD).tolist()
     patch = cv2.warpPerspective(patch, matrix, padded, borderMode=cv2.BORDER_REPLICATE)
     cover = cv2.warpPerspective(cover, matrix, padded)
@@ -119,7 +123,7 @@ def stick(
     if is_paper:  # it casts a shadow on one side, and its cut edge catches the light
         dx, dy = rng.integers(-3, 4, 2)
         lay(card, np.add(corner, (dx, dy)), blurred(cover, rng.uniform(0.5, 2.5)) * rng.uniform(0.1, 0.6), 0)
-        patch *= (
+        patch = patch * (
             1 + rng.uniform(-0.2, 0.3) * np.maximum(cover - np.roll(cover, np.sign((dy, dx)), (0, 1)), 0)[..., None]
         )
     lay(card, corner, cover, patch)

@@ -36,7 +36,7 @@ def real_cards(data: Path) -> dict[str, list[RealCard]]:
     for frame in dlc2021_frames(data / "dlc2021/clips") + midv500_frames(data / "midv500"):
         flat = cv2.resize(
             rectified(decode(frame.path), frame.quad, (800, 512), repeat_border=True),
-            SIZE,
+            SIZE.tolist(),
             interpolation=cv2.INTER_AREA,
         )
         cards[frame.country].append(RealCard(flat, frame.subject, np.reshape(boxes[frame.country], (2, 2)) * SIZE))

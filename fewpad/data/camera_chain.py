@@ -45,13 +45,12 @@ def relit(card: Card, rng: Generator) -> Card:
 
 def recaptured(card: Card, species: str, rng: Generator) -> Card:
     """Shown on a `screen` or as a `print`, or else left as it is, and then photographed through a Bayer filter."""
-    light = cv2.LUT(card.pixels, (np.linspace(0, 1, 256) ** 2.2).astype(np.float32))
+    light = np.asarray(cv2.LUT(card.pixels, (np.linspace(0, 1, 256) ** 2.2).astype(np.float32)), np.float32)
     blur = rng.uniform(0.35, 0.7)  # the lens's, in sensor pixels
     if species == "screen":
         light = _displayed(light, blur, rng)
     elif species == "print":
-        light = _halftoned(light, rng)
-        light = cv2.GaussianBlur(light, (0, 0), blur + 0.3)
+        light = np.asarray(cv2.GaussianBlur(_halftoned(light, rng), (0, 0), blur + 0.3), np.float32)
     return Card(_developed(light, rng), card.quad, card.is_crop)
 
 
@@ -73,7 +72,7 @@ def _displayed(light: Floats, blur: float, rng: Generator) -> Floats:
     return cv2.merge(shown) + np.float32(rng.uniform(0, 0.03))
 
 
-def _halftoned(light: Floats, rng: Generator) -> Floats:
+def _halftoned(light: Floats, rng: Generator) -> cv2.typing.MatLike:
     """Each ink has a dot screen at its own angle."""
     pitch, turn = rng.uniform(2.6, 6), rng.uniform(0, np.pi)
     inks = []
@@ -113,6 +112,6 @@ def _noise(shape: tuple[int, ...], deviation: float, rng: Generator) -> Floats:
     return rng.standard_normal(shape, np.float32) * np.float32(deviation)
 
 
-def _compressed(pixels: cv2.typing.MatLike, quality: int) -> Pixels:
+def _compressed(pixels: cv2.typing.MatLike, quality: np.integer) -> Pixels:
     _, data = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, int(quality)])
     return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB), np.uint8)

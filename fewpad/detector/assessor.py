@@ -15,7 +15,7 @@ from fewpad.detector.model import Model
 from fewpad.detector.species import SpeciesIndex
 from fewpad.imaging.geometry import ordered, to_photo
 from fewpad.imaging.quality import Kind, Measures
-from fewpad.results import Verdict
+from fewpad.results import Corners, Verdict
 
 
 class Assessor:
@@ -52,7 +52,8 @@ class Assessor:
         if embedding.quad is None:
             return Assessment()
         features = embedding.features
-        measures, regions = Measures(measures_of(features) | self.design.measures(features)), {}
+        measures = Measures(measures_of(features) | self.design.measures(features))
+        regions: dict[str, Corners] = {}
         if self._composite and (suspicion := self._composite.suspicion(features)):
             measures[SEAMS] = suspicion.log_odds
             corners = ordered(to_photo(suspicion.box, embedding.card_quad))

@@ -134,7 +134,7 @@ class Model:
     @cached_property
     def composite(self) -> CompositeNetworks | None:
         settings = self.settings.composite
-        return settings and CompositeNetworks(settings, self.graphs[REGIONS_FILE], self.graphs[SEAMS_FILE])
+        return CompositeNetworks(settings, self.graphs[REGIONS_FILE], self.graphs[SEAMS_FILE]) if settings else None
 
     @cached_property
     def layout_projection(self) -> LayoutProjection:

@@ -111,7 +111,7 @@ class Settings(Section):
 
 def _from_format_3(stated: dict[str, Any]) -> dict[str, Any]:
     """It has either `cues` or `trained`, each with its own views, and no policy."""
-    settings = _renamed(stated, least_similarity="min_similarity") | {"format_version": FORMAT_VERSION}
+    settings: dict[str, Any] = _renamed(stated, least_similarity="min_similarity") | {"format_version": FORMAT_VERSION}
     cues, trained = settings.pop("cues", None), settings.pop("trained", None)
     if trained:
         head = {"kind": "graph", "name": trained["head"], "deviation": trained["deviation"]}

@@ -47,7 +47,7 @@ class CompositeCheck:
     def suspicion(self, features: Features) -> Suspicion | None:
         if not self._lines_up(features):
             return None
-        log_odds = self._log_odds(features) + self._offsets
+        log_odds: Floats = self._log_odds(features) + self._offsets
         if self._is_upside_down(features):
             log_odds = _turned(log_odds)
         level = self._level(log_odds)

@@ -49,8 +49,9 @@ class CompositeNetworks:
     comparer: bytes  # from those and the shots' to log-odds
 
     def regions(self, flat: Pixels) -> Floats:
-        view = cv2.resize(flat, self.settings.view, interpolation=cv2.INTER_AREA)
-        return np.round(load_graph(self.encoder)(levelled(view)[None])[0][0] / self.settings.step) * self.settings.step
+        view = np.asarray(cv2.resize(flat, self.settings.view, interpolation=cv2.INTER_AREA), np.uint8)
+        grid: Floats = load_graph(self.encoder)(levelled(view)[None])[0][0]
+        return np.round(grid / self.settings.step) * self.settings.step
 
     def log_odds(self, regions: Floats, shots: Floats) -> Floats:
         """That each region is edited. `shots` are the grids of bona fide cards that lie the same way up."""

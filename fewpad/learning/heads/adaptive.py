@@ -53,7 +53,7 @@ class AdaptivePrototypical(Head):
     def evidence(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
         """Log-odds but for a bias, which a fitted margin replaces."""
         weights, widths = self.weights(branch := self.branch_of(queries.shape[1])), self.widths[branch]
-        readings, *features = torch.cat([support, queries]).split([TILE_READINGS + len(widths), *widths], dim=1)
+        readings, *features = torch.split(torch.cat([support, queries]), [TILE_READINGS + len(widths), *widths], dim=1)
         count, is_real = len(support), (membership[:, 0] > 0).float()
         products = torch.stack([rows @ rows[:count].T for rows in features], dim=2) @ weights.views
         head = adapted(weights, readings[:count], products[:count], is_real, torch)

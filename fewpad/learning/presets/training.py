@@ -48,7 +48,7 @@ class Folds:
         sorts, samples = defaultdict(list), _teaching(samples)
         for sample in samples:
             sorts[sample.is_whole, FRAMED in sample.features].append(sample.photo)
-        numbers = {}
+        numbers: dict[LabelledPhoto, int] = {}
         for photos in sorts.values():
             is_alone = len({photo.country for photo in photos}) == 1
             units = {photo: (photo.country, photo.subject if is_alone else "") for photo in photos}
