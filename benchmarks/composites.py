@@ -29,7 +29,7 @@ from fewpad.imaging.geometry import UNIT_SQUARE, Floats, Pixels, grown, rectangl
 from fewpad.learning.presets.shipped import with_shipped_parts
 from fewpad.progress import tracked
 
-UNSEEN = ("aze_passport", "est_id", "rus_internalpassport", "14", "22", "43")  # by training and by the choice of limit
+UNSEEN = ("aze_passport", "est_id", "rus_internalpassport", "14", "22", "43")  # by training
 PORTRAIT, LABEL = (300, 390), (380, 60)
 UNTOUCHED = "untouched"
 
@@ -171,17 +171,18 @@ def main() -> None:
     parser.add_argument("--types", nargs="+", default=list(UNSEEN))
     args = parser.parse_args()
     model = with_shipped_parts(Model.load("fast"))
-    scores, limit = measure(Frames(args.data, model, args.types), args.types), model.policy.vetoes.composite.max or 0
+    scores, limit = measure(Frames(args.data, model, args.types), args.types), model.policy.gates.unclear_part.max_log_odds
 
     def row(name: str, own: dict[str, list[float]], limit: float) -> None:
         shares = (f"{100 * np.mean(np.greater(own[edit], limit)):.0f}" for edit in (UNTOUCHED, *EDITS))
         print(f"| {name} | {len(own[UNTOUCHED])} |", " | ".join(shares), "|")
 
-    print("| Accused, in percent | Frames |", " | ".join((UNTOUCHED, *EDITS)), "|")
+    print("| Stopped, in percent | Frames |", " | ".join((UNTOUCHED, *EDITS)), "|")
     memory = scores.pop("memory alone")
     for name, own in scores.items():
         row(name, own, limit)
-    row("memory alone, at 5% accused", memory, float(np.quantile(memory[UNTOUCHED], 0.95)))
+    row("all, called an attack", scores["all"], model.policy.vetoes.composite.max or 0)
+    row("memory alone, at 5% stopped", memory, float(np.quantile(memory[UNTOUCHED], 0.95)))
     for other in np.arange(-1, 4.1, 0.5).tolist():
         row(f"limit {other}", scores["all"], other)
 
