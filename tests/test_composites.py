@@ -18,20 +18,14 @@ from fewpad.detector.composite.networks import REGIONS, SEAMS_FILE
 from fewpad.detector.embedding import embed
 from fewpad.detector.model import Model
 from fewpad.imaging.geometry import UNIT_SQUARE, iou, to_photo
-from fewpad.learning.presets.shipped import with_shipped_parts
 from fewpad.registry.shots import StoredShot
 
 LINE = np.array([(450, 230), (800, 285)])
 
 
 @cache
-def model():
-    return with_shipped_parts(fast_model())
-
-
-@cache
 def genuine(holder, design=NORTH):
-    return embed(model(), photo(design, holder))
+    return embed(fast_model(), photo(design, holder))
 
 
 def portrait_box():
@@ -60,20 +54,21 @@ def edited(kind, holder=5):
 
 def assessor(composites=(), holders=range(4), under=None):
     support = {"bona_fide": [genuine(holder).features for holder in holders]}
-    return Assessor(under or model(), support | ({"composite": [e.features for e in composites]} if composites else {}))
+    return Assessor(under or fast_model(), support | ({"composite": [e.features for e in composites]} if composites else {}))
 
 
 def with_limit(limit):
-    policy = model().policy
+    policy = fast_model().policy
+    gate = policy.gates.unclear_part.model_copy(update={"max_log_odds": limit})
     vetoes = policy.vetoes.model_copy(update={"composite": policy.vetoes.composite.model_copy(update={"max": limit})})
-    settings = model().settings.model_copy(update={"policy": policy.model_copy(update={"vetoes": vetoes})})
-    return replace(model(), settings=settings)
+    changes = {"gates": policy.gates.model_copy(update={"unclear_part": gate}), "vetoes": vetoes}
+    settings = fast_model().settings.model_copy(update={"policy": policy.model_copy(update=changes)})
+    return replace(fast_model(), settings=settings)
 
 
 @pytest.fixture
 def north(tmp_path):
-    model().save(tmp_path / "model")
-    with fewpad.Registry(tmp_path / "registry", model=tmp_path / "model") as registry:
+    with fewpad.Registry(tmp_path / "registry", model="fast") as registry:
         registry.register_country(
             [replace(genuine(holder), subject=f"holder {holder}") for holder in range(4)], "north"
         )
@@ -104,7 +99,7 @@ def test_the_outline_follows_the_photo(north, axes):
 def test_a_new_holder_is_no_anomaly(holders):
     judge = assessor(holders=holders)
     assert all(judge.verdict(genuine(holder)).rule != "composite" for holder in range(4, 9))
-    assert judge.verdict(embed(model(), edited("line")[0])).rule == "composite"
+    assert judge.verdict(embed(fast_model(), edited("line")[0])).rule == "composite"
 
 
 def test_a_shadow_and_a_finger_are_no_seams():
@@ -117,20 +112,20 @@ def test_a_shadow_and_a_finger_are_no_seams():
         pixels.copy(), quad[2:].mean(axis=0).astype(int).tolist(), (50, 100), 10, 0, 360, (190, 135, 110), -1
     )
     for each in (shaded, held):
-        assessment = assessor().assess(embed(model(), each, quad=quad))
-        assert assessment.measures[SEAMS] < model().policy.vetoes.composite.max
+        assessment = assessor().assess(embed(fast_model(), each, quad=quad))
+        assert assessment.measures[SEAMS] < fast_model().policy.gates.unclear_part.max_log_odds
 
 
 def test_it_is_silent_on_what_does_not_line_up_with_the_design():
-    patch = embed(model(), photo(NORTH, 5)[400:496, 600:696], cropped=True)
+    patch = embed(fast_model(), photo(NORTH, 5)[400:496, 600:696], cropped=True)
     assert REGIONS not in patch.features
     assert all(SEAMS not in assessor().assess(other).measures for other in (genuine(0, SOUTH), patch))
-    assorted = Assessor(model(), {"bona_fide": [genuine(0, design).features for design in (NORTH, SOUTH, 2, 4)]})
+    assorted = Assessor(fast_model(), {"bona_fide": [genuine(0, design).features for design in (NORTH, SOUTH, 2, 4)]})
     assert SEAMS not in assorted.assess(genuine(5)).measures
 
 
 def test_a_composite_shot_tightens_the_limit_where_it_was_edited_and_leaves_the_cues_alone():
-    shot, query, elsewhere = (embed(model(), edited(*how)[0]) for how in (("line", 6), ("line", 5), ("portrait", 5)))
+    shot, query, elsewhere = (embed(fast_model(), edited(*how)[0]) for how in (("line", 6), ("line", 5), ("portrait", 5)))
     lenient = with_limit(assessor().assess(query).measures[SEAMS] + 0.5)
     plain, taught = assessor(under=lenient), assessor([shot], under=lenient)
     assert (plain.verdict(query).rule, taught.verdict(query).rule) == ("accepted", "composite")
@@ -139,17 +134,17 @@ def test_a_composite_shot_tightens_the_limit_where_it_was_edited_and_leaves_the_
 
 
 def test_what_most_genuine_shots_show_is_no_edit():
-    shots = {"bona_fide": [embed(model(), edited("line", holder)[0]).features for holder in range(4)]}
-    query = embed(model(), edited("line")[0])
-    level = Assessor(model(), shots).assess(query).measures[SEAMS]
-    assert level < model().policy.vetoes.composite.max
+    shots = {"bona_fide": [embed(fast_model(), edited("line", holder)[0]).features for holder in range(4)]}
+    query = embed(fast_model(), edited("line")[0])
+    level = Assessor(fast_model(), shots).assess(query).measures[SEAMS]
+    assert level < fast_model().policy.vetoes.composite.max
     # Under a limit that the shots themselves would not meet, they are given room.
     assert Assessor(with_limit(level - 3), shots).assess(query).measures[SEAMS] < level - 1
 
 
 def test_composite_shots_with_no_seam_are_remarked_on_and_not_called_mislabelled(north):
     remarks = []
-    north.add_shots("north", {"composite": [embed(model(), edited("line", 6)[0])]}, on_remarks=remarks.extend)
+    north.add_shots("north", {"composite": [embed(fast_model(), edited("line", 6)[0])]}, on_remarks=remarks.extend)
     assert not any("may pass" in remark for remark in remarks)
     north.add_shots("north", {"composite": [genuine(7), genuine(8)]}, on_remarks=remarks.extend)
     assert "Most composite shots show no seam, so such attacks may pass." in remarks
@@ -187,7 +182,7 @@ def test_regions_are_coarse_and_are_exported_and_erased_with_their_shot(north, t
 
 
 def test_the_graphs_are_part_of_the_model():
-    files = model().files()
-    assert Model.from_files(files | {SEAMS_FILE: files[SEAMS_FILE] + b" "}, "x").fingerprint != model().fingerprint
+    files = fast_model().files()
+    assert Model.from_files(files | {SEAMS_FILE: files[SEAMS_FILE] + b" "}, "x").fingerprint != fast_model().fingerprint
     with pytest.raises(fewpad.ModelError, match=SEAMS_FILE):
         Model.from_files({name: content for name, content in files.items() if name != SEAMS_FILE}, "x")

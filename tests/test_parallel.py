@@ -10,6 +10,8 @@ from fewpad.detector.backbones import MOBILENET
 from fewpad.detector.embedding import embed
 from fewpad.parallel import Job, _thread_pools, mapped, together, usable_cores
 
+several_cores = pytest.mark.skipif(usable_cores() < 2, reason="it needs two cores")
+
 
 @pytest.fixture(autouse=True)
 def _two_cores(monkeypatch):
@@ -21,6 +23,7 @@ def threads_of_jobs():
     return together(Job(threading.get_ident, fills_cores=True), Job(lambda: threading.get_ident()))
 
 
+@several_cores
 def test_small_jobs_go_to_other_threads_unless_the_caller_is_a_worker():
     small, large = threads_of_jobs()
     assert small != large == threading.get_ident()
@@ -59,6 +62,7 @@ def test_a_lone_item_stays_on_the_callers_thread():
 
 
 @pytest.mark.parametrize(("max_bytes", "threads"), [(10**9, [1, 2]), (0, [2])])
+@several_cores
 def test_a_process_holds_a_large_network_once(monkeypatch, max_bytes, threads):
     monkeypatch.setattr("fewpad.detector.sessions.MAX_COPIED_BYTES", max_bytes)
     network, views = runtime._backbone.__wrapped__(MOBILENET.first(1)), np.zeros((2, 1, 32, 32, 3), np.uint8)

@@ -18,6 +18,7 @@ from fewpad.detector.vector_index import VectorIndex
 from fewpad.evaluation.metrics import eer
 from fewpad.learning import FewShotModel, Relation
 from fewpad.learning.encoders.preset import rows_of
+from fewpad.learning.presets.margins import MARGINS, MIN_DOMAINS, MIN_PHOTOS
 
 
 def made_up(count, shift, seed):
@@ -105,7 +106,8 @@ def test_a_preset_is_trained_on_and_a_few_photos_hardly_move_its_margins(episode
     assert not np.array_equal(*(model.part(HeadWeights, "head.photo").readings for model in (old, new)))
     before, after = (model.settings.head.photo.margins for model in (old, new))
     assert after["frame"] == before["frame"]
-    assert before["crop"] != after["crop"] == pytest.approx(before["crop"], abs=0.35)
+    reach = np.ptp(MARGINS) * 4 / MIN_PHOTOS / MIN_DOMAINS  # one country, with four bona fide photos
+    assert before["crop"] != after["crop"] == pytest.approx(before["crop"], abs=reach)
     assert new.settings.fitted_on.keys() == {*old.settings.fitted_on, "north"}
     with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
         registry.register_country(tmp_path / "data/north", cropped=True)

@@ -5,9 +5,9 @@ from conftest import fast_model
 from fewpad.data import LabelledPhoto
 from fewpad.decision import score_of
 from fewpad.detector.heads.shrinkage_lda import Direction
-from fewpad.detector.parts import Prior
+from fewpad.detector.parts import Prior, unit
 from fewpad.detector.species import SpeciesIndex
-from fewpad.learning.presets.priors import fit_prior
+from fewpad.learning.presets.priors import SHRINKAGE, fit_prior
 from fewpad.learning.presets.samples import TAKES, Sample
 
 
@@ -28,7 +28,11 @@ def test_whitening_inverts_the_covariance_shrunk_by_half():
     covariance = np.cov(noise.reshape(-1, 3).T, ddof=0)
     precision = np.linalg.inv((covariance + np.diag(np.diag(covariance))) / 2)
     point = rng.normal(size=3)
-    assert prior.whitened(point) @ prior.step == pytest.approx(point @ precision @ step, rel=1e-2)
+    origin = prior.whitened(np.zeros(3))
+    assert np.sum((prior.whitened(point) - origin) ** 2) == pytest.approx(point @ precision @ point, rel=1e-2)
+    weights = np.array([(prior.whitened(axis) - origin) @ prior.step for axis in np.eye(3)])
+    discriminant = np.linalg.solve(covariance + SHRINKAGE * np.diag(np.diag(covariance)), step)
+    assert unit(weights) == pytest.approx(unit(discriminant), abs=0.01)
 
 
 def test_optimism_is_what_shots_gain_over_new_photos():

@@ -43,6 +43,12 @@ def relit(card: Card, rng: Generator) -> Card:
     return Card(_compressed(pixels, rng.integers(88, 97)), card.quad, card.is_crop)
 
 
+def grainy(card: Card, rng: Generator) -> Card:
+    """With a sensor's noise in poor light, and nothing else changed."""
+    pixels = cv2.add(card.pixels, _noise(card.pixels.shape, rng.uniform(3, 8), rng), dtype=cv2.CV_8U)
+    return Card(_compressed(pixels, rng.integers(88, 97)), card.quad, card.is_crop)
+
+
 def recaptured(card: Card, species: str, rng: Generator) -> Card:
     """Shown on a `screen` or as a `print`, or else left as it is, and then photographed through a Bayer filter."""
     light = np.asarray(cv2.LUT(card.pixels, (np.linspace(0, 1, 256) ** 2.2).astype(np.float32)), np.float32)

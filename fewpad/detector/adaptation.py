@@ -64,10 +64,12 @@ def adapted(weights: HeadWeights, readings: Array, products: Array, is_real: Arr
     centred = products - to_midpoint - to_midpoint[:, None] + to_midpoint @ shares
     inverse = xp.linalg.inv(centred + xp.diag(weights.ridge / (len(shares) * shares)))
     odds = plain.prior_odds(readings).sum(axis=1)
-    targets = weights.trust * signs - weights.correction * (odds - odds @ shares)
+    half_gap = (odds * signs) @ shares
+    # Undoing the readings of glaring attacks must not turn the prototypes against the bona fide side.
+    targets = xp.maximum(weights.trust, weights.correction * half_gap) * signs - weights.correction * (odds - odds @ shares)
     duals = inverse @ targets
     shot_weights = duals - shares * duals.sum()
-    gap = weights.gap_share * 2 * (odds * signs) @ shares
+    gap = weights.gap_share * 2 * half_gap
     others = products - FAR * xp.diag(xp.ones_like(is_real))
     left_out = targets - duals / xp.diagonal(inverse) + nearest_odds(weights, others, is_real, xp)
     return Adaptation(plain.weights, levels, shot_weights, -to_midpoint @ shot_weights, gap, left_out)

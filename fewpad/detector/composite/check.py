@@ -19,7 +19,7 @@ from fewpad.imaging.geometry import UNIT_SQUARE, Floats, Pixels
 
 SEAMS = "seam_log_odds"  # the measure that the gate and the veto read
 MAX_JUDGED_SHOTS = 8  # of a class, the latest: each costs as much as a photo when a country is first used
-OUTLINE_DEPTH = 2.5  # the outline takes in the regions within this of the card's log-odds
+OUTLINE_DEPTH, OUTLINE_ODDS = 2.5, 1.0  # it takes in the regions within this of the card's log-odds, or above this
 
 
 @dataclass(frozen=True)
@@ -113,5 +113,5 @@ def _turned(grids: Floats) -> Floats:
 
 def _suspect_part(log_odds: Floats, level: float) -> Pixels:
     """A mask of the regions that hang together with the most suspect one."""
-    parts = cv2.connectedComponents((log_odds >= level - OUTLINE_DEPTH).astype(np.uint8))[1]
+    parts = cv2.connectedComponents((log_odds >= min(level - OUTLINE_DEPTH, OUTLINE_ODDS)).astype(np.uint8))[1]
     return (parts == parts.flat[log_odds.argmax()]).astype(np.uint8)

@@ -1,14 +1,15 @@
 """The features of labelled photos, as taken and as retaken, cached."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.random import Generator
 
 from fewpad.classes import BONA_FIDE
-from fewpad.data.camera_chain import recaptured, relit, retaken
+from fewpad.data.camera_chain import grainy, recaptured, relit, retaken
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides
 from fewpad.data.reading import PhotoReader, warn_of_missing_cards
 from fewpad.detector.features import FRAMED, TEXTURE, TILE_BOXES, TILES, Features
@@ -20,10 +21,11 @@ from fewpad.progress import tracked
 
 Take = tuple[str | None, int]  # what the photo is simulated to be, if anything, and a number. Number 0 is not retaken
 
-RELIT: Take = (None, 9)
+RELIT, GRAINY = (None, 9), (None, 10)
+LIGHT_CHANGES: dict[Take, Callable[[Card, Generator], Card]] = {RELIT: relit, GRAINY: grainy}
 TAKES: tuple[Take, ...] = ((None, 0), (None, 1), (None, 2), RELIT)
 # For a country that has no attacks. Its bona fide photos pass the same simulated camera, so that is no cue.
-MORE_TAKES: tuple[Take, ...] = ((None, 6), (None, 7), (None, 8))
+MORE_TAKES: tuple[Take, ...] = ((None, 6), (None, 7), (None, 8), GRAINY)
 SIMULATED_TAKES: tuple[Take, ...] = ((BONA_FIDE, 0), (BONA_FIDE, 3), ("screen", 0), ("screen", 4), ("print", 5))
 
 
@@ -58,7 +60,7 @@ class Sample:
 def moves_of(samples: Sequence[Sample], name: str, *, is_relit: bool) -> list[tuple[str, Floats]]:
     """How relighting, or else retaking, moves one feature of each photo. Each move comes with its domain."""
     as_taken = {sample.photo: sample.features[name] for sample in samples if sample.is_as_taken}
-    changed = (s for s in samples if not (s.is_as_taken or s.is_simulated) and (s.take == RELIT) == is_relit)
+    changed = (s for s in samples if not (s.is_as_taken or s.is_simulated) and (s.take in LIGHT_CHANGES) == is_relit)
     return [(sample.domain, sample.features[name] - as_taken[sample.photo]) for sample in changed]
 
 
@@ -84,7 +86,7 @@ def takes_of(photo: LabelledPhoto, views: Sequence[FrozenView], takes: Sequence[
         card, (species, number) = reader.card, take
         rng = np.random.default_rng([zlib.crc32(card.pixels[::8, ::8].tobytes()), zlib.crc32(str(take).encode())])
         card = recaptured(card, species, rng) if species else card
-        return relit(card, rng) if take == RELIT else retaken(card, rng) if number else card
+        return LIGHT_CHANGES.get(take, retaken)(card, rng) if number else card
 
     def read(view: FrozenView, take: Take) -> Features:
         def extract(card: Card) -> Features:
