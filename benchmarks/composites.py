@@ -171,7 +171,10 @@ def main() -> None:
     parser.add_argument("--types", nargs="+", default=list(UNSEEN))
     args = parser.parse_args()
     model = with_shipped_parts(Model.load("fast"))
-    scores, limit = measure(Frames(args.data, model, args.types), args.types), model.policy.gates.unclear_part.max_log_odds
+    scores, limit = (
+        measure(Frames(args.data, model, args.types), args.types),
+        model.policy.gates.unclear_part.max_log_odds,
+    )
 
     def row(name: str, own: dict[str, list[float]], limit: float) -> None:
         shares = (f"{100 * np.mean(np.greater(own[edit], limit)):.0f}" for edit in (UNTOUCHED, *EDITS))

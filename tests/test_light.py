@@ -58,7 +58,9 @@ def test_a_simulated_attack_adds_a_periodic_pattern_and_the_camera_alone_adds_no
         flat = recaptured(Card.whole(np.full((128, 128, 3), 170, np.uint8)), label, np.random.default_rng(seed)).pixels
         return np.abs(np.fft.rfft2(flat - flat.mean(axis=(0, 1)), axes=(0, 1))).max()
 
-    assert np.median([peak(species, seed) for seed in range(9)]) > 3 * np.median([peak("bona_fide", s) for s in range(9)])
+    assert np.median([peak(species, seed) for seed in range(9)]) > 3 * np.median(
+        [peak("bona_fide", s) for s in range(9)]
+    )
 
 
 def test_tiles_of_a_long_thin_strip_need_no_square_larger_than_it():

@@ -59,4 +59,6 @@ def test_an_attack_is_named_after_the_shots_only_if_it_is_like_them():
         return {"texture": (prior.centre + (step + rng.normal(0, 0.02, len(foil))) @ unwhiten).astype(np.float32)}
 
     index = SpeciesIndex(model, {"bona_fide": [shot(0), shot(0)], "foil": [shot(foil), shot(foil)]})
-    assert [index.likeliest([shot(step)]) for step in (foil, screen)] == ["foil", "screen"]
+    paper = prior.species_steps[model.settings.species.index("print")]
+    steps = (foil, screen, paper, unit(screen) + 1.05 * unit(paper))
+    assert [index.likeliest([shot(step)]) for step in steps] == ["foil", "screen", "print", "screen"]

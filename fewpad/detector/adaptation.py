@@ -66,7 +66,9 @@ def adapted(weights: HeadWeights, readings: Array, products: Array, is_real: Arr
     odds = plain.prior_odds(readings).sum(axis=1)
     half_gap = (odds * signs) @ shares
     # Undoing the readings of glaring attacks must not turn the prototypes against the bona fide side.
-    targets = xp.maximum(weights.trust, weights.correction * half_gap) * signs - weights.correction * (odds - odds @ shares)
+    targets = xp.maximum(weights.trust, weights.correction * half_gap) * signs - weights.correction * (
+        odds - odds @ shares
+    )
     duals = inverse @ targets
     shot_weights = duals - shares * duals.sum()
     gap = weights.gap_share * 2 * half_gap

@@ -14,6 +14,7 @@ from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.geometry import Floats
 
 MIN_LIKENESS = 0.7
+HEAD_START = 0.1  # in cosine, for the species that a model saw most of. All species lie in much the same direction
 
 
 class NamedIndex:
@@ -39,7 +40,8 @@ class SpeciesIndex:
         self._origin = np.mean(bona_fide, axis=0) if bona_fide else 0
         own = {label: [self._departure(shot) for shot in shots] for label, shots in support.items() if is_attack(label)}
         self._shots = NamedIndex([(c, vector) for c, vectors in own.items() for vector in vectors]) if own else None
-        self._known = NamedIndex(list(zip(model.settings.species, unit(self._prior.species_steps), strict=True)))
+        head, self._known = model.settings.head, model.settings.species
+        self._head_starts = [HEAD_START * (head.kind == "prototypical" and s == head.main_species) for s in self._known]
         self._likeness = {
             label: fmean([float(first @ second) for first, second in combinations(vectors, 2)] or [0.5])
             for label, vectors in own.items()
@@ -52,7 +54,7 @@ class SpeciesIndex:
             label, similarity = self._shots.nearest(queries)
             if similarity >= MIN_LIKENESS * self._likeness[label]:
                 return label
-        return self._known.nearest(queries)[0]
+        return self._known[np.argmax((queries @ unit(self._prior.species_steps).T).max(axis=0) + self._head_starts)]
 
     def _departure(self, features: Features) -> Floats:
         return unit(self._prior.whitened(features[TEXTURE]) - self._origin)
