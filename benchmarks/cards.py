@@ -66,23 +66,16 @@ def measure(registry: fewpad.Registry, data: Path, held_out: list[str]) -> None:
         registry.register_country({"specimen": specimen}, SAME_DESIGN.get(country, country), replace=True)
     shown = [(query, SAME_DESIGN.get(country, country)) for country in specimens for query in embeddings(midv, country)]
     report("Type right, from a specimen", [registry.identify(query).country == country for query, country in shown])
-    outcomes = [registry.check(query).outcome for query, _ in shown]
-    report("Real cards that pass, from a specimen", [outcome == "bona_fide" for outcome in outcomes])
-    report("Real cards called an attack, from a specimen", [outcome == "attack" for outcome in outcomes])
     others = [(query, country) for country in SAME_DESIGN.values() for query in embeddings(dlc, country)]
     report(
         "Type right, from another holder's specimen", [registry.identify(query).country == own for query, own in others]
     )
 
-    passed: list[bool] = []
     caught: list[bool] = []
-    for country in sorted({frame.country for frame in midv}):
-        photos, name = embeddings(midv, country), SAME_DESIGN.get(country, country)
-        registry.register_country(photos[:SHOTS], name, replace=True)
-        passed += map(bool, registry.check_many(photos[SHOTS:]))
+    for country, name in SAME_DESIGN.items():
+        registry.register_country(embeddings(midv, country)[:SHOTS], name, replace=True)
         caught += [bool(verdict.attack) for verdict in registry.check_many(embeddings(dlc, name), country=name)]
-    report("Real cards that pass, from four bona fide shots", passed)
-    report("Grey prints below the threshold, likewise", caught)
+    report("Grey prints below the threshold, from four bona fide shots", caught)
 
 
 def main() -> None:

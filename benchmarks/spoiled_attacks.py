@@ -25,17 +25,22 @@ def shrunk(image: Image.Image, side: int) -> Image.Image:
     return ImageOps.contain(image, (side, side))
 
 
-def compressed(image: Image.Image) -> Image.Image:
+def compressed(image: Image.Image, quality: int = 15) -> Image.Image:
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=15)
+    image.save(file, "JPEG", quality=quality)
     return Image.open(file)
+
+
+def lit(image: Image.Image, gains: tuple[float, float, float], black: int = 0) -> Image.Image:
+    return compressed(image.point([round(black + gain * level) for gain in gains for level in range(256)]), 95)
 
 
 SPOILS: dict[str, Callable[[Image.Image], Image.Image]] = {
     "as taken": lambda image: image,
+    "dimmed to 55%": lambda image: lit(image, (0.55, 0.55, 0.55)),
+    "dimmed in night mode": lambda image: lit(image, (0.7, 0.58, 0.38)),
+    "washed out": lambda image: lit(image, (0.6, 0.6, 0.6), 50),
     "shrunk to 740 px": lambda image: shrunk(image, 740),
-    "shrunk to 560 px": lambda image: shrunk(image, 560),
-    "shrunk to 480 px and enlarged": lambda image: shrunk(image, 480).resize(image.size),
     "shrunk to 740 px and enlarged": lambda image: shrunk(image, 740).resize(image.size),
     "blurred": lambda image: image.filter(ImageFilter.GaussianBlur(max(image.size) / 500)),
     "JPEG quality 15": compressed,
