@@ -1,6 +1,6 @@
 """Every system beside fewpad's recipes, on a small budget: `python -m benchmarks.systems DATA --out FOLDER`.
 
-DATA holds `recapture/`. All learn from the same few photos of three cameras, and are measured on the other two.
+DATA holds `recapture/`. All learn from the same few photos of three cameras, and are measured on two others.
 """
 
 import argparse
@@ -22,9 +22,8 @@ from fewpad.evaluation.runner import benchmark, model_folder
 from fewpad.evaluation.summary import in_percent
 from fewpad.learning.config_files import load_config
 from fewpad.learning.saving.runs import MERGED_FOLDER, Run
-from fewpad.locations import cache_folder
 
-TRAINING_CAMERAS = ("camera_c", "camera_d", "camera_e")
+TRAINING_CAMERAS, TEST_CAMERAS = ("camera_c", "camera_d", "camera_e"), ("camera_a", "camera_b")
 TRAINING_PER_CLASS, TEST_PER_CLASS = 10, 20
 ONE_VIEW: dict[str, object] = {"backbone.split_images": False}
 SMALL = ONE_VIEW | {"backbone.name": "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"}
@@ -56,10 +55,8 @@ def source_of(name: str, fold: Fold, out: Path) -> Source:
 
 def measured_cost(name: str, fold: Fold, out: Path) -> tuple[float, float]:
     """Core-seconds a photo with nothing cached, and the peak in GB. It runs in a process of its own."""
-    networks = cache_folder() / "networks"
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["FEWPAD_CACHE"] = scratch
-        Path(scratch, "networks").symlink_to(networks)
+        os.environ["FEWPAD_FEATURE_CACHE"] = scratch
         scorer, times = method_of(source_of(name, fold, out)).prepare(fold.training, model_folder(out, name, fold)), []
         for photo in fold.test[:2]:
             start = time.process_time()
@@ -93,7 +90,9 @@ def main() -> None:
     with ProcessPoolExecutor(1, get_context("forkserver")) as child:
         child.submit(os.getpid).result()  # starts the server while this process is small
     (whole,) = folds_of(read_collection(args.data / "recapture", cropped=True), TRAINING_CAMERAS)
-    fold = Fold(whole.name, thinned(whole.training, TRAINING_PER_CLASS), whole.test)
+    fold = Fold(
+        whole.name, thinned(whole.training, TRAINING_PER_CLASS), [p for p in whole.test if p.country in TEST_CAMERAS]
+    )
     print(
         "| System | EER | BPCER10 | BPCER20 | BPCER100 | Seconds a photo | Memory, GB | Training |\n" + "|---" * 8 + "|"
     )

@@ -1,7 +1,7 @@
 """Try to rebuild cards from their stored regions: `python -m experiments.composites.rebuild DATA WORK`.
 
 The attacker has the model, and trains a decoder on the episodes that training left in WORK. `WORK/rebuilt.png` shows
-cards of other designs above what the decoder makes of them.
+real cards above what the decoder makes of them.
 """
 
 import argparse
