@@ -51,6 +51,7 @@ def test_registering_and_checking():
     assert isinstance(names["picture"], Image.Image)
     assert (names["document"].document, names["card"].width > names["card"].height) == ("estonia", True)
     assert "the real card" in run_examples("docs/explanations.md")["words"]
+    assert run_examples("docs/composites.md")["verdict"].region is None
 
 
 def test_thresholds_maintenance_and_deployment(empty, capsys):
