@@ -89,10 +89,8 @@ def main() -> None:
     args = parser.parse_args()
     with ProcessPoolExecutor(1, get_context("forkserver")) as child:
         child.submit(os.getpid).result()  # starts the server while this process is small
-    (whole,) = folds_of(read_collection(args.data / "recapture", cropped=True), TRAINING_CAMERAS)
-    fold = Fold(
-        whole.name, thinned(whole.training, TRAINING_PER_CLASS), [p for p in whole.test if p.country in TEST_CAMERAS]
-    )
+    (whole,) = folds_of(read_collection(args.data / "recapture", cropped=True), TRAINING_CAMERAS, TEST_CAMERAS)
+    fold = Fold(whole.name, thinned(whole.training, TRAINING_PER_CLASS), whole.test)
     print(
         "| System | EER | BPCER10 | BPCER20 | BPCER100 | Seconds a photo | Memory, GB | Training |\n" + "|---" * 8 + "|"
     )

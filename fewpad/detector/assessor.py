@@ -8,7 +8,7 @@ from fewpad.classes import BONA_FIDE, COMPOSITE, SPECIMEN
 from fewpad.decision import Assessment, decide, score_of
 from fewpad.detector.composite.check import SEAMS, CompositeCheck
 from fewpad.detector.design import Design
-from fewpad.detector.embedding import Embedding
+from fewpad.detector.embedding import Embedding, corners_of
 from fewpad.detector.features import LAYOUT, Support, kind_of, measures_of
 from fewpad.detector.head import Head
 from fewpad.detector.model import Model
@@ -52,12 +52,11 @@ class Assessor:
         if embedding.quad is None:
             return Assessment()
         features = embedding.features
-        measures = Measures(measures_of(features) | self.design.measures(features))
+        kind, measures = kind_of(features), Measures(measures_of(features) | self.design.measures(features))
         regions: dict[str, Corners] = {}
         if self._composite and (suspicion := self._composite.suspicion(features)):
             measures[SEAMS] = suspicion.log_odds
-            corners = ordered(to_photo(suspicion.box, embedding.card_quad))
-            regions[COMPOSITE] = tuple((round(x, 1), round(y, 1)) for x, y in corners.tolist())
+            regions[COMPOSITE] = corners_of(ordered(to_photo(suspicion.box, embedding.card_quad)))
         return Assessment(
             embedding.quad,
             measures,
@@ -66,8 +65,8 @@ class Assessor:
             country=self.name,
             usual=self._usual,
             cues=self.head.shares(features),
-            threshold=self.thresholds[kind_of(features)],
-            leeway=self._leeways.get(kind_of(features), 0),
+            threshold=self.thresholds[kind],
+            leeway=self._leeways.get(kind, 0),
             review_band=self.review_band,
             species=self._species.likeliest([features]),
             regions=regions,

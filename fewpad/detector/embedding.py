@@ -85,7 +85,7 @@ def embed_pixels(
 
 def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], is_mirrored: bool = False) -> Embedding:
     """`facts` are measures that the card's pixels do not give."""
-    corners = tuple((round(x, 1), round(y, 1)) for x, y in card.quad.tolist())
+    corners = corners_of(card.quad)
     if is_mirrored:
         quad = card.quad[MIRRORED_ORDER] * (-1, 1) + (card.pixels.shape[1], 0)
         card = replace(card, pixels=np.asarray(cv2.flip(card.pixels, 1), np.uint8), quad=quad.astype(np.float32))
@@ -110,6 +110,11 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
     features = dict(ChainMap(*together(Job(measures), *model.jobs(card), Job(design), Job(regions))))
     flaws = gates.flaws(measures_of(features), Measures())
     return Embedding(name, model.fingerprint, corners, flaws, features, is_mirrored=is_mirrored)
+
+
+def corners_of(quad: Floats) -> Corners:
+    """As a verdict gives them."""
+    return tuple((round(x, 1), round(y, 1)) for x, y in quad.tolist())
 
 
 def layout_of(model: Model, flat: Pixels) -> Floats:
