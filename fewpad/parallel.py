@@ -117,7 +117,10 @@ class _OneBlasThread(ContextDecorator):
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limits.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+                # threadpoolctl lets only the thread that set a limit lift it, and the first job need not be the last.
+                keeper = self._limits.enter_context(ThreadPoolExecutor(1, "fewpad-blas"))
+                limit = keeper.submit(_thread_pools().limit, limits=1, user_api="blas").result()
+                self._limits.callback(lambda: keeper.submit(limit.restore_original_limits).result())
             self._users += 1
 
     def __exit__(self, *_: object) -> None:

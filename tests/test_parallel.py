@@ -1,14 +1,18 @@
+import json
+import os
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import NORTH, fast_model, photo
-from threadpoolctl import threadpool_limits
 
 from fewpad.detector import runtime
 from fewpad.detector.backbones import MOBILENET
 from fewpad.detector.embedding import embed
-from fewpad.parallel import Job, _thread_pools, mapped, together, usable_cores
+from fewpad.parallel import Job, mapped, together, usable_cores
 
 several_cores = pytest.mark.skipif(usable_cores() < 2, reason="it needs two cores")
 
@@ -71,11 +75,8 @@ def test_a_process_holds_a_large_network_once(monkeypatch, max_bytes, threads):
     assert sorted(count for count, _ in network._sessions) == threads
 
 
-def test_blas_keeps_to_one_thread_while_a_photo_is_read_and_gets_its_threads_back():
-    def threads():
-        return {pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()}
-
-    with threadpool_limits(2, "blas"):
-        before = threads()
-        assert together(Job(threads), Job(threads)) == [{1}, {1}]
-        assert threads() == before != {1}
+@several_cores
+def test_blas_keeps_to_one_thread_while_any_photo_is_read_and_gets_its_threads_back():
+    command = [sys.executable, Path(__file__).with_name("blas_program.py")]
+    printed = subprocess.check_output(command, env=os.environ | {"OPENBLAS_NUM_THREADS": "2"}, timeout=300)
+    assert json.loads(printed) == {"before": [2], "both read": [1], "one reads": [1], "after": [2], "limited": [1]}
