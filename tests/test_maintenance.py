@@ -51,6 +51,7 @@ def test_changes_that_make_no_sense_change_nothing(three):
         (lambda: three.remove_shots("c0", [1, 9]), "no shot 9"),
         (lambda: three.rename("c0", "c1"), "registered already"),
         (lambda: three.rollback("c0"), "no earlier version"),
+        (lambda: three.rollback("c0", latest=7), "changed meanwhile"),
         (lambda: three.add_shots("c0", {"print": made_up(0, "bona_fide", 0)}), "one photo in two classes"),
         (lambda: three.erase(country="c0", shots=[9]), "no shot 9"),
         (three.erase, "Name a subject"),

@@ -88,10 +88,12 @@ def rename(state: State, name: str, new_name: str) -> Country:
     return state.commit(country, "renamed", replace(state.store.contents(country), name=new_name))
 
 
-def roll_back(state: State, name: str, number: int | None) -> Country:
+def roll_back(state: State, name: str, number: int | None, latest: int | None) -> Country:
     """By default it undoes the country's own latest change. A refit is the whole registry's."""
     country = state.store.country(name).id
     history = state.store.history(country)
+    if latest not in (None, history[-1].number):
+        raise RefusedChangeError("The country has been changed meanwhile. Look at its history again.")
     if number is None:
         number = max(version.number for version in history if not version.change.startswith(PRIORS_CHANGED)) - 1
     if not 1 <= number < history[-1].number:

@@ -123,10 +123,13 @@ class Registry(Calibrator):
         with self._store.reading():
             return self._store.history(self._store.country(normal_name(name)).id)
 
-    def rollback(self, name: str, version: int | None = None) -> Country:
-        """Bring back a version's shots, name and threshold, as a new version. By default, undo the latest change."""
+    def rollback(self, name: str, version: int | None = None, *, latest: int | None = None) -> Country:
+        """Bring back a version's shots, name and threshold, as a new version. By default, undo the latest change.
+
+        `latest` is the newest version that you saw. If someone has changed the country since, it raises.
+        """
         with self._store.writing():
-            return editing.roll_back(self._state, normal_name(name), version)
+            return editing.roll_back(self._state, normal_name(name), version, latest)
 
     def remove(self, name: str) -> int:
         """Remove a country for good, with its history.

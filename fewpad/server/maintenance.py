@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request
 
-from fewpad.errors import RefusedChangeError
 from fewpad.results import Country, Erasure, Finding, Shot, Version
 from fewpad.server.context import Running, Service, require_admin
 from fewpad.server.schemas import SUPPORT_SET, UPLOAD_PROBLEMS, ErasureRequest, Registration, json_body, problems
@@ -87,9 +86,7 @@ def history(service: Running, country: str) -> list[Version]:
 @router.post("/rollback")
 def rollback(service: Running, country: str, version: int | None = None, latest: int | None = None) -> Country:
     """Bring back a version, as a new one. By default, the one before. `latest` is the newest that the caller saw."""
-    if latest is not None and latest != service.registry.history(country)[-1].number:
-        raise RefusedChangeError("The country has been changed meanwhile. Look at its history again.")
-    return service.registry.rollback(country, version)
+    return service.registry.rollback(country, version, latest=latest)
 
 
 @router.post("/erase", openapi_extra=json_body(ErasureRequest))
