@@ -99,6 +99,13 @@ def test_intervals_cover_the_truth_though_a_subjects_photos_are_alike():
     assert np.diff(intervals).mean() < 0.25
 
 
+def test_an_interval_holds_its_own_figure_where_each_country_has_one_attack_that_outscores_all():
+    trials = [Trial("best", "", "print", 99, draw="0"), *simulated(np.random.default_rng(0), 0, subjects=10)]
+    summary = summarise([trial._replace(country=f"c{number}") for number in range(24) for trial in trials])
+    assert summary.figures["bpcer100"] == 1
+    assert all(low <= summary.figures[name] <= high for name, (low, high) in summary.intervals.items())
+
+
 def test_intervals_widen_with_the_spread_of_support_draws_and_need_two_subjects():
     steady, unsteady = (
         np.diff(summarise(simulated(np.random.default_rng(0), 0, spread, draws=6)).intervals["eer"])

@@ -42,7 +42,9 @@ class Summary:
         lows, highs = np.nanquantile(self.resampled, (tail, 1 - tail), axis=0).tolist()
         # Resampling cannot find errors that the sample lacks. The binomial bound says how many it could have missed.
         highs = [high or 1 - ((1 - CONFIDENCE) / 2) ** (1 / self.subjects) for high in highs]
-        return dict(zip(FIGURES, zip(lows, highs, strict=True), strict=True))
+        # A figure that hangs on the one best attack lies at the edge of its resamples, and its mean over draws beyond.
+        ends = zip(FIGURES, lows, highs, strict=True)
+        return {name: (min(low, self.figures[name]), max(high, self.figures[name])) for name, low, high in ends}
 
     def as_dict(self) -> dict[str, Any]:
         apcers = {label: rate for label, rate in self.errors.items() if label != BONA_FIDE}
