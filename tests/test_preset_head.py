@@ -100,6 +100,12 @@ def test_another_head_on_a_presets_encoder_saves_and_loads(episodes, tmp_path):
     assert FewShotModel.load(tmp_path / "model").log_odds(support, rows) == pytest.approx(model.log_odds(support, rows))
 
 
+def test_another_head_on_a_presets_encoder_says_that_it_takes_no_patches(collection):
+    patches = EpisodeSampler(read_collection(collection, cropped=True), shots=2, queries=2, length=1)
+    with pytest.raises(fewpad.DataError, match="not patches under 192 px"):
+        FewShotModel(FewShotModel.load("fast").encoder, Relation(hidden=4)).fit(patches)
+
+
 def test_a_preset_is_trained_on_and_a_few_photos_hardly_move_its_margins(episodes, tmp_path):
     FewShotModel.load("fast").fit(episodes).save(tmp_path / "model")
     old, new = fast_model(), Model.load(tmp_path / "model")

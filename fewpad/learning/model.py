@@ -19,8 +19,9 @@ from fewpad.data.photos import LabelledPhoto, has_both_sides, in_class_order
 from fewpad.data.provenance import Provenance
 from fewpad.data.reading import PhotoReader
 from fewpad.detector.model import Model, folder_of
-from fewpad.errors import ConfigError, ModelError
+from fewpad.errors import ConfigError, DataError, ModelError
 from fewpad.imaging.geometry import Floats
+from fewpad.imaging.views import MIN_WHOLE_SIDE
 from fewpad.learning.config import Config, FitSettings, validated
 from fewpad.learning.encoders.base import BaseEncoder, Views, weights_digest
 from fewpad.learning.encoders.preset import PresetEncoder
@@ -57,7 +58,16 @@ class FewShotModel(nn.Module):
         views = torch.cat([support, queries]) if isinstance(support, Tensor) else [*support, *queries]  # type: ignore[list-item]
         rows = views if isinstance(views, Tensor) and (is_embedded or self.head.holds_encoder) else self.encoder(views)
         with torch.autocast(rows.device.type, enabled=False):  # distances need every digit
-            return self.head(rows[: len(support)], membership, rows[len(support) :])
+            return self._logits(rows[: len(support)], membership, rows[len(support) :])
+
+    def _logits(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
+        has_one_width = any(True for _ in self.head.parameters()) and not isinstance(self.head, AdaptivePrototypical)
+        if self._is_preset and has_one_width and queries.shape[1] != self.encoder.width:
+            raise DataError(
+                f"On a preset's encoder this head takes whole photos, not patches under {MIN_WHOLE_SIDE} px. "
+                "For patches, use an Encoder, or the preset's own head."
+            )
+        return self.head(support, membership, queries)
 
     def fit(
         self,
@@ -114,7 +124,7 @@ class FewShotModel(nn.Module):
         support, membership, asked = (torch.from_numpy(array).to(self.device) for array in arrays)
         with self._evaluating():
             batches = torch.split(asked, ROWS_AT_ONCE)
-            odds = torch.cat([log_odds(self.head(support, membership, batch)) for batch in batches])
+            odds = torch.cat([log_odds(self._logits(support, membership, batch)) for batch in batches])
         sizes = np.array([len(query) for query in queries])
         return np.add.reduceat(odds.cpu().numpy().astype(float), np.cumsum(sizes) - sizes) / sizes
 
