@@ -31,7 +31,10 @@ from fewpad.learning.presets.samples import Sample
 from fewpad.learning.presets.shipped import with_shipped_parts
 from fewpad.learning.presets.training import Folds, fit_model
 
-SHOTS, EPISODES, MAX_PER_CLASS = (1, 4, 16, 32), 20, 150
+EPISODES, MAX_PER_CLASS = 20, 150
+# Of bona fide photos, and of each species.
+SHOTS = ((0, 0), (1, 1), (4, 4), (16, 16), (32, 32), (4, 0), (4, 1), (16, 2), (1, 4), (2, 16))
+MIN_HELD_OUT = 4  # fewer shots are cut from an episode of so many, and so meet the same queries
 
 Shots = dict[str, list[int]]  # places in a domain's list of photos
 Scorer = Callable[[Shots, list[int]], tuple[list[float], float]]  # gives the queries' scores, and the threshold
@@ -61,10 +64,11 @@ def error_rates(photos: Sequence[LabelledPhoto], shots: int, scorer: Scorer) -> 
 
 
 def our_scores(
-    model: Model, features: Sequence[Features], labels: Sequence[str], shots: Shots, queries: list[int]
+    model: Model, features: Sequence[Features], real: int, fake: int, shots: Shots, queries: list[int]
 ) -> tuple[list[float], float]:
-    """With the shots of those labels alone."""
-    head = Head(model, {label: [features[place] for place in shots[label]] for label in labels})
+    """With only so many of the shots."""
+    kept = {label: places[: real if label == BONA_FIDE else fake] for label, places in shots.items()}
+    head = Head(model, {label: [features[place] for place in places] for label, places in kept.items() if places})
     kind = "crop" if model.reads_whole(features[0]) else "patch"
     return [head.evidence(features[place]) for place in queries], -head.margins[kind]  # type: ignore[index]
 
@@ -82,10 +86,8 @@ def methods(models: dict[str, Model], samples: Sequence[Sample], with_paper: boo
     """Each one's name, its shots a class, and its scorer."""
     for name, model in models.items():
         scores = partial(our_scores, model, [model.tile_network.condensed(sample.features) for sample in samples])
-        for shots in SHOTS:
-            yield f"{name}, {shots} shots", shots, partial(scores, sorted({sample.label for sample in samples}))
-        yield f"{name}, 4 bona fide shots alone", 4, partial(scores, [BONA_FIDE])
-        yield f"{name}, shots switched off", 4, partial(scores, [])
+        for real, fake in SHOTS:
+            yield f"{name}, {real} + {fake} shots", max(real, fake, MIN_HELD_OUT), partial(scores, real, fake)
     if with_paper:
         yield (
             "paper's embedding, untrained",

@@ -59,6 +59,22 @@ def test_more_shots_help_up_to_a_thousand():
     assert 0.5 > error(4) > error(32) > error(500) < 0.1
 
 
+def burst(shot, seed):
+    """Four frames of one scene."""
+    names = fast_model().priors
+    return [shot | {name: 0.8 * shot[name] + 0.2 * other[name] for name in names} for other in made_up(4, 0, seed)]
+
+
+@pytest.mark.parametrize(("real", "fake"), [(4, 1), (16, 2), (1, 4), (4, 8), (4, "burst"), ("burst", 4)])
+def test_shots_that_tell_nothing_favour_neither_the_larger_side_nor_the_more_varied(real, fake):
+    def side(count, seed):
+        return burst(made_up(1, 0, seed)[0], seed + 10) if count == "burst" else made_up(count, 0, seed)
+
+    head = Head(fast_model(), {"bona_fide": side(real, 1), "screen": side(fake, 2)})
+    gain = np.mean([head.shares(query)[SHOTS] for query in made_up(50, 0, 3)])
+    assert (-1.5 if real == "burst" else -0.5) < gain * fast_model().settings.head.photo.deviation < 0.5
+
+
 def test_the_shots_are_read_from_the_support_index(monkeypatch):
     head = Head(fast_model(), {"bona_fide": made_up(4, 0, 1), "screen": made_up(4, 1, 2)})
     real, fake = made_up(1, 0, 3)[0], made_up(1, 1, 4)[0]
@@ -72,6 +88,17 @@ def test_shots_of_prints_never_ease_a_photo_through():
     alone, with_prints = (Head(fast_model(), {"bona_fide": real} | more) for more in ({}, {"print": prints}))
     assert (with_prints.evidence(query), with_prints.margins) == (pytest.approx(alone.evidence(query)), alone.margins)
     assert with_prints.evidence(prints[0]) < alone.evidence(prints[0])
+
+
+@pytest.mark.parametrize(("screens", "prints"), [(1, 8), (4, 4)])
+def test_shots_of_prints_do_not_blur_what_shots_of_screens_say(screens, prints):
+    support = {"bona_fide": made_up(4, 0, 1), "screen": made_up(screens, 1, 2)}
+    alone, with_prints = (Head(fast_model(), support | more) for more in ({}, {"print": made_up(prints, -1, 3)}))
+    assert with_prints.margins == pytest.approx(alone.margins)
+    for query in made_up(3, 0, 4) + made_up(3, 1, 5):
+        assert with_prints.evidence(query) <= alone.evidence(query) + 1e-5
+    for query in made_up(3, -1, 6):
+        assert with_prints.evidence(query) < alone.evidence(query) - 0.1
 
 
 def test_glaring_attack_shots_let_in_no_screen_that_the_prior_is_sure_of():

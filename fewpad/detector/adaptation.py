@@ -12,6 +12,9 @@ from typing import Any
 Array = Any  # NumPy's or torch's
 
 FAR = 1e4  # taken from a product, it hides that shot
+# The log-odds that a photo like none of the shots may lose. It never gains: a burst of one screen makes a tight
+# prototype, from which every other screen lies far. A burst of one card would likewise turn every other card away.
+MAX_OFFSET = 1.0
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,19 @@ def adapted(weights: HeadWeights, readings: Array, products: Array, is_real: Arr
     duals = inverse @ targets
     shot_weights = duals - shares * duals.sum()
     gap = weights.gap_share * 2 * half_gap
+    # A mean of few shots keeps more of what is peculiar to each, so new photos lie nearer to the side with more.
+    midpoint = to_midpoint @ shot_weights
+    offset = xp.clip(_peculiarity(products, is_real, xp) * (shares @ shot_weights) - midpoint, -MAX_OFFSET, 0)
     others = products - FAR * xp.diag(xp.ones_like(is_real))
-    left_out = targets - duals / xp.diagonal(inverse) + nearest_odds(weights, others, is_real, xp)
-    return Adaptation(plain.weights, levels, shot_weights, -to_midpoint @ shot_weights, gap, left_out)
+    left_out = targets - duals / xp.diagonal(inverse) + midpoint + offset + nearest_odds(weights, others, is_real, xp)
+    return Adaptation(plain.weights, levels, shot_weights, offset, gap, left_out)
+
+
+def _peculiarity(products: Array, is_real: Array, xp: ModuleType) -> Array:
+    """How much more a shot is like itself than like another of its side."""
+    own, sides = xp.diagonal(products), (is_real, 1 - is_real)
+    pairs = sum(side.sum() * (side.sum() - 1) for side in sides)
+    return own.mean() - (sum(side @ products @ side for side in sides) - own.sum()) / pairs if pairs else 0
 
 
 def nearest_odds(weights: HeadWeights, products: Array, is_real: Array, xp: ModuleType) -> Array:

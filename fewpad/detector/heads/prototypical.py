@@ -13,7 +13,7 @@ from fewpad.detector.adaptation import HeadWeights, adapted, capped, nearest_odd
 from fewpad.detector.features import TEXTURE, TILE_ODDS, TILES, Features, Support, kind_of
 from fewpad.detector.model import Model
 from fewpad.detector.parts import Prior, unit, worst_third
-from fewpad.detector.settings import Branch, PrototypicalSettings, Shots
+from fewpad.detector.settings import PrototypicalSettings, Shots
 from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.geometry import Floats
 from fewpad.imaging.quality import Kind
@@ -53,44 +53,64 @@ class Space:
 
 
 class Enrolment:
-    """A country's shots of one sort, whole photos or patches. Its index holds the two prototypes, then the shots."""
+    """A country's shots of one sort, whole photos or patches. Its index holds the shots, then the prototypes.
 
-    def __init__(self, model: Model, branch: Branch, is_photo: bool, shots: Support, max_gain: float) -> None:
-        self._branch, self._max_gain, self._space = branch, max_gain, Space.of(model, is_photo)
+    Shots of prints say nothing about screens, and blur what shots of screens say. So a photo is compared with the
+    main species alone and with all species, and gets the worse of the two.
+    """
+
+    def __init__(self, model: Model, settings: PrototypicalSettings, is_photo: bool, shots: Support) -> None:
+        self._branch = settings.photo if is_photo and settings.photo else settings.patch
+        self._max_gain, self._space = settings.max_gain, Space.of(model, is_photo)
         self._weights = model.part(HeadWeights, "head.photo" if is_photo else "head.patch")
         self._scales = np.sqrt(self._weights.views).repeat(self._space.widths)
         self._labels = [label for label, own in shots.items() for _ in own]
         self._is_real = is_real = np.array([label == BONA_FIDE for label in self._labels], float)
-        self.real, self.fake = int(is_real.sum()), int((1 - is_real).sum())
+        self.real, self.main_attacks = int(is_real.sum()), len(shots.get(settings.main_species, ()))
         self._readings, embeddings = self._space([shot for own in shots.values() for shot in own])
         embeddings *= self._scales
-        self._head = adapted(self._weights, self._readings, (embeddings @ embeddings.T).astype(float), is_real, np)
-        self._index = VectorIndex(len(self._scales))
-        if (own := self._head.shot_weights) is not None:
-            self._index.add(np.array([own * is_real, own * (is_real - 1)], np.float32) @ embeddings)
+        products = (embeddings @ embeddings.T).astype(float)
+        is_main = np.array([label in (BONA_FIDE, settings.main_species) for label in self._labels], bool)
+        self._heads = [
+            (group, adapted(self._weights, self._readings[group], products[group][:, group], is_real[group], np))
+            for group in ([is_main] if is_main.all() else [is_main, np.ones_like(is_main)])
+        ]
+        self._head, self._index = self._heads[0][1], VectorIndex(len(self._scales))
+        if 0 < self.real < len(is_real):
             self._index.add(embeddings)
+            for group, head in self._heads:
+                own, sides = 0 if head.shot_weights is None else head.shot_weights, is_real[group]
+                self._index.add(np.array([own * sides, own * (sides - 1)], np.float32) @ embeddings[group])
 
     def margin(self, kind: Kind, shots: Shots) -> float:
         margins = self._branch.margins.get(kind) or self._branch.margins[PATCH]  # a model of patches reads all as such
         # One shot cannot show that a design reads low throughout, but its like must not be refused.
         lone = sum(self._cues(self._readings[self._is_real.argmax()]).values()) if self.real == 1 else 0
-        return margins[shots] + (self._gain(self._head.gap) if shots == "both" else 0) - min(0, lone)
+        return margins[shots] + self._gain(self._head.gap) - min(0, lone)
 
     def shares(self, features: Features) -> dict[str, float]:
         readings, embedding = self._space([features])
         if not len(self._index):
             return self._cues(readings[0])
         products, places = self._index.search(embedding * self._scales, len(self._index))
-        real, fake, *shots = products[0, np.argsort(places[0])].tolist()
-        nearest = nearest_odds(self._weights, np.array([shots]), self._is_real, np)[0]
-        return self._cues(readings[0]) | {SHOTS: self._gain(real - fake + self._head.offset + nearest)}
+        to_shots, to_prototypes = np.split(products[0, np.argsort(places[0])].astype(float), [len(self._labels)])
+        odds = (
+            real - fake + head.offset + nearest_odds(self._weights, to_shots[None, group], self._is_real[group], np)[0]
+            if head.shot_weights is not None
+            else 0
+            for (group, head), (real, fake) in zip(self._heads, to_prototypes.reshape(-1, 2), strict=True)
+        )
+        return self._cues(readings[0]) | {SHOTS: self._gain(min(odds))}
 
-    def left_out(self) -> list[tuple[str, dict[str, float]]]:
-        """Each shot's class, and its shares beside the other shots."""
-        shares = list(map(self._cues, self._readings))
-        if min(self.real, self.fake) > 1:
-            shares = [own | {SHOTS: self._gain(odds)} for own, odds in zip(shares, self._head.left_out, strict=True)]
-        return list(zip(self._labels, shares, strict=True))
+    def left_out(self) -> list[tuple[str, float]]:
+        """Each shot's class, and its evidence beside the other shots."""
+        odds = np.full(len(self._labels), np.inf)
+        for group, head in self._heads:
+            odds[group] = np.minimum(odds[group], head.left_out if min(self.real, group.sum() - self.real) > 1 else 0)
+        return [
+            (label, sum(self._cues(readings).values()) + self._gain(own))
+            for label, readings, own in zip(self._labels, self._readings, odds, strict=True)
+        ]
 
     def _cues(self, readings: Floats) -> dict[str, float]:
         shares: dict[str, float] = defaultdict(float)
@@ -106,42 +126,36 @@ class PrototypicalHead:
     def __init__(self, model: Model, settings: PrototypicalSettings, support: Support) -> None:
         self._model, self._settings, self._support = model, settings, support
         self._enrolments: dict[bool, Enrolment] = {}
-        # Shots of prints say nothing about screens, so without the main species they may only count against a photo.
-        self._may_gain = bool(support.get(settings.main_species))
 
     def kind_of(self, features: Features) -> Kind:
         return kind_of(features) if self._model.reads_whole(features) else PATCH
 
     def shares(self, features: Features) -> dict[str, float]:
-        return self._guarded(self._enrolment(self._model.reads_whole(features)).shares(features))
+        return self._enrolment(self._model.reads_whole(features)).shares(features)
 
     def margin(self, kind: Kind) -> tuple[float, str]:
         own = self._enrolment(kind != PATCH and self._settings.photo is not None)
         if not own.real:
             return own.margin(kind, "none"), "the model's prior alone, since no bona fide photo is registered"
-        if not (own.fake and self._may_gain):
+        if not own.main_attacks:
             return own.margin(kind, "bona_fide"), f"the model's prior margin below {own.real} bona fide shots"
-        source = f"the model's prior and the gap between {own.real} bona fide shots and {own.fake} attack shots"
-        return own.margin(kind, "both"), source
+        sides = f"{own.real} bona fide shots and {own.main_attacks} {self._settings.main_species} shots"
+        return own.margin(kind, "both"), f"the model's prior and the gap between {sides}"
 
     @cached_property
     def expected(self) -> dict[str, float]:
         evidence = defaultdict(list)
         for is_photo in {self._model.reads_whole(shot) for shots in self._support.values() for shot in shots}:
-            for label, shares in self._enrolment(is_photo).left_out():
-                evidence[label].append(sum(self._guarded(shares).values()))
+            for label, own in self._enrolment(is_photo).left_out():
+                evidence[label].append(own)
         return {label: fmean(values) for label, values in evidence.items()}
-
-    def _guarded(self, shares: dict[str, float]) -> dict[str, float]:
-        return shares if self._may_gain or SHOTS not in shares else shares | {SHOTS: min(shares[SHOTS], 0)}
 
     def _enrolment(self, is_photo: bool) -> Enrolment:
         if is_photo not in self._enrolments:
-            branch = self._settings.photo if is_photo and self._settings.photo else self._settings.patch
             shots = {
                 label: [shot for shot in own if self._model.reads_whole(shot) == is_photo]
                 for label, own in self._support.items()
                 if label != SPECIMEN
             }
-            self._enrolments[is_photo] = Enrolment(self._model, branch, is_photo, shots, self._settings.max_gain)
+            self._enrolments[is_photo] = Enrolment(self._model, self._settings, is_photo, shots)
         return self._enrolments[is_photo]
