@@ -1,5 +1,7 @@
 import hashlib
 import shutil
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -152,3 +154,14 @@ def test_when_cuda_fails_the_cpu_answers_and_stdout_stays_clean(monkeypatch, cap
     with pytest.warns(UserWarning, match="runs on the CPU.*no driver") as caught:
         assert all(np.array_equal(network(PIXELS)[-1], expected[-1]) for _ in range(2))
     assert (len(caught), capsys.readouterr().out) == (1, "")
+
+
+@pytest.mark.parametrize(("provider", "said"), [(sessions.CUDA[0], True), (sessions.CPU, False)])
+def test_cudas_libraries_are_preloaded_where_it_is_offered_and_not_into_stdout(provider, said):
+    program = f"""
+import onnxruntime
+onnxruntime.get_available_providers = lambda: [{provider!r}]
+onnxruntime.preload_dlls = lambda: print("preloading")
+import fewpad.detector.sessions"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert (done.stdout, "preloading" in done.stderr) == ("", said)

@@ -1,6 +1,7 @@
 import dataclasses
 import os
 import shutil
+import sqlite3
 import stat
 import subprocess
 import sys
@@ -232,3 +233,19 @@ def test_checking_needs_no_torch_no_network_and_leaves_no_telemetry(registry, tm
     subprocess.run([sys.executable, "-c", CHECK_IN_ISOLATION, save(photo(NORTH, 5), tmp_path / "a.jpg")], check=True)
     # With its telemetry on, ONNX Runtime keeps a device id and a queue of events here.
     assert list((tmp_path / "home").iterdir()) == []
+
+
+def test_a_sqlite_from_before_iif_will_do(tmp_path, monkeypatch):
+    def connect(*arguments, real=sqlite3.connect, **options):
+        connection = real(*arguments, **options)
+        connection.set_authorizer(lambda _, __, name, *___: sqlite3.SQLITE_DENY if name == "iif" else sqlite3.SQLITE_OK)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    with pytest.raises(sqlite3.DatabaseError):
+        sqlite3.connect(":memory:").execute("SELECT iif(1, 2, 3)")
+    with fewpad.Registry(tmp_path / "old", "fast") as registry:
+        registry.register_country(shots(NORTH), "north")
+        registry.register_country(shots(SOUTH), "south")
+        registry.doctor()
+        assert registry.check(embedded(NORTH, 5)).country == "north"
