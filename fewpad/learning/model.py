@@ -61,8 +61,9 @@ class FewShotModel(nn.Module):
             return self._logits(rows[: len(support)], membership, rows[len(support) :])
 
     def _logits(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
-        has_one_width = any(True for _ in self.head.parameters()) and not isinstance(self.head, AdaptivePrototypical)
-        if self._is_preset and has_one_width and queries.shape[1] != self.encoder.width:
+        is_patch = self._is_preset and queries.shape[1] != self.encoder.width
+        # Layers are made for one width. The preset's own head has a branch for patches.
+        if is_patch and not isinstance(self.head, AdaptivePrototypical) and list(self.head.parameters()):
             raise DataError(
                 f"On a preset's encoder this head takes whole photos, not patches under {MIN_WHOLE_SIDE} px. "
                 "For patches, use an Encoder, or the preset's own head."

@@ -76,11 +76,12 @@ class Enrolment:
             for group in ([is_main] if is_main.all() else [is_main, np.ones_like(is_main)])
         ]
         self._head, self._index = self._heads[0][1], VectorIndex(len(self._scales))
-        if 0 < self.real < len(is_real):
+        self._comparisons = [(group, head) for group, head in self._heads if head.shot_weights is not None]
+        if self._comparisons:
             self._index.add(embeddings)
-            for group, head in self._heads:
-                own, sides = 0 if head.shot_weights is None else head.shot_weights, is_real[group]
-                self._index.add(np.array([own * sides, own * (sides - 1)], np.float32) @ embeddings[group])
+        for group, head in self._comparisons:
+            sides = np.array([is_real[group], is_real[group] - 1])
+            self._index.add((sides * head.shot_weights).astype(np.float32) @ embeddings[group])
 
     def margin(self, kind: Kind, shots: Shots) -> float:
         margins = self._branch.margins.get(kind) or self._branch.margins[PATCH]  # a model of patches reads all as such
@@ -90,17 +91,15 @@ class Enrolment:
 
     def shares(self, features: Features) -> dict[str, float]:
         readings, embedding = self._space([features])
-        if not len(self._index):
+        if not self._comparisons:
             return self._cues(readings[0])
         products, places = self._index.search(embedding * self._scales, len(self._index))
         to_shots, to_prototypes = np.split(products[0, np.argsort(places[0])].astype(float), [len(self._labels)])
-        odds = (
+        odds = min(
             real - fake + head.offset + nearest_odds(self._weights, to_shots[None, group], self._is_real[group], np)[0]
-            if head.shot_weights is not None
-            else 0
-            for (group, head), (real, fake) in zip(self._heads, to_prototypes.reshape(-1, 2), strict=True)
+            for (group, head), (real, fake) in zip(self._comparisons, to_prototypes.reshape(-1, 2), strict=True)
         )
-        return self._cues(readings[0]) | {SHOTS: self._gain(min(odds))}
+        return self._cues(readings[0]) | {SHOTS: self._gain(odds if self.main_attacks else min(odds, 0))}
 
     def left_out(self) -> list[tuple[str, float]]:
         """Each shot's class, and its evidence beside the other shots."""
