@@ -13,8 +13,8 @@ import numpy as np
 
 from fewpad.classes import BONA_FIDE
 from fewpad.data.collection import read_collection
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto, by_country
-from fewpad.data.provenance import Provenance
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.model import Model
 from fewpad.errors import CalibrationError
@@ -59,11 +59,11 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     args = parser.parse_args()
     model = Model.load(args.model)
-    scorer = DetectorScorer(model, Provenance.read(args.model, model.settings.fitted_on))
+    scorer = DetectorScorer(model, FittedPhotos.read(args.model, model.settings.fitted_on))
     types = [
         own
         for own in by_country(read_collection(args.data, cropped=True)).values()
-        if not scorer.provenance.has_seen(own)
+        if not scorer.fitted_photos.has_seen(own)
     ]
     pooled = [replace(photo, subject=f"{photo.country} {photo.subject}") for own in types for photo in own]
     features = {p.path: e for p, e in zip(pooled, scorer.embed(tracked(pooled, "Embedding")), strict=True) if e}

@@ -17,17 +17,18 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
 from experiments.annotated_frames import AnnotatedFrame, dlc2021_frames, midv500_frames
+from fewpad.arrays import Floats, Pixels
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.composite.check import SEAMS
 from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.embedding import Embedding, embed
 from fewpad.detector.features import LAYOUT
 from fewpad.detector.model import Model
-from fewpad.detector.vector_index import VectorIndex
 from fewpad.imaging.decode import decode
-from fewpad.imaging.geometry import UNIT_SQUARE, Floats, Pixels, grown, rectangle, rectified, size_of, to_photo
+from fewpad.imaging.geometry import UNIT_SQUARE, grown, rectangle, rectified, size_of, to_photo
 from fewpad.learning.presets.shipped import with_shipped_parts
 from fewpad.progress import tracked
+from fewpad.runtime.vector_index import VectorIndex
 
 UNSEEN = ("aze_passport", "est_id", "rus_internalpassport", "14", "22", "43")  # by training
 PORTRAIT, LABEL = (300, 390), (380, 60)

@@ -18,11 +18,11 @@ from PIL import Image
 
 import fewpad
 from benchmarks.made_up import SCENES, fast_model, support
+from fewpad.arrays import Floats
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.detector.features import LAYOUT
 from fewpad.detector.parts import unit
-from fewpad.imaging.geometry import Floats
 from fewpad.imaging.quality import FLAT_SIZE
 from fewpad.imaging.views import Card, flat_view
 from fewpad.progress import tracked

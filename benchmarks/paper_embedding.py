@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from experiments.pinned_backbones import pretrained
-from fewpad.detector.backbones import EFFICIENTNET
+from fewpad.arrays import Floats
 from fewpad.imaging.decode import decode
-from fewpad.imaging.geometry import Floats, resized
+from fewpad.imaging.geometry import resized
 from fewpad.progress import tracked
+from fewpad.runtime.backbones import EFFICIENTNET
 
 _network = cache(lambda: pretrained(EFFICIENTNET))
 

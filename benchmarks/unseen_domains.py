@@ -21,8 +21,8 @@ from experiments.presets import preset_photos, preset_samples
 from fewpad.classes import BONA_FIDE
 from fewpad.data import EpisodeSampler, LabelledPhoto
 from fewpad.data.photos import by_country, has_both_sides, thinned
+from fewpad.detector.enrolment import Enrolment
 from fewpad.detector.features import Features
-from fewpad.detector.head import Head
 from fewpad.detector.model import Model
 from fewpad.errors import DataError
 from fewpad.evaluation.metrics import bpcer, eer, worst_apcer
@@ -68,7 +68,7 @@ def our_scores(
 ) -> tuple[list[float], float]:
     """With only so many of the shots."""
     kept = {label: places[: real if label == BONA_FIDE else fake] for label, places in shots.items()}
-    head = Head(model, {label: [features[place] for place in places] for label, places in kept.items() if places})
+    head = Enrolment(model, {label: [features[place] for place in places] for label, places in kept.items() if places})
     kind = "crop" if model.reads_whole(features[0]) else "patch"
     return [head.evidence(features[place]) for place in queries], -head.margins[kind]  # type: ignore[index]
 

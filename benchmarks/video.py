@@ -14,10 +14,11 @@ import numpy as np
 from PIL import Image
 
 import fewpad
+from fewpad.arrays import Pixels
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.detector.model import PRESETS
-from fewpad.imaging.geometry import Pixels, resized
+from fewpad.imaging.geometry import resized
 
 MAX_TIMES_A_PHOTO, MAX_MEGABYTES = 10, 700
 RATE, SECONDS, BITS_A_SECOND = 30, 10, 15_000_000

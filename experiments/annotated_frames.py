@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.data.datasets.dlc2021 import read_dlc2021
-from fewpad.imaging.geometry import Floats
 
 
 @dataclass(frozen=True)

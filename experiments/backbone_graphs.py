@@ -20,13 +20,13 @@ from numpy.typing import NDArray
 from onnx import external_data_helper, numpy_helper
 
 from experiments.pinned_backbones import pinned_file, pretrained, write_backbone
-from fewpad.detector.backbones import EFFICIENTNET, MOBILENET, SIGLIP, Backbone
-from fewpad.detector.weights import GRAPH_FOLDER, OPERATIONS, Blueprint, Place, aligned, read_tensor
+from fewpad.runtime.backbones import EFFICIENTNET, MOBILENET, SIGLIP, PinnedBackbone
+from fewpad.runtime.weights import GRAPH_FOLDER, OPERATIONS, Blueprint, Place, aligned, read_tensor
 
 BATCH_NORM = ("weight", "bias", "running_mean", "running_var")
 
 
-def possible_steps(backbone: Backbone) -> Iterator[tuple[str, list[str]]]:
+def possible_steps(backbone: PinnedBackbone) -> Iterator[tuple[str, list[str]]]:
     state = pretrained(backbone).network.state_dict()
     for name, following in pairwise([*state, ""]):
         norm = [following.removesuffix("weight") + part for part in BATCH_NORM]
@@ -61,7 +61,7 @@ def by_stage(model: onnx.ModelProto) -> list[bytes]:
     return [part.SerializeToString() for part in parts]
 
 
-def write_graph(backbone: Backbone, folder: Path) -> None:
+def write_graph(backbone: PinnedBackbone, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_backbone(backbone, path := Path(scratch, "whole.onnx"))
         model = onnx.load(path)

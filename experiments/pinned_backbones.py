@@ -16,9 +16,9 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewpad.detector.backbones import Backbone
 from fewpad.errors import ModelError
 from fewpad.learning.saving.graphs import onnx_of
+from fewpad.runtime.backbones import PinnedBackbone
 
 
 class StageMaps(nn.Module):
@@ -57,7 +57,7 @@ class TokenScaled(nn.Module):
         return functional.linear(tokens * (1 / scale), self.linear.weight) * scale + self.linear.bias
 
 
-def pinned_file(backbone: Backbone) -> Path:
+def pinned_file(backbone: PinnedBackbone) -> Path:
     for again in (False, True):  # a damaged copy in the cache is replaced
         path = Path(
             hf_hub_download(backbone.repository, backbone.file, revision=backbone.revision, force_download=again)
@@ -68,14 +68,14 @@ def pinned_file(backbone: Backbone) -> Path:
     raise ModelError(f"The download of {backbone.repository} is not the pinned weights. Try again.")
 
 
-def pretrained(backbone: Backbone) -> StageMaps:
+def pretrained(backbone: PinnedBackbone) -> StageMaps:
     network = timm.create_model(backbone.architecture, num_classes=0)
     with safe_open(pinned_file(backbone), "pt") as weights:
         network.load_state_dict({name: weights.get_tensor(backbone.prefix + name) for name in network.state_dict()})
     return StageMaps(network, backbone.stages).eval()
 
 
-def write_backbone(backbone: Backbone, path: Path) -> None:
+def write_backbone(backbone: PinnedBackbone, path: Path) -> None:
     network, example = pretrained(backbone), {"pixels": torch.zeros(1, 224, 224, 3, dtype=torch.uint8)}
     for name, layer in list(network.named_modules()):
         if isinstance(layer, Conv2dSame):
@@ -85,7 +85,7 @@ def write_backbone(backbone: Backbone, path: Path) -> None:
     if not backbone.is_int8:
         path.write_bytes(onnx_of(network, example, [0, 1, 2]))
         return
-    import fewpad.detector.sessions  # noqa: F401, I001  # switches ONNX Runtime's telemetry off
+    import fewpad.runtime.sessions  # noqa: F401, I001  # switches ONNX Runtime's telemetry off
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:

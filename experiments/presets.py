@@ -10,7 +10,7 @@ from pathlib import Path
 from experiments.annotated_frames import midv500_frames
 from fewpad.classes import BONA_FIDE
 from fewpad.data import LabelledPhoto, read_collection
-from fewpad.data.provenance import Provenance
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.detector.model import PRESET_FOLDER
 from fewpad.learning.presets.model_card import model_card
 from fewpad.learning.presets.recipes import DEFAULT, RECIPES
@@ -69,7 +69,7 @@ def main() -> None:
     for name in RECIPES:
         model = with_shipped_parts(fit_model(name, samples, folds))
         replace(model, card=model_card(model, TERMS), graphs={}).save(args.out / name)  # the presets share the graphs
-        Provenance(preset_photos(args.data)).write(args.out / name)
+        FittedPhotos(preset_photos(args.data)).write(args.out / name)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from uuid import uuid4
 import fewpad
 from fewpad.extras import require
 from fewpad.locations import RegistryLocation
-from fewpad.parallel import become_worker, mapped
+from fewpad.runtime.parallel import become_worker, mapped
 
 BATCH = 16  # files in a task
 BATCHES_PER_THREAD = 4

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fewpad.parallel import Job, together
+from fewpad.runtime.parallel import Job, together
 
 
 def blas_threads():

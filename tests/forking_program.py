@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import fewpad
-from fewpad import parallel
+from fewpad.runtime import parallel
 
 parallel.usable_cores = lambda: 2
 cv2.setNumThreads(2)
@@ -21,7 +21,7 @@ registry, pool = fewpad.Registry(folder), parallel.worker_pool()
 
 def work(_=None):
     """Wakes every kind of thread: the service's, a lone check's and those that OpenMP would give a large search."""
-    from fewpad.detector.vector_index import VectorIndex
+    from fewpad.runtime.vector_index import VectorIndex
 
     index, vectors = VectorIndex(256), np.eye(256, dtype=np.float32)
     index.add(vectors)

@@ -14,11 +14,11 @@ from conftest import NORTH, SOUTH, photo
 
 import fewpad
 from experiments.pinned_backbones import pinned_file, pretrained, write_backbone
-from fewpad.detector import runtime, sessions
-from fewpad.detector.backbones import EFFICIENTNET, MOBILENET, SIGLIP
-from fewpad.detector.runtime import exported, load_backbone
-from fewpad.detector.weights import blueprint_of
 from fewpad.imaging.geometry import resized
+from fewpad.runtime import networks, sessions
+from fewpad.runtime.backbones import EFFICIENTNET, MOBILENET, SIGLIP
+from fewpad.runtime.networks import exported, load_backbone
+from fewpad.runtime.weights import blueprint_of
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (2, 96, 160, 3), np.uint8)
 
@@ -44,7 +44,7 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_, **__: f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(runtime, "_packs", set())
+        monkeypatch.setattr(networks, "_packs", set())
         monkeypatch.setenv("FEWPAD_CACHE", str(tmp_path))
         yield Hub
         server.shutdown()
@@ -120,8 +120,8 @@ def test_a_pack_of_whole_exports_needs_no_download(tmp_path, request):
     pack.mkdir()
     write_backbone(backbone, pack / "0fba4f74794708eb-v2.onnx")
     expected, hub = load_backbone(backbone)(PIXELS), request.getfixturevalue("hub")
-    runtime.use_networks_in(pack)
-    assert np.allclose(runtime._backbone.__wrapped__(backbone)(PIXELS)[-1], expected[-1], atol=1e-3)
+    networks.use_networks_in(pack)
+    assert np.allclose(networks._backbone.__wrapped__(backbone)(PIXELS)[-1], expected[-1], atol=1e-3)
     assert hub.sent == ()
 
 
@@ -129,8 +129,8 @@ def test_weights_may_lie_behind_a_link_as_on_a_mounted_volume(hub, tmp_path):
     weights, pack = exported(MOBILENET), tmp_path / "pack"
     pack.mkdir()
     (pack / weights.name).symlink_to(shutil.move(weights, tmp_path))
-    runtime.use_networks_in(pack)
-    assert len(runtime._backbone.__wrapped__(MOBILENET)(PIXELS)) == 6
+    networks.use_networks_in(pack)
+    assert len(networks._backbone.__wrapped__(MOBILENET)(PIXELS)) == 6
 
 
 @pytest.mark.parametrize("change", [{"stages": 7}, {"sha256": "0" * 64}, {"architecture": "resnet18"}])
@@ -150,7 +150,7 @@ def test_when_cuda_fails_the_cpu_answers_and_stdout_stays_clean(monkeypatch, cap
 
     monkeypatch.setattr(onnxruntime.InferenceSession, "_create_inference_session", without_driver)
     monkeypatch.setattr(sessions, "HAS_CUDA", True)
-    network = runtime._backbone.__wrapped__(MOBILENET)
+    network = networks._backbone.__wrapped__(MOBILENET)
     with pytest.warns(UserWarning, match="runs on the CPU.*no driver") as caught:
         assert all(np.array_equal(network(PIXELS)[-1], expected[-1]) for _ in range(2))
     assert (len(caught), capsys.readouterr().out) == (1, "")
@@ -162,6 +162,6 @@ def test_cudas_libraries_are_preloaded_where_it_is_offered_and_not_into_stdout(p
 import onnxruntime
 onnxruntime.get_available_providers = lambda: [{provider!r}]
 onnxruntime.preload_dlls = lambda: print("preloading")
-import fewpad.detector.sessions"""
+import fewpad.runtime.sessions"""
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert (done.stdout, "preloading" in done.stderr) == ("", said)

@@ -15,7 +15,7 @@ from PIL import Image
 
 from fewpad import Registry
 from fewpad.cli.result_file import ResultFile
-from fewpad.parallel import mapped
+from fewpad.runtime.parallel import mapped
 
 pytestmark = pytest.mark.usefixtures("registry")
 

@@ -14,8 +14,8 @@ from PIL.PngImagePlugin import PngInfo
 from PIL.TiffImagePlugin import AppendingTiffWriter
 
 from fewpad import ImageError
-from fewpad.imaging.colour import in_srgb, profile_transform
 from fewpad.imaging.decode import decode
+from fewpad.inputs.colour import in_srgb, profile_transform
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "BMP", "WEBP"])

@@ -234,7 +234,7 @@ def test_staff_get_plain_messages_true_outlines_and_no_twin_countries(page, regi
 
     (tmp_path / "huge.jpg").write_bytes(bytes(26 * 10**6))
     (tmp_path / "clip.webm").write_bytes(b"\x1a\x45\xdf\xa3")
-    monkeypatch.setattr("fewpad.imaging.clips.require", Mock(side_effect=MissingExtraError("pip install")))
+    monkeypatch.setattr("fewpad.inputs.clips.require", Mock(side_effect=MissingExtraError("pip install")))
     page.check(tmp_path / "huge.jpg", tmp_path / "clip.webm")
     assert page.texts("#results small")[:2] == [
         "The upload is larger than 25 MB.",

@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 from conftest import NORTH, fast_model, photo
 
-from fewpad.detector import runtime
-from fewpad.detector.backbones import MOBILENET
 from fewpad.detector.embedding import embed
-from fewpad.parallel import Job, mapped, together, usable_cores
+from fewpad.runtime import networks
+from fewpad.runtime.backbones import MOBILENET
+from fewpad.runtime.parallel import Job, mapped, together, usable_cores
 
 several_cores = pytest.mark.skipif(usable_cores() < 2, reason="it needs two cores")
 
 
 @pytest.fixture(autouse=True)
 def _two_cores(monkeypatch):
-    for module in ("parallel", "detector.sessions"):
-        monkeypatch.setattr(f"fewpad.{module}.usable_cores", lambda: 2)
+    for module in ("parallel", "sessions"):
+        monkeypatch.setattr(f"fewpad.runtime.{module}.usable_cores", lambda: 2)
 
 
 def threads_of_jobs():
@@ -48,8 +48,8 @@ def test_cores_follow_the_tightest_quota_of_either_cgroup_version(tmp_path, monk
     for name, content in (files | {"own": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
-    monkeypatch.setattr("fewpad.parallel.CGROUPS", tmp_path)
-    monkeypatch.setattr("fewpad.parallel.OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("fewpad.runtime.parallel.CGROUPS", tmp_path)
+    monkeypatch.setattr("fewpad.runtime.parallel.OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
     assert usable_cores.__wrapped__() == cores
 
@@ -68,8 +68,8 @@ def test_a_lone_item_stays_on_the_callers_thread():
 @pytest.mark.parametrize(("max_bytes", "threads"), [(10**9, [1, 2]), (0, [2])])
 @several_cores
 def test_a_process_holds_a_large_network_once(monkeypatch, max_bytes, threads):
-    monkeypatch.setattr("fewpad.detector.sessions.MAX_COPIED_BYTES", max_bytes)
-    network, views = runtime._backbone.__wrapped__(MOBILENET.first(1)), np.zeros((2, 1, 32, 32, 3), np.uint8)
+    monkeypatch.setattr("fewpad.runtime.sessions.MAX_COPIED_BYTES", max_bytes)
+    network, views = networks._backbone.__wrapped__(MOBILENET.first(1)), np.zeros((2, 1, 32, 32, 3), np.uint8)
     for run in (mapped, map, mapped):
         list(run(network, views))
     assert sorted(count for count, _ in network._sessions) == threads

@@ -114,7 +114,7 @@ def test_any_other_pdf_is_refused_with_the_cause(content, cause):
 
 
 def test_a_small_file_cannot_take_much_memory_or_time(monkeypatch):
-    monkeypatch.setattr("fewpad.imaging.pdf.MAX_PDF_SECONDS", 1)
+    monkeypatch.setattr("fewpad.inputs.pdf.MAX_PDF_SECONDS", 1)
     packer = zlib.compressobj()
     first, block = (packer.compress(b" " * 2**24) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
     with pytest.raises(ImageTooLargeError, match="limit of 1 GB or"):

@@ -10,15 +10,15 @@ from fewpad.data import EpisodeSampler, read_collection
 from fewpad.detector.adaptation import HeadWeights
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.embedding import embed
+from fewpad.detector.enrolment import Enrolment
 from fewpad.detector.features import TILE_ODDS
-from fewpad.detector.head import Head
 from fewpad.detector.heads.prototypical import SHOTS, Space
 from fewpad.detector.model import Model
-from fewpad.detector.vector_index import VectorIndex
 from fewpad.evaluation.metrics import eer
 from fewpad.learning import FewShotModel, Relation
 from fewpad.learning.encoders.preset import rows_of
 from fewpad.learning.presets.margins import MARGINS, MIN_DOMAINS, MIN_PHOTOS
+from fewpad.runtime.vector_index import VectorIndex
 
 
 def made_up(count, shift, seed):
@@ -43,7 +43,7 @@ def test_a_check_computes_what_was_trained(labels):
     )
     membership = torch.eye(2)[[place for place in range(len(labels)) for _ in range(4)]]
     trained = FewShotModel.load("fast").head.cpu().evidence(rows[:-2], membership, rows[-2:])
-    head, branch = Head(fast_model(), support), fast_model().settings.head.photo
+    head, branch = Enrolment(fast_model(), support), fast_model().settings.head.photo
     gap = head.margins["frame"] - branch.margins["frame"][("none", "bona_fide", "both")[len(labels)]]
     checked = [(head.evidence(query) + gap) * branch.deviation for query in queries]
     assert checked == pytest.approx(trained.tolist(), abs=0.01)
@@ -53,7 +53,7 @@ def test_more_shots_help_up_to_a_thousand():
     real, fake = made_up(600, 0, 1), made_up(600, 0.08, 2)
 
     def error(count):
-        head = Head(fast_model(), {"bona_fide": real[:count], "screen": fake[:count]})
+        head = Enrolment(fast_model(), {"bona_fide": real[:count], "screen": fake[:count]})
         return eer([head.evidence(query) for query in real[500:]], {"screen": [head.evidence(q) for q in fake[500:]]})
 
     assert 0.5 > error(4) > error(32) > error(500) < 0.1
@@ -70,13 +70,13 @@ def test_shots_that_tell_nothing_favour_neither_the_larger_side_nor_the_more_var
     def side(count, seed):
         return burst(made_up(1, 0, seed)[0], seed + 10) if count == "burst" else made_up(count, 0, seed)
 
-    head = Head(fast_model(), {"bona_fide": side(real, 1), "screen": side(fake, 2)})
+    head = Enrolment(fast_model(), {"bona_fide": side(real, 1), "screen": side(fake, 2)})
     gain = np.mean([head.shares(query)[SHOTS] for query in made_up(50, 0, 3)])
     assert (-1.5 if real == "burst" else -0.5) < gain * fast_model().settings.head.photo.deviation < 0.5
 
 
 def test_the_shots_are_read_from_the_support_index(monkeypatch):
-    head = Head(fast_model(), {"bona_fide": made_up(4, 0, 1), "screen": made_up(4, 1, 2)})
+    head = Enrolment(fast_model(), {"bona_fide": made_up(4, 0, 1), "screen": made_up(4, 1, 2)})
     real, fake = made_up(1, 0, 3)[0], made_up(1, 1, 4)[0]
     assert head.shares(real)[SHOTS] > 0 > head.shares(fake)[SHOTS]
     monkeypatch.setattr(VectorIndex, "search", lambda _, __, count: (np.zeros((1, count)), np.arange(count)[None]))
@@ -85,7 +85,7 @@ def test_the_shots_are_read_from_the_support_index(monkeypatch):
 
 def test_shots_of_prints_never_ease_a_photo_through():
     real, prints, query = made_up(4, 0, 1), made_up(4, 1, 2), made_up(1, -1, 3)[0]
-    alone, with_prints = (Head(fast_model(), {"bona_fide": real} | more) for more in ({}, {"print": prints}))
+    alone, with_prints = (Enrolment(fast_model(), {"bona_fide": real} | more) for more in ({}, {"print": prints}))
     assert (with_prints.evidence(query), with_prints.margins) == (pytest.approx(alone.evidence(query)), alone.margins)
     assert with_prints.evidence(prints[0]) < alone.evidence(prints[0])
 
@@ -93,7 +93,7 @@ def test_shots_of_prints_never_ease_a_photo_through():
 @pytest.mark.parametrize(("screens", "prints"), [(1, 8), (4, 4)])
 def test_shots_of_prints_do_not_blur_what_shots_of_screens_say(screens, prints):
     support = {"bona_fide": made_up(4, 0, 1), "screen": made_up(screens, 1, 2)}
-    alone, with_prints = (Head(fast_model(), support | more) for more in ({}, {"print": made_up(prints, -1, 3)}))
+    alone, with_prints = (Enrolment(fast_model(), support | more) for more in ({}, {"print": made_up(prints, -1, 3)}))
     assert with_prints.margins == pytest.approx(alone.margins)
     for query in made_up(3, 0, 4) + made_up(3, 1, 5):
         assert with_prints.evidence(query) <= alone.evidence(query) + 1e-5
@@ -106,7 +106,7 @@ def test_glaring_attack_shots_let_in_no_screen_that_the_prior_is_sure_of():
         return features | {TILE_ODDS: features[TILE_ODDS] + odds}
 
     real, glaring = made_up(4, 0, 1), [reading(shot, -1000) for shot in made_up(4, 3, 2)]
-    head = Head(fast_model(), {"bona_fide": real, "screen": glaring})
+    head = Enrolment(fast_model(), {"bona_fide": real, "screen": glaring})
     assert head.evidence(reading(real[0], -50)) < -head.margins["frame"] < head.evidence(real[0])
 
 
@@ -150,7 +150,7 @@ def test_a_preset_is_trained_on_and_a_few_photos_hardly_move_its_margins(episode
 
 def test_a_lone_shot_that_reads_low_does_not_get_its_like_refused():
     low = [shot | {TILE_ODDS: shot[TILE_ODDS] - 30} for shot in made_up(2, 0, 1)]
-    head = Head(fast_model(), {"bona_fide": low[:1]})
+    head = Enrolment(fast_model(), {"bona_fide": low[:1]})
     assert head.evidence(low[1]) > -head.margins["frame"] > head.evidence(low[1] | {TILE_ODDS: low[1][TILE_ODDS] - 30})
 
 

@@ -11,7 +11,7 @@ from pictures import CARD, PIXELS, encoded, error_of
 
 from fewpad import ImageError, RegistryError
 from fewpad.imaging.decode import decode, failure_reasons, read_source
-from fewpad.imaging.sources import is_collection
+from fewpad.inputs.sources import is_collection
 
 PNG = encoded(CARD, "PNG")
 TEXT = base64.b64encode(PNG).decode()
@@ -127,7 +127,7 @@ def test_running_out_of_memory_is_not_the_photos_fault(error, monkeypatch):
     def fail(*arguments):
         raise error
 
-    monkeypatch.setattr("fewpad.imaging.stills.upright", fail)
+    monkeypatch.setattr("fewpad.inputs.stills.upright", fail)
     with pytest.raises(MemoryError) as caught:
         decode(PNG)
     assert failure_reasons("a.png", caught.value) == failure_reasons("a.png", error)

@@ -10,12 +10,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.imaging.finder import CLOSE_UP_MARGIN, CLOSE_UP_SIZE, MASK_STRIDE
 from fewpad.imaging.geometry import (
     OUTSIDE_COLOUR,
     UNIT_SQUARE,
-    Floats,
-    Pixels,
     area,
     card_size,
     grown,

@@ -20,12 +20,12 @@ from experiments.annotated_frames import dlc2021_frames, midv500_frames
 from experiments.finder.network import MaskDecoder
 from experiments.finder.scenes import Material, scene
 from fewpad.data.drawn_cards import draw_card
-from fewpad.detector.runtime import load_backbone
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import card_size, rectified, resized
 from fewpad.learning.presets.recipes import FINDER_BACKBONE
 from fewpad.learning.saving.graphs import onnx_of
 from fewpad.progress import tracked
+from fewpad.runtime.networks import load_backbone
 
 HELD_OUT = ("est_id", "grc_passport", "lva_passport", "04", "22", "43", "camera_b", "camera_d")
 DRAWN_DESIGNS = range(100_000, 100_400)  # apart from those of the tests and benchmarks

@@ -22,8 +22,8 @@ from fewpad.cli.result_file import own_files, result_file
 from fewpad.data.folders import files_under
 from fewpad.files import drafted
 from fewpad.imaging.decode import failure_reasons, name_of
-from fewpad.parallel import mapped
 from fewpad.progress import tracked
+from fewpad.runtime.parallel import mapped
 
 VERDICT_COLUMNS = ("file", "outcome", "score", "threshold", "country", "attack", "reasons")
 AUDIT_COLUMNS = ("rule", "review", *(field.name for field in fields(fewpad.Provenance)))

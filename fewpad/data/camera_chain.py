@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fewpad.imaging.geometry import Floats, Pixels, size_of
+from fewpad.arrays import Floats, Pixels
+from fewpad.imaging.geometry import size_of
 from fewpad.imaging.views import Card
 
 MIN_SIDE = 256  # a photo is not shrunk or cut below this, so it stays a photo and a patch stays a patch

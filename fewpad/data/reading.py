@@ -7,9 +7,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from fewpad.arrays import Pixels
 from fewpad.data.cache import Arrays, cached
 from fewpad.data.photos import LabelledPhoto
-from fewpad.detector.backbones import Backbone
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding, embed_pixels, locate
 from fewpad.detector.model import SHIPPED_FINDER, Model
@@ -17,8 +17,8 @@ from fewpad.detector.second_look import looked_again
 from fewpad.files import photo_digest
 from fewpad.imaging.decode import Source, decode, read_source
 from fewpad.imaging.finder import card_at
-from fewpad.imaging.geometry import Pixels
 from fewpad.imaging.views import MIN_WHOLE_SIDE, Card
+from fewpad.runtime.backbones import PinnedBackbone
 
 
 class PhotoReader:
@@ -82,7 +82,7 @@ def warn_of_missing_cards(photos: Iterable[LabelledPhoto]) -> None:
 
 
 @cache
-def _finder() -> tuple[tuple[Backbone, bytes], str]:
+def _finder() -> tuple[tuple[PinnedBackbone, bytes], str]:
     """The presets', and its digest."""
     graph = SHIPPED_FINDER.read_bytes()
     return (Model.load("fast").settings.finder_backbone, graph), hashlib.sha256(graph).hexdigest()

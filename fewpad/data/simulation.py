@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
 
-from fewpad.imaging.geometry import UNIT_SQUARE, Floats, Pixels, Size, grown, rectangle, size_of
+from fewpad.arrays import Floats, Pixels
+from fewpad.imaging.geometry import UNIT_SQUARE, Size, grown, rectangle, size_of
 
 Presentation = Literal["bona_fide", "print", "screen"]
 

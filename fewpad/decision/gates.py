@@ -4,19 +4,20 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from fewpad.arrays import Pixels
 from fewpad.imaging import measures, quality
-from fewpad.imaging.geometry import Pixels, card_size, share_outside, size_of
+from fewpad.imaging.geometry import card_size, share_outside, size_of
 from fewpad.imaging.quality import Flaws, Measures
 from fewpad.imaging.views import Card
 
 Trait = Literal["design", "surface", "colour"]
 
 
-class Limits(BaseModel):
+class PolicySection(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Gate(Limits):
+class Gate(PolicySection):
     # What this flaw can take from a genuine card. A photo is never accused by what is hidden.
     hides: tuple[Trait, ...] = ("design", "surface", "colour")
 
@@ -197,7 +198,7 @@ class Specimen(Gate):
         return "This is the specimen's artwork, not a photo of a card." if is_artwork else None
 
 
-class Gates(Limits):
+class Gates(PolicySection):
     """Each field's name is its flaw's code."""
 
     several_cards: SeveralCards = SeveralCards()

@@ -4,11 +4,11 @@ import hashlib
 import math
 from functools import lru_cache
 
-from fewpad.decision.gates import Gates, Limits, Trait
+from fewpad.decision.gates import Gates, PolicySection, Trait
 from fewpad.imaging.quality import Flaws, Measures
 
 
-class Veto(Limits):
+class Veto(PolicySection):
     """A measure past its limit makes the photo an attack, whatever its cues say."""
 
     measure: str
@@ -23,7 +23,7 @@ class Veto(Limits):
         return (self.min is not None and value < self.min) or (self.max is not None and value > self.max)
 
 
-class Vetoes(Limits):
+class Vetoes(PolicySection):
     """Each field's name is its rule's. `Assessor.assess` takes the measures."""
 
     # A genuine card keeps about all of the design's colour pattern, and a grey copy none.
@@ -39,14 +39,14 @@ class Vetoes(Limits):
     )
 
 
-class CompositeOffsets(Limits):
+class CompositeOffsets(PolicySection):
     """How far a country's own shots move the composite check's limit, region by region, in log-odds."""
 
     headroom: float = 1.0  # the limit stays this far above what most of its bona fide shots give
     max_gain: float = 1.0  # and falls by no more than this where a composite shot was edited
 
 
-class QualityMargin(Limits):
+class QualityMargin(PolicySection):
     """An attack sheds its moiré by being a little poorer than the country's shots, so it must pass by a margin.
 
     Each loss has a part that is free, and costs deviations beyond that.
@@ -79,7 +79,7 @@ class QualityMargin(Limits):
         return min(self.max, sum(loss for loss in losses.values() if loss > 0)), {code: sentence}
 
 
-class Policy(Limits):
+class Policy(PolicySection):
     gates: Gates = Gates()
     vetoes: Vetoes = Vetoes()
     composite_offsets: CompositeOffsets = CompositeOffsets()

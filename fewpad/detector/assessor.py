@@ -9,12 +9,12 @@ from fewpad.decision import Assessment, decide, score_of
 from fewpad.detector.composite.check import SEAMS, CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding, corners_of
-from fewpad.detector.features import LAYOUT, Support, kind_of, measures_of
-from fewpad.detector.head import Head
+from fewpad.detector.enrolment import Enrolment
+from fewpad.detector.features import LAYOUT, Support, framing_of, measures_of
 from fewpad.detector.model import Model
 from fewpad.detector.species import SpeciesIndex
 from fewpad.imaging.geometry import ordered, to_photo
-from fewpad.imaging.quality import Kind, Measures
+from fewpad.imaging.quality import Framing, Measures
 from fewpad.results import Corners, Verdict
 
 
@@ -31,17 +31,17 @@ class Assessor:
         name: str = "",
         threshold: float | None = None,
         *,
-        measured_kinds: Collection[Kind] = (),
+        measured_kinds: Collection[Framing] = (),
         review_band: float = 0.0,
         version: int | None = None,
     ) -> None:
         self.name, self.version, self.support, self.review_band = name, version, support, review_band
-        self.policy, self.head, self.design = model.policy, Head(model, support), Design(model, support)
+        self.policy, self.head, self.design = model.policy, Enrolment(model, support), Design(model, support)
         self._species, self._usual, self.kind = SpeciesIndex(model, support), _usual(support), self.head.kind
         self._composite = CompositeCheck.of(model, support, self.design)
         self.thresholds = {kind: score_of(-margin) for kind, margin in self.head.margins.items()}
         head = model.settings.head
-        self._leeways: dict[Kind, float] = {"frame": head.frame_leeway} if head.kind == "prototypical" else {}
+        self._leeways: dict[Framing, float] = {"frame": head.frame_leeway} if head.kind == "prototypical" else {}
         if threshold is not None:
             measured = measured_kinds or [self.kind]
             self._leeways = {kind: leeway for kind, leeway in self._leeways.items() if kind not in measured}
@@ -52,7 +52,7 @@ class Assessor:
         if embedding.quad is None:
             return Assessment()
         features = embedding.features
-        kind, measures = kind_of(features), Measures(measures_of(features) | self.design.measures(features))
+        kind, measures = framing_of(features), Measures(measures_of(features) | self.design.measures(features))
         regions: dict[str, Corners] = {}
         if self._composite and (suspicion := self._composite.suspicion(features)):
             measures[SEAMS] = suspicion.log_odds
@@ -90,5 +90,5 @@ def _usual(support: Support) -> Measures:
     shots = support.get(BONA_FIDE, [])
     rows = [measures_of(s) for s in shots] or [Measures(aspect=measures_of(s)["aspect"]) for s in support[SPECIMEN]]
     medians = {name: float(np.median([row[name] for row in rows if name in row])) for name in set().union(*rows)}
-    blank = (measures_of(shot).get("blank_surround", kind_of(shot) != "frame") for shot in shots)
+    blank = (measures_of(shot).get("blank_surround", framing_of(shot) != "frame") for shot in shots)
     return Measures(medians, shots=len(shots), max_blank_surround=max(blank, default=0))

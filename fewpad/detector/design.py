@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.classes import SPECIMEN, is_attack
-from fewpad.detector.features import COLOUR, LAYOUT, Features, Support, kind_of
+from fewpad.detector.features import COLOUR, LAYOUT, Features, Support, framing_of
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
-from fewpad.imaging.geometry import Floats
 from fewpad.imaging.measures import SWAP_RED_AND_BLUE
 from fewpad.imaging.quality import Measures
 
@@ -48,7 +48,7 @@ class Design:
         models = [index for index in genuine if labels[index] == SPECIMEN] or list(genuine)
         self._upright_turn = int(np.median(turns[models]) > 0.5)
         # Patches, and photos of assorted things, have no layout or colours in common.
-        self.is_one_design = kind_of(shots[anchor]) != "patch" and bool(len(genuine) > is_trusted.sum() / 2)
+        self.is_one_design = framing_of(shots[anchor]) != "patch" and bool(len(genuine) > is_trusted.sum() / 2)
         colours = np.stack([shots[index][COLOUR][turns[index]] for index in genuine])
         self._genuine, self._colours = [shots[index] for index in genuine], colours
         self._colour = _shared_colour(colours, self._policy.min_colour_strength) if self.is_one_design else None
@@ -76,7 +76,7 @@ class Design:
         found = Measures()
         if self._specimens:
             found["specimen_similarity"] = float((features[LAYOUT] @ np.transpose(self._specimens)).max())
-        if self._colour is not None and kind_of(features) != "patch":
+        if self._colour is not None and framing_of(features) != "patch":
             colour = features[COLOUR][np.argmax(features[LAYOUT] @ self._layout)]
             both = np.stack([colour, (colour.reshape(-1, 2) @ SWAP_RED_AND_BLUE).ravel()])
             found["colour_kept"] = float(colour @ self._colour / (self._colour @ self._colour))

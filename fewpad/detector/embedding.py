@@ -8,22 +8,23 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.decision.rules import NO_CARD
-from fewpad.detector.backbones import Backbone
 from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.features import COLOUR, FRAMED, LAYOUT, MEASURE, Features, measures_of
 from fewpad.detector.model import Model
-from fewpad.detector.runtime import load_backbone, load_graph
 from fewpad.errors import ImageError, MissingFinderError, ModelError
-from fewpad.forking import delaying_forks
 from fewpad.imaging.decode import ImageSource, Source, decode, read_source
 from fewpad.imaging.finder import card_at, find_cards
-from fewpad.imaging.geometry import Floats, Pixels, area, card_size, ordered, rectangle, shared_area, size_of
+from fewpad.imaging.geometry import area, card_size, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
-from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures, photo_kind
+from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures, photo_framing
 from fewpad.imaging.views import Card, flat_view
-from fewpad.parallel import Job, together
 from fewpad.results import Corners
+from fewpad.runtime.backbones import PinnedBackbone
+from fewpad.runtime.forking import delaying_forks
+from fewpad.runtime.networks import load_backbone, load_graph
+from fewpad.runtime.parallel import Job, together
 
 MIRRORED_ORDER = [1, 0, 3, 2]
 
@@ -104,7 +105,7 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
 
     def regions() -> Features:
         length, height = card_size(card.quad)
-        is_patch = photo_kind(Measures(length=length, aspect=length / height), is_framed=False) == "patch"
+        is_patch = photo_framing(Measures(length=length, aspect=length / height), is_framed=False) == "patch"
         return {REGIONS: model.composite.regions(flat)} if model.composite and not is_patch else {}
 
     features = dict(ChainMap(*together(Job(measures), *model.jobs(card), Job(design), Job(regions))))
@@ -124,7 +125,7 @@ def layout_of(model: Model, flat: Pixels) -> Floats:
 def locate(
     pixels: Pixels,
     name: str,
-    finder: tuple[Backbone, bytes] | None,
+    finder: tuple[PinnedBackbone, bytes] | None,
     *,
     cropped: bool = False,
     quad: ArrayLike | None = None,
@@ -141,7 +142,7 @@ def locate(
     return cards_in(pixels, *finder)
 
 
-def cards_in(pixels: Pixels, backbone: Backbone, finder: bytes) -> list[Card]:
+def cards_in(pixels: Pixels, backbone: PinnedBackbone, finder: bytes) -> list[Card]:
     """Largest first."""
     encoder, decoder = load_backbone(backbone), load_graph(finder)
     quads = find_cards(pixels, lambda view: decoder(*encoder(view[None])[2:])[0][0])

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import Kind, Measures, photo_kind
+from fewpad.arrays import Floats
+from fewpad.imaging.quality import Framing, Measures, photo_framing
 
 Features = dict[str, Floats]
 Support = Mapping[str, Sequence[Features]]
@@ -29,5 +29,5 @@ def measures_of(features: Features) -> Measures:
     return Measures({name.removeprefix(MEASURE): features[name].item() for name in named})
 
 
-def kind_of(features: Features) -> Kind:
-    return photo_kind(measures_of(features), FRAMED in features)
+def framing_of(features: Features) -> Framing:
+    return photo_framing(measures_of(features), FRAMED in features)

@@ -13,24 +13,25 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from fewpad.arrays import Floats
 from fewpad.decision import Policy
 from fewpad.detector.adaptation import HeadWeights
-from fewpad.detector.backbones import Backbone
 from fewpad.detector.composite.networks import COMPOSITE_FILES, REGIONS_FILE, SEAMS_FILE, CompositeNetworks
 from fewpad.detector.features import LAYOUT, TEXTURE, TILES, Features
 from fewpad.detector.parts import LayoutProjection, Prior, StandIn, TileNetwork
 from fewpad.detector.settings import FORMAT_VERSION, OLDEST_FORMAT, Settings
 from fewpad.detector.views import AnyView, View
 from fewpad.errors import ModelError
-from fewpad.imaging.geometry import Floats
 from fewpad.imaging.views import Card
-from fewpad.parallel import Job
+from fewpad.legacy import editions
+from fewpad.runtime.backbones import PinnedBackbone
+from fewpad.runtime.parallel import Job
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 PRESETS = ("default", "fast")
-SHIPPED = (*PRESETS, "default-1", "fast-1")  # with earlier editions, since an export holds no model
+SHIPPED = (*PRESETS, *editions.EDITIONS)
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -71,10 +72,10 @@ class Model:
                 raise ModelError(f"{source} is unfinished, or holds a system that only `fewpad benchmark` can run.")
             raise ModelError(f"{source} is neither 'default', 'fast' nor a folder with a {SETTINGS_FILE}.")
         paths = [folder / name for name in FILES]
-        if source in SHIPPED:
-            paths.append(SHIPPED_FINDER)
         if source in PRESETS:
-            paths += SHIPPED_COMPOSITE
+            paths += [SHIPPED_FINDER, *SHIPPED_COMPOSITE]
+        elif source in editions.EDITIONS:
+            paths += editions.shared_graphs(str(source))
         try:
             return cls.from_files({path.name: path.read_bytes() for path in paths if path.exists()}, str(folder))
         except OSError as error:
@@ -172,7 +173,7 @@ class Model:
         return self.tile_network.condensed(view.extract(card))
 
     @property
-    def backbones(self) -> set[Backbone]:
+    def backbones(self) -> set[PinnedBackbone]:
         """The pretrained networks that it runs."""
         views = [view for view in (*self.settings.views, self.settings.layout) if isinstance(view, View)]
         return {view.backbone for view in views} | ({self.settings.finder_backbone} if self.finder else set())
@@ -192,7 +193,9 @@ class Model:
 
 
 def folder_of(source: str | os.PathLike[str]) -> Path:
-    return PRESET_FOLDER / source if source in SHIPPED else Path(source).expanduser()
+    if source in SHIPPED:
+        return (PRESET_FOLDER if source in PRESETS else editions.FOLDER) / source
+    return Path(source).expanduser()
 
 
 def arrays_of(parts: Mapping[str, object]) -> Arrays:

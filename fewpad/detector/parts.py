@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewpad.arrays import Floats
 from fewpad.detector.features import TILE_ODDS, TILES, Features
-from fewpad.imaging.geometry import Floats
 
 PRIOR_RANK = 64
 

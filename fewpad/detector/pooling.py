@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from fewpad.imaging.geometry import Floats, Pixels, resized
+from fewpad.arrays import Floats, Pixels
+from fewpad.imaging.geometry import resized
 
 EIGENVALUE_FLOOR = 1e-3  # as a share of their mean
 

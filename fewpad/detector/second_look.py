@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.detector.embedding import Embedding, cards_in, embed_card, layout_of
-from fewpad.detector.features import LAYOUT, kind_of, measures_of
+from fewpad.detector.features import LAYOUT, framing_of, measures_of
 from fewpad.detector.model import Model
 from fewpad.imaging.finder import each_half_hidden, working_copy
-from fewpad.imaging.geometry import Floats, Pixels, area, ordered, shared_area
+from fewpad.imaging.geometry import area, ordered, shared_area
 from fewpad.imaging.quality import FLAT_SIZE
 from fewpad.imaging.views import Card, flat_view
 
@@ -16,12 +17,12 @@ def looked_again(
     model: Model, pixels: Pixels, first: Embedding, similarity: Callable[[Floats], float], *, has_corners: bool
 ) -> Embedding:
     """`similarity` is that of a layout to the nearest design. `first` stands unless another is far nearer."""
-    if first.quad is None or kind_of(first.features) == "patch":
+    if first.quad is None or framing_of(first.features) == "patch":
         return first
     if (nearest := similarity(first.features[LAYOUT])) >= model.policy.sure_similarity:
         return first
     needed = max(model.settings.layout.min_similarity, nearest + model.policy.min_similarity_gain)
-    card, known = Card(pixels, ordered(first.quad), kind_of(first.features) == "crop"), measures_of(first.features)
+    card, known = Card(pixels, ordered(first.quad), framing_of(first.features) == "crop"), measures_of(first.features)
     for outline, count in _outlines(model, card, bool(known["declared_crop"]), has_corners):
         flat = flat_view(outline, FLAT_SIZE)
         for is_mirrored in (True,) if outline is card else (False, True):

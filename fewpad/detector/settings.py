@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
 from fewpad.decision import Policy
-from fewpad.detector.backbones import EFFICIENTNET, Backbone
 from fewpad.detector.composite.networks import CompositeSettings
 from fewpad.detector.views import AnyView, LayoutView
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
+from fewpad.runtime.backbones import EFFICIENTNET, PinnedBackbone
 
 FORMAT_VERSION, OLDEST_FORMAT = 4, 3
 
@@ -24,7 +24,7 @@ class Branch(Section):
 
     cues: dict[str, str]  # each prior that it reads, and the cue that a verdict counts it under
     deviation: PositiveFloat  # of its log-odds among one domain's bona fide photos
-    margins: dict[Kind, dict[Shots, PositiveFloat]]  # in deviations, fitted on left-out domains
+    margins: dict[Framing, dict[Shots, PositiveFloat]]  # in deviations, fitted on left-out domains
 
 
 class PrototypicalSettings(Section):
@@ -46,7 +46,7 @@ class GraphSettings(Section):
     deviation: PositiveFloat  # of its log-odds within a class
 
 
-class Cue(Section):
+class LdaCue(Section):
     """One kind of evidence. Its value is in deviations from the country's typical bona fide photo."""
 
     weight: PositiveFloat
@@ -77,11 +77,11 @@ class ShrinkageLdaSettings(Section):
     """Priors with fixed weights, as models of format 3 have them."""
 
     kind: Literal["shrinkage_lda"] = "shrinkage_lda"
-    photo_cues: dict[str, Cue]  # "tiles", or the name of a feature
-    patch_cue: Cue
+    photo_cues: dict[str, LdaCue]  # "tiles", or the name of a feature
+    patch_cue: LdaCue
     photo_scale: Scale | None  # None for a model that was fitted on patches alone
     patch_scale: Scale
-    margins: dict[Kind, MarginRule] = Field(min_length=3)
+    margins: dict[Framing, MarginRule] = Field(min_length=3)
     specimen_margin: PositiveFloat
 
 
@@ -93,7 +93,7 @@ class Settings(Section):
     views: tuple[AnyView, ...] = Field(min_length=1)
     head: Annotated[PrototypicalSettings | GraphSettings | ShrinkageLdaSettings, Field(discriminator="kind")]
     layout: LayoutView
-    finder_backbone: Backbone = EFFICIENTNET  # whose maps `finder.onnx` reads
+    finder_backbone: PinnedBackbone = EFFICIENTNET  # whose maps `finder.onnx` reads
     composite: CompositeSettings | None = None  # of the composite check, if it has one
     policy: Policy = Policy()
 

@@ -6,12 +6,12 @@ from statistics import fmean
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE, is_attack
 from fewpad.detector.features import TEXTURE, Features, Support
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
-from fewpad.detector.vector_index import VectorIndex
-from fewpad.imaging.geometry import Floats
+from fewpad.runtime.vector_index import VectorIndex
 
 MIN_LIKENESS = 0.7
 HEAD_START = 0.1  # in cosine, for the species that a model saw most of. All species lie in much the same direction

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from fewpad.detector.backbones import Backbone
+from fewpad.arrays import Floats, Pixels
 from fewpad.detector.features import ENCODED, TEXTURE, TILE_BOXES, TILES, Features
 from fewpad.detector.pooling import POOLINGS, log_covariance, moments
-from fewpad.detector.runtime import load_backbone, load_graph
-from fewpad.imaging.geometry import Floats, Pixels, card_size, resized
+from fewpad.imaging.geometry import card_size, resized
 from fewpad.imaging.levels import Levels
 from fewpad.imaging.views import (
     MIN_WHOLE_SIDE,
@@ -23,6 +22,8 @@ from fewpad.imaging.views import (
     evenly_lit,
     jigsaw_view,
 )
+from fewpad.runtime.backbones import PinnedBackbone
+from fewpad.runtime.networks import load_backbone, load_graph
 
 TILE_BATCH = 6  # larger batches outgrow the processor's cache
 
@@ -30,7 +31,7 @@ TILE_BATCH = 6  # larger batches outgrow the processor's cache
 class View(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    backbone: Backbone
+    backbone: PinnedBackbone
 
     @property
     def fills_cores(self) -> bool:

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Union
 
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto, thinned
-from fewpad.data.provenance import Provenance
 from fewpad.detector.model import NETWORK_FILE, PRESETS, RUN_FILE, SETTINGS_FILE, Model, folder_of
 from fewpad.errors import ConfigError, ModelError
 from fewpad.evaluation.scorers import DetectorScorer, NetworkScorer, Scorer
@@ -80,12 +80,12 @@ def _of_object(source: "FewShotModel | Callable[[Photos], FewShotModel]", traini
         return NetworkScorer(model)
     if model is not source:
         model.save(folder)
-    return DetectorScorer(model.detector(), model.provenance)
+    return DetectorScorer(model.detector(), model.fitted_photos)
 
 
 def _saved(source: str | os.PathLike[str]) -> DetectorScorer:
     model = Model.load(source)
-    return DetectorScorer(model, Provenance.read(folder_of(source), model.settings.fitted_on))
+    return DetectorScorer(model, FittedPhotos.read(folder_of(source), model.settings.fitted_on))
 
 
 def _trained(config: Config, searches: bool, training: Photos, folder: Path) -> Scorer:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewpad.imaging.geometry import Floats
+from fewpad.arrays import Floats
 
 APCER_LIMITS = {"bpcer10": 0.1, "bpcer20": 0.05, "bpcer100": 0.01}
 AV_RANK_WEIGHTS = (0.2, 0.3, 0.5)

@@ -130,7 +130,7 @@ def _cells(
         for shots, draws in episodes[country].items():
             path, map_path = folder / f"{shots}-shot.csv", folder / f"{shots}-shot.map.json"
             if not (path.exists() and map_path.exists()):
-                if scorer().provenance.has_seen([photo for photo in fold.test if photo.country == country]):
+                if scorer().fitted_photos.has_seen([photo for photo in fold.test if photo.country == country]):
                     write_whole(seen_mark, b"The model was fitted on this country, so these scores are no evidence.\n")
                 if not embeddings:
                     embeddings += scorer().embed(tracked(photos, country))

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto
-from fewpad.data.provenance import Provenance
 from fewpad.data.reading import PhotoReader
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
@@ -17,8 +18,7 @@ from fewpad.detector.features import LAYOUT, TEXTURE
 from fewpad.detector.heads.prototypical import Space
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError
-from fewpad.imaging.geometry import Floats
-from fewpad.parallel import mapped
+from fewpad.runtime.parallel import mapped
 
 if TYPE_CHECKING:
     from fewpad.learning.model import FewShotModel
@@ -35,8 +35,8 @@ class DetectorScorer:
 
     no_answer = Answer(outcome="retry")
 
-    def __init__(self, model: Model, provenance: Provenance) -> None:
-        self.model, self.provenance = model, provenance
+    def __init__(self, model: Model, fitted_photos: FittedPhotos) -> None:
+        self.model, self.fitted_photos = model, fitted_photos
         self._photos: dict[Embedding, LabelledPhoto] = {}
         self._second_looks: dict[Embedding, Embedding] = {}
 
@@ -77,7 +77,7 @@ class NetworkScorer:
     no_answer = Answer()
 
     def __init__(self, model: "FewShotModel") -> None:
-        self.model, self.provenance = model, model.provenance
+        self.model, self.fitted_photos = model, model.fitted_photos
 
     def embed(self, photos: Iterable[LabelledPhoto]) -> list[Floats | None]:
         return [_or_none(partial(self._rows, photo)) for photo in photos]

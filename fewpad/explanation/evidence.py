@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image, ImageDraw
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, TILE_ODDS, Features
 from fewpad.explanation.words import GRAIN, deciding_cue
-from fewpad.imaging.geometry import Floats, Pixels, resized, size_of
+from fewpad.imaging.geometry import resized, size_of
 from fewpad.imaging.measures import COLOUR_GRID
 from fewpad.results import Verdict
 

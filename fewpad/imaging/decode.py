@@ -1,11 +1,11 @@
 """From an upload as people send it to upright sRGB pixels. Only the content decides, never the name."""
 
+from fewpad.arrays import Pixels
 from fewpad.errors import ImageError
-from fewpad.imaging.clips import clip_frames, clip_size, is_clip
-from fewpad.imaging.geometry import Pixels
-from fewpad.imaging.pdf import is_pdf, pdf_pixels, pdf_size
-from fewpad.imaging.sources import ImageSource, Source, failure_reasons, faults_named, name_of, read_source
-from fewpad.imaging.stills import open_still, still_pixels
+from fewpad.inputs.clips import clip_frames, clip_size, is_clip
+from fewpad.inputs.pdf import is_pdf, pdf_pixels, pdf_size
+from fewpad.inputs.sources import ImageSource, Source, failure_reasons, faults_named, name_of, read_source
+from fewpad.inputs.stills import open_still, still_pixels
 
 __all__ = [
     "ImageSource",

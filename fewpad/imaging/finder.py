@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.imaging.geometry import (
-    Floats,
-    Pixels,
     area,
     card_size,
     grown,

@@ -1,14 +1,13 @@
 """A card's four corners, and the maps between the photo and the flat card."""
 
 import math
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Pixels = NDArray[np.uint8]
-Floats = NDArray[np.floating[Any]]
+from fewpad.arrays import Floats, Pixels
+
 Size = tuple[int, int]  # width, height
 
 UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)

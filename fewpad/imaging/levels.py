@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fewpad.imaging.geometry import Floats, Pixels
+from fewpad.arrays import Floats, Pixels
 from fewpad.imaging.views import Card, aliased_view
 
 SAMPLE_SIDE = 64

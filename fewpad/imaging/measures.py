@@ -5,7 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from fewpad.imaging.geometry import Floats, Pixels, halved
+from fewpad.arrays import Floats, Pixels
+from fewpad.imaging.geometry import halved
 
 REBLUR = 3.0
 DETAIL_BLOCK = 64

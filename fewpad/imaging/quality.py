@@ -6,14 +6,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fewpad.arrays import Pixels
 from fewpad.imaging import measures
-from fewpad.imaging.geometry import Pixels, card_size, grown, rectangle, resized, shared_area, size_of, to_photo
+from fewpad.imaging.geometry import card_size, grown, rectangle, resized, shared_area, size_of, to_photo
 from fewpad.imaging.views import MIN_WHOLE_SIDE, Card
 
 Flaws = dict[str, str]  # stable codes, with a sentence each
-Kind = Literal["frame", "crop", "patch"]
+Framing = Literal["frame", "crop", "patch"]
 
-KINDS: tuple[Kind, ...] = ("frame", "crop", "patch")
+FRAMINGS: tuple[Framing, ...] = ("frame", "crop", "patch")
 FLAT_SIZE = (800, 512)  # at which blur is measured
 DETAIL_LENGTH = 1024  # a longer card is shrunk to this, so that a better camera is not held to more
 AT_BORDER = 0.012  # of the card's length
@@ -29,7 +30,7 @@ class Measures(dict[str, float]):
         return math.nan
 
 
-def photo_kind(photo: Measures, is_framed: bool) -> Kind:
+def photo_framing(photo: Measures, is_framed: bool) -> Framing:
     """A frame shows the card among its surroundings, a crop only the card, and a patch too little to have a layout."""
     if photo["length"] / photo["aspect"] < MIN_WHOLE_SIDE - 0.5:
         return "patch"

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.imaging.geometry import (
-    Floats,
-    Pixels,
     Size,
     card_size,
     grown,

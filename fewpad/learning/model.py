@@ -13,14 +13,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
 from fewpad.data.episodes import EpisodeSampler
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto, has_both_sides, in_class_order
-from fewpad.data.provenance import Provenance
 from fewpad.data.reading import PhotoReader
 from fewpad.detector.model import Model, folder_of
 from fewpad.errors import ConfigError, DataError, ModelError
-from fewpad.imaging.geometry import Floats
 from fewpad.imaging.views import MIN_WHOLE_SIDE
 from fewpad.learning.config import Config, FitSettings, validated
 from fewpad.learning.encoders.base import BaseEncoder, Views, weights_digest
@@ -49,7 +49,7 @@ class FewShotModel(nn.Module):
             )
         self.encoder, self.head = encoder, head
         head.attach(encoder)
-        self.provenance, self.progress = Provenance(), Progress()
+        self.fitted_photos, self.progress = FittedPhotos(), Progress()
         self._detectors: dict[str, Model] = {}  # the last one, by the model's identity then
         self.eval()
 
@@ -95,7 +95,7 @@ class FewShotModel(nn.Module):
         )
         folder = None if out is None else Path(out).expanduser()
         loop = Loop(self, episodes, validated(FitSettings, settings, "fit"), folder)
-        self.provenance = self.provenance.plus([*photos, *(split.shots + split.queries if split else ())])
+        self.fitted_photos = self.fitted_photos.plus([*photos, *(split.shots + split.queries if split else ())])
         self.progress = loop.run(split, on_validation)
         return self
 
@@ -144,7 +144,7 @@ class FewShotModel(nn.Module):
         """The half of `save` that follows the weights."""
         if not self.why_no_registry:
             detector = self.detector(photos)
-            self.provenance.plus(photos).write(folder)
+            self.fitted_photos.plus(photos).write(folder)
             detector.save(folder)
         elif not (folder / MERGED_FOLDER).exists():
             self.encoder.save_merged(folder / MERGED_FOLDER, self.head)
@@ -152,14 +152,16 @@ class FewShotModel(nn.Module):
     def detector(self, photos: Sequence[LabelledPhoto] = ()) -> Model:
         """The model as a registry runs it."""
         if photos or self.identity not in self._detectors:
-            if not has_both_sides(photos := photos or self.provenance.photos):
+            if not has_both_sides(photos := photos or self.fitted_photos.photos):
                 raise ModelError("A model that `fit` has not trained needs labelled photos: save(folder, photos).")
             self._detectors = {self.identity: (retrained if self._is_preset else detector_of)(self, photos)}
         return self._detectors[self.identity]
 
     @property
     def has_detector(self) -> bool:
-        return not self.why_no_registry and (self.identity in self._detectors or has_both_sides(self.provenance.photos))
+        return not self.why_no_registry and (
+            self.identity in self._detectors or has_both_sides(self.fitted_photos.photos)
+        )
 
     @property
     def identity(self) -> str:
@@ -199,7 +201,7 @@ class FewShotModel(nn.Module):
         with suppress(ModelError):  # it has no detector, and so is no preset
             if (preset := Model.load(source)).settings.head.kind == "prototypical":
                 model = cls(*parts_of(preset, preset.settings.head))
-                model.provenance = Provenance.read(folder, preset.settings.fitted_on)
+                model.fitted_photos = FittedPhotos.read(folder, preset.settings.fitted_on)
                 model._detectors = {model.identity: preset}
                 return model
         record = NetworkRecord.in_folder(folder)
@@ -213,7 +215,7 @@ class FewShotModel(nn.Module):
         except (ModelError, ConfigError, TypeError) as error:
             raise ModelError(f"Cannot load {source}: {str(error).rstrip('.')}.") from error
         read_weights(model, folder)
-        model.provenance, model.progress = Provenance.read(folder, record.fitted_on), record.progress
+        model.fitted_photos, model.progress = FittedPhotos.read(folder, record.fitted_on), record.progress
         with suppress(ModelError):  # it has none, or `save` will make it anew
             detector = Model.load(source)
             model._detectors = {model.identity: detector}

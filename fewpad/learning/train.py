@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from fewpad.data.collection import read_collection, require_countries, without
 from fewpad.data.episodes import EpisodeSampler
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides, in_class_order, listing_digest, thinned
-from fewpad.data.provenance import Provenance
 from fewpad.data.splits import split_subjects
 from fewpad.detector.model import NETWORK_FILE, RUN_FILE, Model
 from fewpad.errors import ConfigError, DataError, ModelError
@@ -77,8 +77,10 @@ def train_weights(
     """The part of `train` that the trials of a search need too."""
     config.require_installed()
     accelerator, fitted = accelerator_for(config.training), photos if config.training.rounds else []
-    provenance, classes = _of_backbone(config).plus(fitted), in_class_order(photo.label for photo in photos)
-    run = Run(config=config.portable(), classes=classes, fitted_on=provenance.fitted_on, listing=listing_digest(photos))
+    fitted_photos, classes = _of_backbone(config).plus(fitted), in_class_order(photo.label for photo in photos)
+    run = Run(
+        config=config.portable(), classes=classes, fitted_on=fitted_photos.fitted_on, listing=listing_digest(photos)
+    )
     with accelerator.main_process_first():
         earlier = _earlier_run(run, out)
         if earlier and earlier.progress and earlier.config == run.config:
@@ -87,7 +89,7 @@ def train_weights(
         is_extended = bool(earlier and earlier.progress)
         model = trained_in(out, config) if is_extended else FewShotModel.from_config(config, len(classes))
         data = split and (_episodes(split[0], config) if model.head.is_episodic else split[0])
-    model.provenance = provenance
+    model.fitted_photos = fitted_photos
     with alone_in(out) if accelerator.is_main_process else nullcontext():
         if accelerator.is_main_process:
             if is_extended:  # from the weights that it kept, with a new optimiser
@@ -123,11 +125,11 @@ def _episodes(photos: Sequence[LabelledPhoto], config: Config) -> EpisodeSampler
     return EpisodeSampler(usable, **dict(config.episodes), seed=config.training.seed)
 
 
-def _of_backbone(config: Config) -> Provenance:
+def _of_backbone(config: Config) -> FittedPhotos:
     """A fine-tuned one has seen its own run's photos."""
     backbone = Path(config.backbone.name)
     is_tuned = backbone.name == MERGED_FOLDER and (backbone.parent / RUN_FILE).exists()
-    return Provenance.read(backbone.parent, Run.load(backbone.parent).fitted_on) if is_tuned else Provenance()
+    return FittedPhotos.read(backbone.parent, Run.load(backbone.parent).fitted_on) if is_tuned else FittedPhotos()
 
 
 def _earlier_run(run: Run, out: Path) -> Run | None:

@@ -9,9 +9,9 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, class_named, is_attack
 from fewpad.decision import score_of
-from fewpad.detector.features import kind_of
+from fewpad.detector.features import framing_of
 from fewpad.errors import CalibrationError, DataError
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
 from fewpad.registry.calibration_record import CalibrationRecord, Scored
 from fewpad.registry.operating_point import own_threshold
 from fewpad.registry.shots import subject_digest
@@ -20,7 +20,7 @@ from fewpad.registry.twins import photo_key
 from fewpad.registry.vetting import Embedded
 from fewpad.results import Outcome
 
-Sample = list[tuple[Scored, Kind]]
+Sample = list[tuple[Scored, Framing]]
 Calibrated = tuple[CalibrationRecord, list[str]]  # with remarks on what deserves a look
 
 
@@ -44,7 +44,7 @@ class Target:
 class StoredProvenance(BaseModel):
     basis: str | None
     images: tuple[str, ...]
-    kind: Kind | None
+    kind: Framing | None
 
 
 class LabelledVerdict(BaseModel):
@@ -60,7 +60,7 @@ def from_photos(state: State, name: str, embedded: Embedded, target: Target) -> 
     """A repeated photo counts once."""
     judge, shots = state.assessor(name), state.store.current_shots(state.store.country(name).id)
     taken = {key for shot in shots for key in (photo_key(shot.features), shot.subject) if key}
-    photos: dict[bytes, tuple[Scored, Kind]] = {}
+    photos: dict[bytes, tuple[Scored, Framing]] = {}
     remarks = []
     for label, photo in ((label, photo) for label, own in embedded.items() for photo in own):
         # One stray among the bona fide photos would drag the threshold down to its own score.
@@ -73,7 +73,7 @@ def from_photos(state: State, name: str, embedded: Embedded, target: Target) -> 
             raise CalibrationError(f"{photo.name}: this photo, or its subject, is in the support set. Take it out.")
         score = judge.verdict(photo).score or 0.0
         scored = Scored(label, subject, score, is_stopped=bool(causes) or not score)
-        if photos.setdefault(key, (scored, kind_of(photo.features)))[0].label != label:
+        if photos.setdefault(key, (scored, framing_of(photo.features)))[0].label != label:
             raise CalibrationError(f"{photo.name}: this photo is in two classes.")
     return _solved(state, name, list(photos.values()), target, remarks)
 
@@ -99,7 +99,7 @@ def from_verdicts(state: State, name: str, verdicts: Iterable[LabelledVerdict], 
     """Only scores that the same photos would get today count. A repeated photo counts once."""
     basis, shots = state.basis_of(name), state.store.current_shots(state.store.country(name).id)
     taken = {shot.subject for shot in shots if shot.subject}
-    photos: dict[object, tuple[Scored, Kind]] = {}
+    photos: dict[object, tuple[Scored, Framing]] = {}
     left_out = Counter[str]()
     for number, verdict in enumerate(verdicts, 1):
         subject = subject_digest(None if verdict.subject is None else str(verdict.subject))

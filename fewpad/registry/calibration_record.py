@@ -11,7 +11,7 @@ from fewpad.classes import BONA_FIDE
 from fewpad.detector.settings import Section
 from fewpad.errors import CalibrationError
 from fewpad.evaluation.bounds import effective_size, errors_allowed, photos_needed
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
 from fewpad.results import Calibration
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
@@ -32,7 +32,7 @@ class CalibrationRecord(Section):
     confidence: Fraction
     basis: str  # of the scores
     photos: tuple[Scored, ...]
-    kind: Kind | None = None  # of the photos. Registry format 2 did not note it
+    kind: Framing | None = None  # of the photos. Registry format 2 did not note it
     least: float = Field(default=0, ge=0, le=1)  # the threshold goes no lower, unless the photos measure all of:
     species: tuple[str, ...] = ()
     threshold: float = Field(default=1, ge=0, le=1)

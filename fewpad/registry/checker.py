@@ -15,12 +15,10 @@ from fewpad.classes import BONA_FIDE
 from fewpad.decision.documents import decide_document, document_of, sides_of
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.model import SHIPPED, Model
-from fewpad.detector.runtime import NETWORK_FOLDER, use_networks_in
 from fewpad.errors import ImageError, ModelError, RegistryError
 from fewpad.explanation import Evidence, picture_of
 from fewpad.imaging.decode import ImageSource, name_of, read_source
 from fewpad.locations import AnyLocation, registry_location
-from fewpad.parallel import mapped
 from fewpad.progress import tracked
 from fewpad.registry.backends import backend_of
 from fewpad.registry.request import Request, Upload, claimed_names, failed_verdict, read_once
@@ -28,6 +26,8 @@ from fewpad.registry.state import ModelChangedError, State
 from fewpad.registry.store import Store
 from fewpad.registry.support import AnyImage, Images, each_image, kept_images, normal_name
 from fewpad.results import Country, DocumentVerdict, Identification, Verdict
+from fewpad.runtime.networks import NETWORK_FOLDER, use_networks_in
+from fewpad.runtime.parallel import mapped
 
 Result = TypeVar("Result")
 

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fewpad.detector.model import Model
-from fewpad.detector.runtime import NETWORK_FOLDER, exported
 from fewpad.errors import RefusedChangeError, RegistryError
 from fewpad.files import drafted
 from fewpad.locations import RegistryLocation
 from fewpad.registry.backends.sqlite import FILE_NAME, LOCK_NAME, make_private
 from fewpad.registry.database import Database
 from fewpad.registry.store import Store
+from fewpad.runtime.networks import NETWORK_FOLDER, exported
 
 OWN_BACKUPS = "backups"  # within a registry's folder
 

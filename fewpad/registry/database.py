@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import NamedTuple
 
 from fewpad.errors import RegistryError
-from fewpad.forking import delaying_forks
 from fewpad.locations import RegistryLocation
 from fewpad.registry.backends import FORMAT_VERSION, OLDEST_FORMAT, TABLES, Backend, backend_of
+from fewpad.runtime.forking import delaying_forks
 
 
 class Header(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import islice
 
 from fewpad import __version__
+from fewpad.arrays import Floats
 from fewpad.decision import Assessment, decide
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import LAYOUT, kind_of, measures_of
-from fewpad.imaging.geometry import Floats
+from fewpad.detector.features import LAYOUT, framing_of, measures_of
 from fewpad.registry.state import State
 from fewpad.results import Identification, Provenance, Verdict
 
@@ -28,7 +28,7 @@ def provenance_of(state: State, country: str | None, frames: Sequence[Embedding]
         refit=state.refit_digest or None,
         country_version=None if country is None else state.assessor(country).version,
         images=tuple(dict.fromkeys(frame.digest for frame in frames)),
-        kind=next((kind_of(frame.features) for frame in frames if frame.quad), None),
+        kind=next((framing_of(frame.features) for frame in frames if frame.quad), None),
         basis=None if country is None else state.basis_of(country),
     )
 

@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 
 from fewpad.classes import is_attack
 from fewpad.decision import score_of
-from fewpad.detector.head import Head
+from fewpad.detector.enrolment import Enrolment
 from fewpad.detector.settings import Section
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
 from fewpad.registry.calibration_record import CalibrationRecord
 
 MAX_REVIEW_BAND = 0.5
@@ -21,12 +21,12 @@ MIN_CLEARANCE = 1.0  # above the typical shot of each species
 class ManualThreshold(Section):
     threshold: float = Field(gt=0, le=1)
     basis: str  # of the scores that it was chosen for
-    kind: Kind
+    kind: Framing
 
 
 class Threshold(NamedTuple):
     value: float
-    kind: Kind  # that it is for. Other kinds of photo get the stricter of it and their own
+    kind: Framing  # that it is for. Other kinds of photo get the stricter of it and their own
     source: str
 
 
@@ -44,7 +44,7 @@ class OperatingPoint(Section):
     def is_stale(self, basis: str) -> bool:
         return any(chosen.basis != basis for chosen in (self.calibration, self.manual) if chosen)
 
-    def threshold(self, head: Head, basis: str) -> Threshold:
+    def threshold(self, head: Enrolment, basis: str) -> Threshold:
         """One that was chosen for other scores never loosens a country."""
         if not (chosen := self.calibration or self.manual):
             return Threshold(own_threshold(head, head.kind), head.kind, head.threshold_source)
@@ -59,11 +59,11 @@ class OperatingPoint(Section):
         return Threshold(chosen.threshold, kind, source)
 
 
-def own_threshold(head: Head, kind: Kind) -> float:
+def own_threshold(head: Enrolment, kind: Framing) -> float:
     return score_of(-head.margins[kind])
 
 
-def safe_floor(head: Head) -> float:
+def safe_floor(head: Enrolment) -> float:
     """Rounded up, so that the figure which `show` prints is allowed."""
     cleared = (evidence + MIN_CLEARANCE for label, evidence in head.expected.items() if is_attack(label))
     floor = score_of(max([-head.margins[head.kind] - MAX_LOWERING, *cleared]))

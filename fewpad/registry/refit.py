@@ -7,14 +7,14 @@ from itertools import chain
 import numpy as np
 from safetensors.numpy import save
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE, SPECIMEN
-from fewpad.detector.features import kind_of
-from fewpad.detector.head import Head, is_left_to_seams
+from fewpad.detector.enrolment import Enrolment, is_left_to_seams
+from fewpad.detector.features import framing_of
 from fewpad.detector.model import Model, arrays_of
 from fewpad.detector.parts import PRIOR_RANK, Prior
 from fewpad.errors import RefusedChangeError
 from fewpad.evaluation.metrics import eer
-from fewpad.imaging.geometry import Floats
 from fewpad.progress import tracked
 from fewpad.registry.shots import StoredShot, support_of
 from fewpad.registry.state import State, priors_digest
@@ -64,10 +64,10 @@ def left_out_margins(model: Model, shots: Shots) -> Iterator[tuple[StoredShot, f
         left_out = shots[start::MAX_LEFT_OUT]
         others = [shot for place, shot in enumerate(shots) if place % MAX_LEFT_OUT != start]
         if any(shot.label == BONA_FIDE for shot in others):
-            head = Head(model, support_of(others))
+            head = Enrolment(model, support_of(others))
             for shot in left_out:
                 if shot.label != SPECIMEN and not is_left_to_seams(model, shot.label, shot.features):
-                    yield shot, head.evidence(shot.features) + head.margins[kind_of(shot.features)]
+                    yield shot, head.evidence(shot.features) + head.margins[framing_of(shot.features)]
 
 
 def store_refit(state: State, countries: Sequence[Shots], number: int | None = None) -> None:

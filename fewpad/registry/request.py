@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.detector.embedding import Embedding, embed, embed_pixels
 from fewpad.detector.features import LAYOUT
 from fewpad.detector.model import Model
 from fewpad.detector.second_look import looked_again
 from fewpad.errors import ImageError, UnknownCountryError
-from fewpad.forking import delaying_forks
 from fewpad.imaging.decode import Source, decode, decode_frames, failure_reasons, read_source
-from fewpad.imaging.geometry import Floats, Pixels, card_size, rectified
+from fewpad.imaging.geometry import card_size, rectified
 from fewpad.registry import matching
 from fewpad.registry.state import State
 from fewpad.registry.support import AnyImage, normal_name
 from fewpad.results import Identification, Verdict
+from fewpad.runtime.forking import delaying_forks
 
 Upload = Source | Embedding
 

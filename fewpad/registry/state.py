@@ -10,14 +10,14 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from safetensors.numpy import load
 
+from fewpad.arrays import Floats
 from fewpad.classes import COMPOSITE, STANDARD_SPECIES
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.composite.check import CompositeCheck
 from fewpad.detector.design import Design
-from fewpad.detector.head import Head, is_left_to_seams
+from fewpad.detector.enrolment import Enrolment, is_left_to_seams
 from fewpad.detector.model import Model
 from fewpad.errors import RegistryError
-from fewpad.imaging.geometry import Floats
 from fewpad.progress import tracked
 from fewpad.registry import basis
 from fewpad.registry.operating_point import own_threshold, safe_floor
@@ -137,7 +137,7 @@ class State:
 
     def _summary(self, contents: Contents, shots: list[StoredShot]) -> Country:
         support, point = support_of(shots), self.store.operating_point(contents.operating_point)
-        head, own_basis = Head(self.scorer, support), self._basis(shots)
+        head, own_basis = Enrolment(self.scorer, support), self._basis(shots)
         threshold, kind, source = point.threshold(head, own_basis)
         taught = (c for c, own in support.items() if not any(is_left_to_seams(self.model, c, shot) for shot in own))
         covered = {*taught, *self.model.settings.species}
@@ -166,7 +166,9 @@ class State:
         contents = self.store.contents(row.id)
         shots, point = self.store.shots(contents.shots), self.store.operating_point(contents.operating_point)
         support, own_basis = support_of(shots), self._basis(shots)
-        chosen = point.threshold(Head(self.scorer, support), own_basis) if point.calibration or point.manual else None
+        chosen = (
+            point.threshold(Enrolment(self.scorer, support), own_basis) if point.calibration or point.manual else None
+        )
         assessor = Assessor(
             self.scorer,
             support,

@@ -15,7 +15,7 @@ from fewpad.detector.embedding import Embedding, embed
 from fewpad.detector.model import Model
 from fewpad.errors import DataError, SupportError, SupportWarning
 from fewpad.imaging.decode import ImageSource, name_of, read_source
-from fewpad.imaging.sources import is_collection
+from fewpad.inputs.sources import is_collection
 from fewpad.progress import tracked
 from fewpad.registry.twins import photo_key
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from fewpad.classes import SPECIMEN
 from fewpad.data.folders import subfolders
 from fewpad.detector.embedding import Embedding, embed
-from fewpad.detector.features import FRAMED, kind_of
+from fewpad.detector.features import FRAMED, framing_of
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
 from fewpad.imaging.decode import Source, read_source
@@ -64,7 +64,7 @@ def moved(old: Model, new: Model, held: Sequence[StoredShot], classes: Classes, 
             changes += [f"has {shot.name} as {twin.label}, not {label}"] if twin.label != label else []
         embedded[label].append(shot if subject is None else replace(shot, subject=str(subject)))
     shots, remarks, _ = vetted(new, embedded, force=force)
-    before, after = (counted(kind_of(s.features) for s in own if s.label != SPECIMEN) for own in (held, shots))
+    before, after = (counted(framing_of(s.features) for s in own if s.label != SPECIMEN) for own in (held, shots))
     if before != after and len(held) == len(shots):
         changes.append(f"has {_listed(before)} photos, not {_listed(after)}")
     return Moved([replace(s, subject=s.subject or subjects.get(s.digest)) for s in shots], remarks, changes)

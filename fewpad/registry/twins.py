@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.detector.features import TEXTURE, Features
 from fewpad.detector.model import Model
-from fewpad.imaging.geometry import Floats
 
 SAME_FILE = 0.02  # in deviations: embedded on another machine, or by another release
 

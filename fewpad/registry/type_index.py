@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from fewpad.detector.vector_index import VectorIndex
-from fewpad.imaging.geometry import Floats
+from fewpad.arrays import Floats
 from fewpad.registry.backends import AMONG
 from fewpad.registry.store import Store
+from fewpad.runtime.vector_index import VectorIndex
 
 MAX_EXACT = 250  # countries
 SHORTLIST = 48  # vectors for each way up, whose countries are then compared exactly

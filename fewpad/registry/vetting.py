@@ -8,8 +8,8 @@ from fewpad.classes import BONA_FIDE, COMPOSITE, SPECIMEN, is_attack
 from fewpad.detector.composite.check import CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import LAYOUT, Features, Support, kind_of
-from fewpad.detector.head import Head
+from fewpad.detector.enrolment import Enrolment
+from fewpad.detector.features import LAYOUT, Features, Support, framing_of
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
 from fewpad.registry.shots import StoredShot, by_class, support_of
@@ -42,7 +42,7 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
     }
     shots, remarks = usable_shots({c: [*known.get(c, []), *embedded.get(c, [])] for c in sorted({*known, *embedded})})
     support = {label: [shot.features for shot in own] for label, own in shots.items()}
-    design, head, found = Design(model, support), Head(model, support), swaps(model, support)
+    design, head, found = Design(model, support), Enrolment(model, support), swaps(model, support)
     if not force and (certain := [swap.sentence for swap in found.values() if swap.is_certain]):
         raise SupportError(f"{certain[0]} If the classes are right, register with force=True (--force).")
     greys = [shots[BONA_FIDE][place] for place in grey_copies(model, support, design, support_of(held))]
@@ -104,10 +104,10 @@ class _Judge:
     """A country that is registered from these shots alone, as its bona fide ones."""
 
     def __init__(self, model: Model, shots: Sequence[Features]) -> None:
-        self._head, self.design = Head(model, {BONA_FIDE: shots}), Design(model, {BONA_FIDE: shots})
+        self._head, self.design = Enrolment(model, {BONA_FIDE: shots}), Design(model, {BONA_FIDE: shots})
 
     def refuses_most(self, shots: Sequence[Features]) -> bool:
-        refused = sum(self._head.evidence(shot) < -self._head.margins[kind_of(shot)] for shot in shots)
+        refused = sum(self._head.evidence(shot) < -self._head.margins[framing_of(shot)] for shot in shots)
         return 2 * refused > len(shots)
 
 

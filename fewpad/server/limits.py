@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from fewpad.errors import ImageTooLargeError
 from fewpad.imaging.decode import format_and_size
-from fewpad.parallel import usable_cores, worker_pool
+from fewpad.runtime.parallel import usable_cores, worker_pool
 from fewpad.server.uploads import JSON, Photo, media_type, photos_in
 
 Result = TypeVar("Result")

@@ -8,14 +8,15 @@ from typing import Self
 import cv2
 import numpy as np
 
+from fewpad.arrays import Floats, Pixels
 from fewpad.classes import BONA_FIDE, COMPOSITE
 from fewpad.decision import Policy
 from fewpad.detector.composite.networks import REGIONS, CompositeNetworks
 from fewpad.detector.design import Design
 from fewpad.detector.features import LAYOUT, Features, Support
 from fewpad.detector.model import Model
-from fewpad.detector.vector_index import VectorIndex
-from fewpad.imaging.geometry import UNIT_SQUARE, Floats, Pixels
+from fewpad.imaging.geometry import UNIT_SQUARE
+from fewpad.runtime.vector_index import VectorIndex
 
 SEAMS = "seam_log_odds"  # the measure that the gate and the veto read
 MAX_JUDGED_SHOTS = 8  # of a class, the latest: each costs as much as a photo when a country is first used

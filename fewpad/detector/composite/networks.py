@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from fewpad.detector.runtime import load_graph
-from fewpad.imaging.geometry import Floats, Pixels
+from fewpad.arrays import Floats, Pixels
+from fewpad.runtime.networks import load_graph
 
 REGIONS = "regions"  # the feature: a grid of the card as it lies, channels first
 REGIONS_FILE, SEAMS_FILE = COMPOSITE_FILES = ("regions.onnx", "seams.onnx")

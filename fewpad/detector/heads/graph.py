@@ -5,15 +5,15 @@ from statistics import fmean
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.decision.assessment import TYPICAL_EVIDENCE
-from fewpad.detector.features import ENCODED, Features, Support, kind_of
+from fewpad.detector.features import ENCODED, Features, Support, framing_of
 from fewpad.detector.model import HEAD_FILE, STAND_IN, Model
 from fewpad.detector.parts import StandIn
-from fewpad.detector.runtime import load_graph
 from fewpad.detector.settings import GraphSettings
-from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
+from fewpad.runtime.networks import load_graph
 
 NETWORK = "network"
 
@@ -21,7 +21,7 @@ NETWORK = "network"
 class GraphHead:
     """Even odds lie at the threshold."""
 
-    kind_of = staticmethod(kind_of)
+    framing_of = staticmethod(framing_of)
 
     def __init__(self, model: Model, settings: GraphSettings, support: Support) -> None:
         self._network, self._deviation = load_graph(model.graphs[HEAD_FILE]), settings.deviation
@@ -33,7 +33,7 @@ class GraphHead:
             if label != SPECIMEN
         }
 
-    def margin(self, kind: Kind) -> tuple[float, str]:
+    def margin(self, kind: Framing) -> tuple[float, str]:
         return TYPICAL_EVIDENCE, "even odds under the model's trained head"
 
     def shares(self, features: Features) -> dict[str, float]:

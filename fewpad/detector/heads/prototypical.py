@@ -8,17 +8,17 @@ from statistics import fmean
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE, SPECIMEN
 from fewpad.detector.adaptation import HeadWeights, adapted, capped, nearest_odds
-from fewpad.detector.features import TEXTURE, TILE_ODDS, TILES, Features, Support, kind_of
+from fewpad.detector.features import TEXTURE, TILE_ODDS, TILES, Features, Support, framing_of
 from fewpad.detector.model import Model
 from fewpad.detector.parts import Prior, unit, worst_third
 from fewpad.detector.settings import PrototypicalSettings, Shots
-from fewpad.detector.vector_index import VectorIndex
-from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
+from fewpad.runtime.vector_index import VectorIndex
 
-PATCH: Kind = "patch"
+PATCH: Framing = "patch"
 SHOTS = "shots"
 
 
@@ -52,7 +52,7 @@ class Space:
         return np.array(readings, np.float32).T, np.hstack(embeddings)
 
 
-class Enrolment:
+class ShotIndex:
     """A country's shots of one sort, whole photos or patches. Its index holds the shots, then the prototypes.
 
     Shots of prints say nothing about screens, and blur what shots of screens say. So a photo is compared with the
@@ -83,7 +83,7 @@ class Enrolment:
             sides = np.array([is_real[group], is_real[group] - 1])
             self._index.add((sides * head.shot_weights).astype(np.float32) @ embeddings[group])
 
-    def margin(self, kind: Kind, shots: Shots) -> float:
+    def margin(self, kind: Framing, shots: Shots) -> float:
         margins = self._branch.margins.get(kind) or self._branch.margins[PATCH]  # a model of patches reads all as such
         # One shot cannot show that a design reads low throughout, but its like must not be refused.
         lone = sum(self._cues(self._readings[self._is_real.argmax()]).values()) if self.real == 1 else 0
@@ -124,15 +124,15 @@ class Enrolment:
 class PrototypicalHead:
     def __init__(self, model: Model, settings: PrototypicalSettings, support: Support) -> None:
         self._model, self._settings, self._support = model, settings, support
-        self._enrolments: dict[bool, Enrolment] = {}
+        self._enrolments: dict[bool, ShotIndex] = {}
 
-    def kind_of(self, features: Features) -> Kind:
-        return kind_of(features) if self._model.reads_whole(features) else PATCH
+    def framing_of(self, features: Features) -> Framing:
+        return framing_of(features) if self._model.reads_whole(features) else PATCH
 
     def shares(self, features: Features) -> dict[str, float]:
         return self._enrolment(self._model.reads_whole(features)).shares(features)
 
-    def margin(self, kind: Kind) -> tuple[float, str]:
+    def margin(self, kind: Framing) -> tuple[float, str]:
         own = self._enrolment(kind != PATCH and self._settings.photo is not None)
         if not own.real:
             return own.margin(kind, "none"), "the model's prior alone, since no bona fide photo is registered"
@@ -149,12 +149,12 @@ class PrototypicalHead:
                 evidence[label].append(own)
         return {label: fmean(values) for label, values in evidence.items()}
 
-    def _enrolment(self, is_photo: bool) -> Enrolment:
+    def _enrolment(self, is_photo: bool) -> ShotIndex:
         if is_photo not in self._enrolments:
             shots = {
                 label: [shot for shot in own if self._model.reads_whole(shot) == is_photo]
                 for label, own in self._support.items()
                 if label != SPECIMEN
             }
-            self._enrolments[is_photo] = Enrolment(self._model, self._settings, is_photo, shots)
+            self._enrolments[is_photo] = ShotIndex(self._model, self._settings, is_photo, shots)
         return self._enrolments[is_photo]

@@ -6,15 +6,15 @@ from statistics import fmean
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
-from fewpad.detector.features import CONTEXT, TILE_ODDS, TILES, Features, Support, kind_of
+from fewpad.detector.features import CONTEXT, TILE_ODDS, TILES, Features, Support, framing_of
 from fewpad.detector.model import Model
 from fewpad.detector.parts import Prior, unit, worst_third
 from fewpad.detector.settings import ShrinkageLdaSettings
-from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
 
-PATCH: Kind = "patch"
+PATCH: Framing = "patch"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class ShrinkageLdaHead:
             if values or cue.level_shots:
                 self._levels[name] = sum(values) / (len(values) + cue.level_shots)
         self._shots = {
-            label: [(self.kind_of(s), sum(self._shares(self._shot_readings(s, label)).values())) for s in shots]
+            label: [(self.framing_of(s), sum(self._shares(self._shot_readings(s, label)).values())) for s in shots]
             for label, shots in support.items()
             if label != SPECIMEN
         }
@@ -71,8 +71,8 @@ class ShrinkageLdaHead:
         """What each cue adds to the evidence."""
         return self._shares(self._readings(features))
 
-    def kind_of(self, features: Features) -> Kind:
-        return kind_of(features) if self._is_photo(features) else PATCH
+    def framing_of(self, features: Features) -> Framing:
+        return framing_of(features) if self._is_photo(features) else PATCH
 
     def _is_photo(self, features: Features) -> bool:
         return CONTEXT in features and self._settings.photo_scale is not None
@@ -105,7 +105,7 @@ class ShrinkageLdaHead:
         norm = math.hypot(*weights.values())
         return {name: weight * (readings[name] - self._levels[name]) / norm for name, weight in weights.items()}
 
-    def margin(self, kind: Kind) -> tuple[float, str]:
+    def margin(self, kind: Framing) -> tuple[float, str]:
         """How far below 0 this kind of photo is accepted, and why. A class's shots of that kind count, or else all."""
         rules = self._settings
         if not self._shots.get(BONA_FIDE):

@@ -14,7 +14,7 @@ from fewpad.detector.model import Model
 from fewpad.errors import DataError
 from fewpad.imaging.views import Card
 from fewpad.learning.encoders.base import BaseEncoder, Views
-from fewpad.parallel import together
+from fewpad.runtime.parallel import together
 
 
 class PresetEncoder(BaseEncoder):

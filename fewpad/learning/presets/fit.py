@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fewpad.data.collection import read_collection, without
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto
-from fewpad.data.provenance import Provenance
 from fewpad.detector.model import Model
 from fewpad.errors import DataError
 from fewpad.learning.presets.model_card import OWN_TERMS, model_card
@@ -48,6 +48,6 @@ def fit_photos(
     model = model if standalone else with_shipped_parts(model)
     model = replace(model, card=model_card(model, OWN_TERMS))
     out.mkdir(exist_ok=True)
-    Provenance(photos).write(out)
+    FittedPhotos(photos).write(out)
     model.save(out)
     return model

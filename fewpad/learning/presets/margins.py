@@ -9,23 +9,23 @@ from typing import get_args
 import numpy as np
 import torch
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
 from fewpad.data.episodes import EpisodeSampler
 from fewpad.data.photos import LabelledPhoto, by_country
 from fewpad.detector.settings import Shots
 from fewpad.errors import DataError
-from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import KINDS, Kind
+from fewpad.imaging.quality import FRAMINGS, Framing
 from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.training.batches import EpisodeDataset
 
 Rows = Mapping[LabelledPhoto, Floats]  # a row for each take of the photo
-Margins = dict[Kind, dict[Shots, float]]
+Margins = dict[Framing, dict[Shots, float]]
 
 MARGIN_EPISODES, MARGIN_SHOTS = 12, 4
 MARGINS = np.linspace(0.5, 4.5, 201)  # the candidates, in deviations
 UNFITTED_MARGINS: Margins = {  # about the presets' own
-    kind: dict.fromkeys(get_args(Shots), margin) for kind, margin in zip(KINDS, (2.0, 1.5, 1.0), strict=True)
+    kind: dict.fromkeys(get_args(Shots), margin) for kind, margin in zip(FRAMINGS, (2.0, 1.5, 1.0), strict=True)
 }
 MIN_DOMAINS, MIN_PHOTOS = 5, 8  # with fewer, or fewer bona fide photos in each, a margin moves only part of the way
 MIN_DEVIATION = 0.75  # in log-odds. A few photos can be very alike by chance
@@ -38,14 +38,14 @@ SOFTNESS = 0.15  # deviations. Errors are counted softly, so that a margin betwe
 def fit_margins(
     head: AdaptivePrototypical,
     rows: Rows,
-    kinds: Mapping[LabelledPhoto, Kind],
+    kinds: Mapping[LabelledPhoto, Framing],
     start: Margins,
     simulated: Sequence[str] = (),
     deviation: float | None = None,
 ) -> tuple[float, Margins]:
     """The deviation, and `start` as the photos move it. `simulated` domains count only with their bona fide photos."""
-    worth: dict[Kind, float] = defaultdict(float)
-    odds: dict[tuple[Kind, Shots], tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
+    worth: dict[Framing, float] = defaultdict(float)
+    odds: dict[tuple[Framing, Shots], tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
     for photos in usable_domains(rows, MARGIN_SHOTS, 1) or usable_domains(rows, 1, 1):
         kind, is_real = mode(kinds[photo] for photo in photos), photos[0].country not in simulated
         worth[kind] += min(1, sum(photo.label == BONA_FIDE for photo in photos) / MIN_PHOTOS) / MIN_DOMAINS

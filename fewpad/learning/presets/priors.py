@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
 from fewpad.detector.parts import Prior, halved_precision, unit
-from fewpad.imaging.geometry import Floats
 from fewpad.learning.presets.samples import Sample, moves_of
 
 SHRINKAGE = 0.5  # of the covariance towards its diagonal, for the direction

@@ -1,10 +1,10 @@
 """What `default` and `fast` look at: everything about them that is not learned."""
 
-from fewpad.detector.backbones import MOBILENET, SIGLIP
 from fewpad.detector.features import TEXTURE, TILES
 from fewpad.detector.settings import Section
 from fewpad.detector.views import AliasedView, FrozenView, JigsawView, LayoutView, TileView
 from fewpad.imaging.views import TileSet
+from fewpad.runtime.backbones import MOBILENET, SIGLIP
 
 
 class Recipe(Section):

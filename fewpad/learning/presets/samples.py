@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
 from fewpad.data.camera_chain import grainy, recaptured, relit, retaken
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides
@@ -15,7 +16,6 @@ from fewpad.data.reading import PhotoReader, warn_of_missing_cards
 from fewpad.detector.features import FRAMED, TEXTURE, TILE_BOXES, TILES, Features
 from fewpad.detector.views import FrozenView
 from fewpad.errors import DataError
-from fewpad.imaging.geometry import Floats
 from fewpad.imaging.views import Card
 from fewpad.progress import tracked
 

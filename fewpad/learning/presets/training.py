@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto, counts_of
 from fewpad.detector.adaptation import HeadWeights
@@ -19,8 +20,7 @@ from fewpad.detector.model import Model, arrays_of
 from fewpad.detector.parts import Prior, TileNetwork
 from fewpad.detector.settings import Branch, PrototypicalSettings, Settings
 from fewpad.errors import DataError
-from fewpad.imaging.geometry import Floats
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
 from fewpad.learning.encoders.preset import rows_of
 from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.presets.episodes import train_head
@@ -115,7 +115,7 @@ def _fit_branch(
     head = AdaptivePrototypical({"own": Space(priors).widths}, MAX_GAIN)
     simulated = sorted({sample.domain for sample in samples if sample.is_simulated})
     train_head(head, {photo: own for photo, own in rows.items() if photo.country not in simulated})
-    kinds: dict[LabelledPhoto, Kind] = {
+    kinds: dict[LabelledPhoto, Framing] = {
         replace(s.photo, label=s.label): PATCH if is_patch else "frame" if FRAMED in s.features else "crop"
         for s in samples
     }

@@ -10,7 +10,7 @@ from fewpad.detector.adaptation import HeadWeights
 from fewpad.detector.heads.prototypical import PATCH, Space
 from fewpad.detector.model import Model, arrays_of
 from fewpad.detector.settings import PrototypicalSettings
-from fewpad.imaging.quality import Kind
+from fewpad.imaging.quality import Framing
 from fewpad.learning.encoders.preset import PresetEncoder
 from fewpad.learning.heads.adaptive import AdaptivePrototypical
 from fewpad.learning.presets.margins import fit_margins
@@ -42,13 +42,13 @@ def retrained(model: "FewShotModel", photos: Sequence[LabelledPhoto]) -> Model:
     for name in model.head.widths:
         weights[f"head.{name}"] = model.head.learned(name)
         own = {photo: row for photo, row in rows.items() if model.head.branch_of(row.shape[1]) == name}
-        kinds: dict[LabelledPhoto, Kind] = {
+        kinds: dict[LabelledPhoto, Framing] = {
             photo: PATCH if name == PATCH else "crop" if PhotoReader(photo).card.is_crop else "frame" for photo in own
         }
         branch = getattr(settings, name)
         _, margins = fit_margins(model.head, own, kinds, branch.margins, deviation=branch.deviation)
         settings = settings.model_copy(update={name: branch.model_copy(update={"margins": margins})})
-    changes = {"head": settings, "fitted_on": model.provenance.plus(photos).fitted_on}
+    changes = {"head": settings, "fitted_on": model.fitted_photos.plus(photos).fitted_on}
     new = replace(old, settings=old.settings.model_copy(update=changes), arrays=old.arrays | arrays_of(weights))
     training = f"Its priors are those of the model {old.fingerprint}, whose head was then trained on."
     return replace(new, card=model_card(new, old.card.partition(TERMS_HEADING)[2].strip(), training))

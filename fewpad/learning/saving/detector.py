@@ -45,7 +45,7 @@ def detector_of(model: "FewShotModel", photos: Sequence[LabelledPhoto]) -> Model
     )
     settings = Settings(
         name=name,
-        fitted_on=model.provenance.plus(photos).fitted_on,
+        fitted_on=model.fitted_photos.plus(photos).fitted_on,
         species=species,
         views=(EncodedView(view=encoder.view),),
         head=head,

@@ -62,7 +62,7 @@ class NetworkRecord(Record):
     @classmethod
     def of(cls, model: "FewShotModel") -> "NetworkRecord":
         encoder, head = PartRecord.of(model.encoder, "encoders"), PartRecord.of(model.head, "heads")
-        return cls(encoder=encoder, head=head, fitted_on=model.provenance.fitted_on, progress=model.progress)
+        return cls(encoder=encoder, head=head, fitted_on=model.fitted_photos.fitted_on, progress=model.progress)
 
     @classmethod
     def in_folder(cls, folder: Path) -> "NetworkRecord":
@@ -97,7 +97,7 @@ def write_network(model: "FewShotModel", folder: Path) -> None:
         shutil.rmtree(folder / MERGED_FOLDER, ignore_errors=True)
     with drafted(folder / WEIGHTS_FILE) as draft:
         save_file(model.learned(), draft)
-    model.provenance.write(folder)
+    model.fitted_photos.write(folder)
     record.write(folder / NETWORK_FILE)
 
 

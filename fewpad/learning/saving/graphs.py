@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewpad.detector.sessions import Network
 from fewpad.errors import ModelError
 from fewpad.learning.heads import Head, log_odds
+from fewpad.runtime.sessions import Network
 
 TOLERANCE = 1e-2  # as a share of the largest output
 

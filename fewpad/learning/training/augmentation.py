@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from fewpad.imaging.geometry import Pixels, size_of
+from fewpad.arrays import Pixels
+from fewpad.imaging.geometry import size_of
 from fewpad.learning.config import AugmentationConfig
 
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides, in_class_order, thinned
 from fewpad.data.splits import split_subjects
 from fewpad.errors import DataError
 from fewpad.evaluation.metrics import eer
-from fewpad.imaging.geometry import Floats
 
 if TYPE_CHECKING:
     from fewpad.learning.model import FewShotModel

@@ -5,7 +5,7 @@ import hashlib
 from pydantic import BaseModel, ConfigDict, Field
 
 
-class Backbone(BaseModel):
+class PinnedBackbone(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     architecture: str  # timm's name for it
@@ -17,7 +17,7 @@ class Backbone(BaseModel):
     prefix: str = ""  # of the network's weights within the file
     is_int8: bool = False  # its matrix products, which are nearly all of a transformer's work
 
-    def first(self, stages: int) -> "Backbone":
+    def first(self, stages: int) -> "PinnedBackbone":
         return self.model_copy(update={"stages": stages})
 
     @property
@@ -29,7 +29,7 @@ class Backbone(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
 
-EFFICIENTNET = Backbone(
+EFFICIENTNET = PinnedBackbone(
     architecture="tf_efficientnetv2_b0",
     stages=6,
     repository="timm/tf_efficientnetv2_b0.in1k",
@@ -37,7 +37,7 @@ EFFICIENTNET = Backbone(
     file="model.safetensors",
     sha256="e134f5fc07f28cff44a0601a13d79d2eff6304fa7ed7d64332984e227c2785b3",
 )
-MOBILENET = Backbone(
+MOBILENET = PinnedBackbone(
     architecture="mobilenetv3_large_100",
     stages=6,
     repository="timm/mobilenetv3_large_100.ra_in1k",
@@ -45,7 +45,7 @@ MOBILENET = Backbone(
     file="model.safetensors",
     sha256="f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
 )
-SIGLIP = Backbone(
+SIGLIP = PinnedBackbone(
     architecture="vit_base_patch16_siglip_224",
     stages=12,
     repository="timm/ViT-B-16-SigLIP",

@@ -15,20 +15,20 @@ DIGITS = 12  # of each file's SHA-256
 
 
 @dataclass(frozen=True)
-class Provenance:
+class FittedPhotos:
     photos: Sequence[LabelledPhoto] = ()  # of this process
     earlier_counts: Mapping[str, dict[str, int]] = field(default_factory=dict)
     earlier_digests: frozenset[str] = frozenset()
 
     @classmethod
-    def read(cls, folder: Path, fitted_on: Mapping[str, dict[str, int]]) -> "Provenance":
+    def read(cls, folder: Path, fitted_on: Mapping[str, dict[str, int]]) -> "FittedPhotos":
         record = folder / FILE_NAME
         return cls((), fitted_on, frozenset(record.read_text(encoding="ascii").split() if record.exists() else ()))
 
     def write(self, folder: Path) -> None:
         (folder / FILE_NAME).write_text("".join(f"{digest}\n" for digest in sorted(self._digests)), encoding="ascii")
 
-    def plus(self, photos: Iterable[LabelledPhoto]) -> "Provenance":
+    def plus(self, photos: Iterable[LabelledPhoto]) -> "FittedPhotos":
         return replace(self, photos=list(dict.fromkeys([*self.photos, *photos])))
 
     @property

@@ -8,12 +8,12 @@ from itertools import islice
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence, JpegImagePlugin
 
+from fewpad.arrays import Pixels
 from fewpad.errors import ImageError
-from fewpad.imaging.colour import CodePoints, in_srgb, profile_transform
-from fewpad.imaging.geometry import Pixels
-from fewpad.imaging.jpeg import whole_jpeg
-from fewpad.imaging.limits import check_size
-from fewpad.imaging.orientation import exif_orientation, upright
+from fewpad.inputs.colour import CodePoints, in_srgb, profile_transform
+from fewpad.inputs.jpeg import whole_jpeg
+from fewpad.inputs.limits import check_size
+from fewpad.inputs.orientation import exif_orientation, upright
 
 PILLOW_FORMATS = ("Jpeg", "Png", "Tiff", "WebP", "Bmp", "Avif")
 HEIF_START = re.compile(rb"....ftyp(hei[cxms]|mif1|avif)", re.DOTALL)

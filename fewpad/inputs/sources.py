@@ -16,16 +16,16 @@ from urllib.parse import unquote_to_bytes
 
 from PIL import Image
 
+from fewpad.arrays import Pixels
 from fewpad.errors import MAX_QUOTED, FewpadError, ImageError, ImageTooLargeError, MissingExtraError, shortened
-from fewpad.imaging.arrays import array_pixels, is_array
-from fewpad.imaging.geometry import Pixels
-from fewpad.imaging.limits import MAX_BYTES, check_length
-from fewpad.imaging.stills import still_pixels
+from fewpad.inputs.arrays import array_pixels, is_array
+from fewpad.inputs.limits import MAX_BYTES, check_length
+from fewpad.inputs.stills import still_pixels
 
 DATA_URL = re.compile(r"\s*data:[^,]{0,200},", re.IGNORECASE)
 WEB_ADDRESS = re.compile(r"(\w{2,10}:/+)(?:[^/]*@)?([^?#]*)")  # without the parts that hold secrets
 BASE64 = re.compile(r"[\w+/=\s-]+")
-KINDS = "a path, bytes, a data URL, a binary file, a Pillow image, an array or a tensor"
+SOURCE_TYPES = "a path, bytes, a data URL, a binary file, a Pillow image, an array or a tensor"
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ def _content(source: Any) -> bytes | Pixels:
     if is_array(source) and not hasattr(source, "columns"):
         return array_pixels(source)
     several = "; for several, use check_many or check_frames" if isinstance(source, Iterable) else ""
-    raise ImageError(f"a {type(source).__name__} is no image; give {KINDS}{several}")
+    raise ImageError(f"a {type(source).__name__} is no image; give {SOURCE_TYPES}{several}")
 
 
 def _url_content(header: str, data: bytes) -> bytes:

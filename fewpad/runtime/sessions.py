@@ -13,10 +13,10 @@ from weakref import WeakSet
 import numpy as np
 from numpy.typing import NDArray
 
+from fewpad.arrays import Floats
 from fewpad.errors import ModelError
-from fewpad.forking import delaying_forks, in_forked_child
-from fewpad.imaging.geometry import Floats
-from fewpad.parallel import is_worker, usable_cores
+from fewpad.runtime.forking import delaying_forks, in_forked_child
+from fewpad.runtime.parallel import is_worker, usable_cores
 
 # Read when the library loads. Without it ONNX Runtime reports its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

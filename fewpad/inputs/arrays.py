@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fewpad.arrays import Pixels
 from fewpad.errors import ImageError
-from fewpad.imaging.colour import in_srgb
-from fewpad.imaging.geometry import Pixels
-from fewpad.imaging.limits import check_size
+from fewpad.inputs.colour import in_srgb
+from fewpad.inputs.limits import check_size
 
 CHANNELS = (1, 3, 4)
 PROTOCOLS = ("__array__", "__array_interface__", "__dlpack__")

@@ -15,7 +15,7 @@ from weakref import WeakSet
 
 from threadpoolctl import ThreadpoolController
 
-from fewpad.forking import delaying_forks, delegated, in_forked_child
+from fewpad.runtime.forking import delaying_forks, delegated, in_forked_child
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -9,11 +9,11 @@ from typing import Any
 
 from PIL import Image
 
+from fewpad.arrays import Pixels
 from fewpad.errors import ImageError, ImageTooLargeError
-from fewpad.imaging.geometry import Pixels
-from fewpad.imaging.limits import check_length
-from fewpad.imaging.orientation import matrix_orientation
-from fewpad.imaging.stills import open_still, still_pixels
+from fewpad.inputs.limits import check_length
+from fewpad.inputs.orientation import matrix_orientation
+from fewpad.inputs.stills import open_still, still_pixels
 
 MAX_PDF_BYTES, MAX_PDF_SECONDS = 100_000_000, 5
 TOO_COSTLY = f"the PDF is damaged, or reading it takes more than the limit of 1 GB or {MAX_PDF_SECONDS} s"

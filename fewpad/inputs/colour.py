@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageCms, ImageFilter
 
+from fewpad.arrays import Floats
 from fewpad.errors import ImageError
-from fewpad.imaging.geometry import Floats
 
 CodePoints = tuple[int, int]  # primaries and transfer function
 

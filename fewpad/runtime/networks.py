@@ -8,13 +8,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from fewpad.detector.backbones import Backbone
-from fewpad.detector.sessions import Network
-from fewpad.detector.weights import blueprint_of
+from fewpad.arrays import Floats, Pixels
 from fewpad.errors import ModelError
-from fewpad.forking import delaying_forks
-from fewpad.imaging.geometry import Floats, Pixels
 from fewpad.locations import cache_folder
+from fewpad.runtime.backbones import PinnedBackbone
+from fewpad.runtime.forking import delaying_forks
+from fewpad.runtime.sessions import Network
+from fewpad.runtime.weights import blueprint_of
 
 NETWORK_FOLDER = "networks"
 
@@ -28,7 +28,7 @@ def load_graph(graph: bytes) -> Network:
         return _network(graph)
 
 
-def load_backbone(backbone: Backbone) -> Callable[[Pixels], list[Floats]]:
+def load_backbone(backbone: PinnedBackbone) -> Callable[[Pixels], list[Floats]]:
     """From a batch of RGB bytes, channels last, to the output of each stage.
 
     A transformer takes one image of 224 px. After its last block it adds its pooled output.
@@ -47,13 +47,13 @@ _network = lru_cache(maxsize=12)(Network)
 
 
 @cache
-def _backbone(backbone: Backbone) -> Network:
+def _backbone(backbone: PinnedBackbone) -> Network:
     path = exported(backbone)
     return Network(path) if path.suffix == ".onnx" else Network(blueprint_of(backbone).graph(backbone.stages), path)
 
 
 @delaying_forks()
-def exported(backbone: Backbone) -> Path:
+def exported(backbone: PinnedBackbone) -> Path:
     """The file with its weights, which all depths of a backbone share."""
     blueprint, own = blueprint_of(backbone), cache_folder() / NETWORK_FOLDER
     folders = (*_packs, own)

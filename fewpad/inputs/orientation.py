@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 from PIL import ExifTags, Image
 
-from fewpad.imaging.geometry import Pixels
+from fewpad.arrays import Pixels
 
 TURNS: dict[int, Callable[[Pixels], Any]] = {
     2: lambda pixels: cv2.flip(pixels, 1),

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from fewpad.arrays import Pixels
 from fewpad.errors import ImageError, ImageTooLargeError
 from fewpad.extras import require
-from fewpad.imaging.colour import colour_table
-from fewpad.imaging.geometry import Pixels, resized
-from fewpad.imaging.limits import check_length, check_size
-from fewpad.imaging.orientation import matrix_orientation, upright
-from fewpad.imaging.stills import HEIF_START, SEQUENCE_START
-from fewpad.parallel import is_worker, usable_cores
+from fewpad.inputs.colour import colour_table
+from fewpad.inputs.limits import check_length, check_size
+from fewpad.inputs.orientation import matrix_orientation, upright
+from fewpad.inputs.stills import HEIF_START, SEQUENCE_START
+from fewpad.runtime.parallel import is_worker, usable_cores
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -137,7 +137,7 @@ def _as_shown(frame: "VideoFrame", pixel_aspect: float) -> Pixels:
         pixels = np.asarray(Image.fromarray(pixels).filter(table))
     if pixel_aspect != 1:
         check_size(*(size := (round(frame.width * pixel_aspect), frame.height)), MAX_FRAME_PIXELS)
-        pixels = resized(pixels, size)
+        pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC), np.uint8)
     matrix = frame.side_data.get("DISPLAYMATRIX")
     a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
     return upright(pixels, matrix_orientation(a, b, c, d))

@@ -6,7 +6,7 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from fewpad.imaging.geometry import Pixels
+from fewpad.arrays import Pixels
 
 LOSSES = re.compile("premature end of data segment|bad (Huffman|arithmetic) code|instead of RST")  # libjpeg's words
 MARKER = re.compile(rb"\xff[^\x00\xd0-\xd8\xff]")

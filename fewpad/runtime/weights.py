@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from fewpad.detector.backbones import Backbone
+from fewpad.arrays import Floats
 from fewpad.errors import ModelError
 from fewpad.files import drafted
-from fewpad.imaging.geometry import Floats
+from fewpad.runtime.backbones import PinnedBackbone
 
 GRAPH_FOLDER = Path(__file__).parent.parent / "presets" / "backbones"
 Arrays = list[NDArray[Any]]
@@ -49,7 +49,7 @@ OPERATIONS: dict[str, Callable[..., Arrays]] = {
 class Blueprint(BaseModel):
     """How to make the weights file that a shipped graph refers to. `experiments.backbone_graphs` writes both."""
 
-    backbone: Backbone
+    backbone: PinnedBackbone
     tail_start: int  # what lies before it in the pinned file is not needed, such as SigLIP's text tower
     tail_size: int
     tail_sha256: str
@@ -110,7 +110,7 @@ class Blueprint(BaseModel):
         return hashlib.file_digest(file, "sha256").hexdigest() == self.tail_sha256
 
 
-def blueprint_of(backbone: Backbone) -> Blueprint:
+def blueprint_of(backbone: PinnedBackbone) -> Blueprint:
     if (path := GRAPH_FOLDER / f"{backbone.architecture}.json") in GRAPH_FOLDER.iterdir():
         blueprint = _blueprint_in(path)
         if backbone.stages <= blueprint.backbone.stages and backbone == blueprint.backbone.first(backbone.stages):

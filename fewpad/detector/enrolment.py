@@ -9,7 +9,7 @@ from fewpad.detector.heads.graph import GraphHead
 from fewpad.detector.heads.prototypical import PrototypicalHead
 from fewpad.detector.heads.shrinkage_lda import ShrinkageLdaHead
 from fewpad.detector.model import Model
-from fewpad.imaging.quality import KINDS, Kind
+from fewpad.imaging.quality import FRAMINGS, Framing
 
 HEADS = {"prototypical": PrototypicalHead, "graph": GraphHead, "shrinkage_lda": ShrinkageLdaHead}
 
@@ -19,7 +19,7 @@ def is_left_to_seams(model: Model, label: str, shot: Features) -> bool:
     return label == COMPOSITE and REGIONS in shot and COMPOSITE not in model.settings.species
 
 
-class Head:
+class Enrolment:
     """`expected` is the evidence that new photos of each class are expected to have.
 
     `margins` says how far below 0 each kind of photo is accepted, and `kind` is the shots' commonest.
@@ -28,9 +28,9 @@ class Head:
     def __init__(self, model: Model, support: Support) -> None:
         support = {c: own for c, own in support.items() if not any(is_left_to_seams(model, c, shot) for shot in own)}
         self._head = HEADS[model.settings.head.kind](model, model.settings.head, support)
-        counts = Counter(map(self._head.kind_of, support.get(BONA_FIDE, [])))
-        self.kind: Kind = max(KINDS, key=counts.__getitem__)
-        self.margins: dict[Kind, float] = {kind: self._head.margin(kind)[0] for kind in KINDS}
+        counts = Counter(map(self._head.framing_of, support.get(BONA_FIDE, [])))
+        self.kind: Framing = max(FRAMINGS, key=counts.__getitem__)
+        self.margins: dict[Framing, float] = {kind: self._head.margin(kind)[0] for kind in FRAMINGS}
         self.threshold_source: str = self._head.margin(self.kind)[1]
         self.expected: dict[str, float] = self._head.expected
 

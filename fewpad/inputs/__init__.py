@@ -1,0 +1,1 @@
+"""From an upload to pixels: stills, PDFs, clips and arrays. `fewpad.imaging.decode` chooses among them."""

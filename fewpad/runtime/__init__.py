@@ -1,0 +1,1 @@
+"""What runs the networks: ONNX sessions, pinned weights, threads, forks and FAISS."""
