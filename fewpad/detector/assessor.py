@@ -37,13 +37,13 @@ class Assessor:
     ) -> None:
         self.name, self.version, self.support, self.review_band = name, version, support, review_band
         self.policy, self.head, self.design = model.policy, Enrolment(model, support), Design(model, support)
-        self._species, self._usual, self.kind = SpeciesIndex(model, support), _usual(support), self.head.kind
+        self._species, self._usual, self.framing = SpeciesIndex(model, support), _usual(support), self.head.framing
         self._composite = CompositeCheck.of(model, support, self.design)
         self.thresholds = {kind: score_of(-margin) for kind, margin in self.head.margins.items()}
         head = model.settings.head
         self._leeways: dict[Framing, float] = {"frame": head.frame_leeway} if head.kind == "prototypical" else {}
         if threshold is not None:
-            measured = measured_kinds or [self.kind]
+            measured = measured_kinds or [self.framing]
             self._leeways = {kind: leeway for kind, leeway in self._leeways.items() if kind not in measured}
             self.thresholds = {k: threshold if k in measured else max(threshold, t) for k, t in self.thresholds.items()}
 

@@ -22,16 +22,16 @@ def is_left_to_seams(model: Model, label: str, shot: Features) -> bool:
 class Enrolment:
     """`expected` is the evidence that new photos of each class are expected to have.
 
-    `margins` says how far below 0 each kind of photo is accepted, and `kind` is the shots' commonest.
+    `margins` says how far below 0 each framing is accepted, and `framing` is the shots' commonest.
     """
 
     def __init__(self, model: Model, support: Support) -> None:
         support = {c: own for c, own in support.items() if not any(is_left_to_seams(model, c, shot) for shot in own)}
         self._head = HEADS[model.settings.head.kind](model, model.settings.head, support)
         counts = Counter(map(self._head.framing_of, support.get(BONA_FIDE, [])))
-        self.kind: Framing = max(FRAMINGS, key=counts.__getitem__)
-        self.margins: dict[Framing, float] = {kind: self._head.margin(kind)[0] for kind in FRAMINGS}
-        self.threshold_source: str = self._head.margin(self.kind)[1]
+        self.framing: Framing = max(FRAMINGS, key=counts.__getitem__)
+        self.margins: dict[Framing, float] = {name: self._head.margin(name)[0] for name in FRAMINGS}
+        self.threshold_source: str = self._head.margin(self.framing)[1]
         self.expected: dict[str, float] = self._head.expected
 
     def shares(self, features: Features) -> dict[str, float]:

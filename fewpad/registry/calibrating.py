@@ -126,7 +126,7 @@ def _solved(state: State, name: str, sample: Sample, target: Target, remarks: li
     """Each kind of photo has its own threshold, so a calibration is of the commonest kind alone."""
     head = state.assessor(name).head
     kinds = Counter(kind for photo, kind in sample if is_attack(photo.label) == (target.measure == "apcer"))
-    kind = kinds.most_common(1)[0][0] if kinds else head.kind
+    kind = kinds.most_common(1)[0][0] if kinds else head.framing
     photos = tuple(photo for photo, own in sample if own == kind)
     if len(photos) < len(sample):
         remarks = [*remarks, f"Left out {len(sample) - len(photos)} photos that are not a {kind}, as most are."]

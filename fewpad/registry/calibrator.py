@@ -77,7 +77,7 @@ class Calibrator(Checker):
                     f"{threshold:g} is below the safe floor of {country.name}, {country.min_threshold:.3f}, and may "
                     "let attacks in. Calibrate with attack photos, or pass force=True (--force)."
                 )
-            kind, basis = self._state.assessor(country.name).kind, self._state.basis_of(country.name)
+            kind, basis = self._state.assessor(country.name).framing, self._state.basis_of(country.name)
             change = f"set its threshold to {threshold:g}" + (", below the safe floor" if is_unsafe else "")
             return self._set_threshold(
                 name, change, manual=ManualThreshold(threshold=threshold, basis=basis, kind=kind)

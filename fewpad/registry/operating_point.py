@@ -47,14 +47,14 @@ class OperatingPoint(Section):
     def threshold(self, head: Enrolment, basis: str) -> Threshold:
         """One that was chosen for other scores never loosens a country."""
         if not (chosen := self.calibration or self.manual):
-            return Threshold(own_threshold(head, head.kind), head.kind, head.threshold_source)
-        kind, record = chosen.kind or head.kind, self.calibration
+            return Threshold(own_threshold(head, head.framing), head.framing, head.threshold_source)
+        kind, record = chosen.kind or head.framing, self.calibration
         if self.is_stale(basis):
             stale = "calibration; calibrate it again" if record else "one set by hand; set it again"
             source = f"the stricter of its shots' threshold and a stale {stale}"
             return Threshold(max(chosen.threshold, own_threshold(head, kind)), kind, source)
         source = f"a calibration on {len(record.photos)} photos: {record.promise}" if record else "a setting by hand"
-        if kind != head.kind:
+        if kind != head.framing:
             source = f"the stricter of its shots' threshold and, for a {kind}, {source}"
         return Threshold(chosen.threshold, kind, source)
 
@@ -66,5 +66,5 @@ def own_threshold(head: Enrolment, kind: Framing) -> float:
 def safe_floor(head: Enrolment) -> float:
     """Rounded up, so that the figure which `show` prints is allowed."""
     cleared = (evidence + MIN_CLEARANCE for label, evidence in head.expected.items() if is_attack(label))
-    floor = score_of(max([-head.margins[head.kind] - MAX_LOWERING, *cleared]))
-    return min(math.ceil(1000 * floor) / 1000, own_threshold(head, head.kind))
+    floor = score_of(max([-head.margins[head.framing] - MAX_LOWERING, *cleared]))
+    return min(math.ceil(1000 * floor) / 1000, own_threshold(head, head.framing))

@@ -146,7 +146,7 @@ class State:
         return Country(
             name=contents.name,
             shots=counted(shot.label for shot in shots),
-            threshold=threshold if kind == head.kind else max(threshold, own_threshold(head, head.kind)),
+            threshold=threshold if kind == head.framing else max(threshold, own_threshold(head, head.framing)),
             threshold_source=source,
             uncovered_species=tuple(s for s in STANDARD_SPECIES if s not in covered),
             calibration=point.calibration.summary(own_basis) if point.calibration else None,

@@ -56,7 +56,7 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
     remarks += [
         f"The {label} shots score much like the bona fide ones, so such attacks may pass."
         for label, evidence in head.expected.items()
-        if is_attack(label) and evidence > -head.margins[head.kind] and not design.is_grey_copy(support[label])
+        if is_attack(label) and evidence > -head.margins[head.framing] and not design.is_grey_copy(support[label])
     ]
     check = CompositeCheck.of(model, support, design)
     if check and COMPOSITE not in head.expected and check.misses_most(support.get(COMPOSITE, [])):
