@@ -14,6 +14,7 @@ EXTRAS = {
         "jinja2",
         "matplotlib",
         "onnx",
+        "onnxscript",
         "optuna",
         "psutil",
         "sklearn",
