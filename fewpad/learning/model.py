@@ -124,7 +124,7 @@ class FewShotModel(nn.Module):
         arrays = (np.concatenate([rows[:0], *(shot for _, shot in pairs)]), shares.reshape(-1, len(one_hot)), rows)
         support, membership, asked = (torch.from_numpy(array).to(self.device) for array in arrays)
         with self._evaluating():
-            batches = torch.split(asked, ROWS_AT_ONCE)
+            batches = [asked] if self.is_transductive else torch.split(asked, ROWS_AT_ONCE)
             odds = torch.cat([log_odds(self._logits(support, membership, batch)) for batch in batches])
         sizes = np.array([len(query) for query in queries])
         return np.add.reduceat(odds.cpu().numpy().astype(float), np.cumsum(sizes) - sizes) / sizes
@@ -175,7 +175,13 @@ class FewShotModel(nn.Module):
         needs_gradient = "its head needs gradients to register a country" if self.head.needs_gradient else ""
         is_mixed = self._is_preset != isinstance(self.head, AdaptivePrototypical)
         mixed = "a preset's encoder and head run only together" if is_mixed else ""
-        return needs_gradient or mixed or self.encoder.why_no_registry
+        transductive = "its head is transductive, and a check scores one photo alone" if self.is_transductive else ""
+        return needs_gradient or transductive or mixed or self.encoder.why_no_registry
+
+    @property
+    def is_transductive(self) -> bool:
+        """Whether a query's score depends on the other queries."""
+        return self.head.is_transductive
 
     @property
     def _is_preset(self) -> bool:
