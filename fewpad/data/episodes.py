@@ -1,29 +1,31 @@
-"""Episodes: a few support photos of one ID type, and queries of its other subjects."""
+"""Episodes: a few support photos, and queries of other subjects or of another domain."""
 
-import math
 import operator
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, product
+from typing import Any, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from fewpad.classes import BONA_FIDE
-from fewpad.data.photos import LabelledPhoto, in_class_order
+from fewpad.data.domain import Domain, Places, dealt, domains_of
+from fewpad.data.photos import LabelledPhoto
 from fewpad.errors import DataError
 
 ENDLESS = 2**31 - 1
-ATTEMPTS = 200
-QUERY_SHARE = 1 / 3  # of a class's subjects, at the least
+LENDERS = 2  # domains that give the shots of a cross-domain episode
+SHARES = ("bona_fide_only", "cross_domain", "mixed", "wrong_labels")
+
+Size = tuple[int, int]  # bona fide shots, and shots of each attack species
 
 
 @dataclass(frozen=True)
 class Episode:
     """Places in the list of photos, by class, with bona fide first. Iterating gives the shots', then the queries'."""
 
-    country: str
+    country: str  # the queries' domain
     support: dict[str, list[int]]
     queries: dict[str, list[int]]
 
@@ -32,15 +34,21 @@ class Episode:
 
 
 class EpisodeSampler(Sequence[Episode]):
-    """Episodes of one ID type each, with no subject on both sides. It is also a `batch_sampler` for a `DataLoader`.
+    """Episodes with no subject on both sides. It is also a `batch_sampler` for a `DataLoader`.
 
+    An episode's queries are of one domain (an ID type or a camera), and by default so are its shots.
     Episode `i` depends only on the photos, the seed and `i`, so a run can resume and workers need not talk.
 
     Args:
-        shots: Of each class. Of several numbers, each episode takes one that its type has the photos for.
+        shots: Of each class. Of several numbers, each episode takes one that its domain has the photos for.
+        attack_shots: Of each attack species, drawn independently of `shots`. `None` means as many as `shots`.
         queries: Of each class. `None` takes every photo of the subjects that gave no shot.
-        ways: The most classes in an episode. A type that lacks a class has fewer.
+        ways: The most classes in an episode. A domain that lacks a class has fewer.
         bona_fide_only: The share of episodes that have no attack shots.
+        cross_domain: The share whose shots come evenly from two other domains, or from one if there is only one.
+        mixed: The share whose shots come half from the queries' domain and half from another.
+        families: Domain to family. Only domains of one family are combined, and those not named form one family.
+        wrong_labels: The share with one extra shot that is filed under the wrong class, in either direction.
     """
 
     def __init__(
@@ -48,116 +56,109 @@ class EpisodeSampler(Sequence[Episode]):
         photos: Sequence[LabelledPhoto],
         *,
         shots: int | Sequence[int] = 4,
+        attack_shots: int | Sequence[int] | None = None,
         queries: int | None = 21,
         ways: int | None = None,
         bona_fide_only: float = 0,
+        cross_domain: float = 0,
+        mixed: float = 0,
+        families: Mapping[str, str] | None = None,
+        wrong_labels: float = 0,
         length: int = ENDLESS,
         seed: int = 0,
     ) -> None:
-        self.photos, self.bona_fide_only, self._length, self._seed = photos, bona_fide_only, length, seed
+        self.photos, self.queries, self.ways, self._length, self._seed = photos, queries, ways, length, seed
+        self.bona_fide_only, self.wrong_labels = bona_fide_only, wrong_labels
+        self.cross_domain, self.mixed, self.families = cross_domain, mixed, dict(families or {})
         self.shots: list[int] = sorted(np.ravel(shots).tolist())
-        if not photos:
-            raise DataError("There are no photos to draw episodes from.")
-        if min(self.shots, default=-1) < 0 or (queries is not None and queries < 1) or (ways is not None and ways < 2):
-            raise DataError("An episode needs 0 or more shots, 1 or more queries, and 2 or more ways.")
-        if not 0 <= bona_fide_only <= 1:
-            raise DataError(f"bona_fide_only is a share from 0 to 1, not {bona_fide_only}.")
-        places = defaultdict(list)
-        for place, photo in enumerate(photos):
-            places[photo.country].append(place)
-        self._types = []  # for each country, one for each number of shots that it can give
-        for country in sorted(places):
-            self._types.append(variants := [_Type(photos, places[country], self.shots[0], queries, ways)])
-            with suppress(DataError):
-                variants.extend(_Type(photos, places[country], count, queries, ways) for count in self.shots[1:])
+        self.attack_shots: list[int] | None = None if attack_shots is None else sorted(np.ravel(attack_shots).tolist())
+        is_equal = self.attack_shots is None
+        self._sizes = [(n, n) for n in self.shots] if is_equal else list(product(self.shots, self.attack_shots or ()))
+        self._validate()
+        self._domains = domains_of(photos)
+        self._fallbacks = {domain: self._one_of_each_size(domain) for domain in self._domains}
+
+    def on(self, photos: Sequence[LabelledPhoto]) -> Self:
+        """A sampler with the same settings, length and seed, on other photos."""
+        names = ("shots", "attack_shots", "queries", "ways", "families", *SHARES)
+        settings: dict[str, Any] = {name: getattr(self, name) for name in names}
+        return type(self)(photos, **settings, length=self._length, seed=self._seed)
 
     def __len__(self) -> int:
         return self._length
 
     def __getitem__(self, index: int) -> Episode:  # type: ignore[override]
         rng = np.random.default_rng((self._seed, range(self._length)[operator.index(index)]))
-        variants = self._types[rng.integers(len(self._types))]
-        episode = variants[rng.integers(len(variants))].draw(rng)
-        if rng.random() < self.bona_fide_only:
-            episode.support.update({label: [] for label in episode.support if label != BONA_FIDE})
-        return episode
+        domain = self._domains[rng.integers(len(self._domains))]
+        # Each option draws a number only if it is on, so a seed gives the same episodes without it.
+        lenders, is_cross_domain = self._lenders(domain, rng) if self.cross_domain or self.mixed else ([], False)
+        sizes = [size for size in self._sizes if size in self._fallbacks[domain]]
+        size = sizes[rng.integers(len(sizes))]
+        labels = [c for c in domain.labels if not is_cross_domain or any(c in other.labels for other in lenders)]
+        if self.ways and self.ways < len(labels):
+            labels = [BONA_FIDE, *sorted(rng.choice(labels[1:], self.ways - 1, replace=False).tolist())]
+        shots = _by_class(labels, size)
+        misfiled = _misfiled_class(shots, rng) if self.wrong_labels and rng.random() < self.wrong_labels else None
+        wanted = {label: count + (label == misfiled) for label, count in shots.items()}
 
-
-class _Type:
-    def __init__(
-        self, photos: Sequence[LabelledPhoto], places: list[int], shots: int, queries: int | None, ways: int | None
-    ) -> None:
-        self._country, self._shots, self._queries, self._ways = photos[places[0]].country, shots, queries, ways
-        numbers = {name: number for number, name in enumerate(sorted({photos[place].subject for place in places}))}
-        self._subject_count = len(numbers)
-        self._by_subject: dict[str, dict[int, list[int]]] = {
-            label: {} for label in in_class_order(photos[place].label for place in places)
-        }
-        for place in places:
-            self._by_subject[photos[place].label].setdefault(numbers[photos[place].subject], []).append(place)
-        self._owners_and_places = {
-            label: np.array([(subject, place) for subject, pile in subjects.items() for place in pile]).T
-            for label, subjects in self._by_subject.items()
-        }
-        if BONA_FIDE not in self._by_subject or len(self._by_subject) < 2:
-            found = ", ".join(self._by_subject)
-            raise DataError(f"{self._country} needs both bona fide photos and attacks, and has only {found}.")
-        # Fail now, not in the middle of a run. A type that barely suffices falls back on this episode.
-        self._proof = self._attempts(np.random.default_rng(0), list(self._by_subject))
-
-    def draw(self, rng: np.random.Generator) -> Episode:
-        labels = list(self._by_subject)
-        if self._ways and self._ways < len(labels):
-            labels = [BONA_FIDE, *sorted(rng.choice(labels[1:], self._ways - 1, replace=False).tolist())]
+        sources = [{label: other.lend(label, count, rng) for label, count in wanted.items()} for other in lenders]
+        if is_cross_domain and any(len(lent) < shots[label] for label, lent in dealt(sources, shots).items()):
+            is_cross_domain = False  # the lenders are too small, so the queries' domain has to help
         try:
-            return self._attempts(rng, labels)
-        except DataError:
-            support, queries = (
-                {label: side[label] for label in labels} for side in (self._proof.support, self._proof.queries)
-            )
-            return Episode(self._country, support, queries)
+            support, queries = domain.split(dict.fromkeys(labels, 0) if is_cross_domain else wanted, self.queries, rng)
+        except DataError:  # the domain barely suffices
+            support, queries = ({c: side[c][:] for c in labels} for side in self._fallbacks[domain][size])
+        if sources:
+            sources += [] if is_cross_domain else [support]
+            support = dealt([sources[number] for number in rng.permutation(len(sources))], wanted)
 
-    def _attempts(self, rng: np.random.Generator, labels: list[str]) -> Episode:
-        for _ in range(ATTEMPTS):
-            # One order for all classes, so that they tend to give up the same subjects.
-            order = rng.permutation(self._subject_count).tolist()
-            is_query = np.ones(self._subject_count, bool)
-            support = {}
-            for label in labels:
-                subjects = self._support_subjects(label, order)
-                is_query[subjects] = False
-                support[label] = list(islice(self._in_turn(label, subjects, rng), self._shots))
-            left = {label: self._places_of(label, is_query) for label in labels}
-            short = [c for c in labels if len(support[c]) < self._shots or len(left[c]) < (self._queries or 1)]
-            if not short:
-                queries = {c: (rng.permutation(p)[: self._queries] if self._queries else p) for c, p in left.items()}
-                return Episode(self._country, support, {label: places.tolist() for label, places in queries.items()})
-        by_subject = self._by_subject[short[0]]
-        raise DataError(
-            f"{self._country} is too small for {self._shots} shots and {self._queries or 1} queries of other subjects: "
-            f"its class {short[0]} has {sum(map(len, by_subject.values()))} photos of {len(by_subject)} subjects."
-        )
+        extra = support[misfiled].pop() if misfiled and len(support[misfiled]) > shots[misfiled] else None
+        if rng.random() < self.bona_fide_only:
+            support.update({label: [] for label in labels[1:]})
+        if extra is not None:
+            support[labels[rng.integers(1, len(labels))] if misfiled == BONA_FIDE else BONA_FIDE].append(extra)
+        return Episode(domain.name, support, queries)
 
-    def _support_subjects(self, label: str, order: list[int]) -> list[int]:
-        """One a shot where there are enough, and otherwise several shots of each."""
-        by_subject = self._by_subject[label]
-        wanted = min(self._shots, max(1, len(by_subject) - math.ceil(QUERY_SHARE * len(by_subject))))
-        subjects: list[int] = []
-        photos = 0
-        for subject in filter(by_subject.__contains__, order) if wanted else ():
-            subjects.append(subject)
-            photos += len(by_subject[subject])
-            if len(subjects) >= wanted and photos >= self._shots:
-                break
-        return subjects
+    def _lenders(self, domain: Domain, rng: Generator) -> tuple[list[Domain], bool]:
+        """The other domains that give shots, and whether they give all of them."""
+        family, species = self.families.get(domain.name), set(domain.labels[1:])
+        others = [d for d in self._domains if d is not domain and self.families.get(d.name) == family]
+        others = [other for other in others if species.intersection(other.labels)]
+        chance = rng.random()
+        count = LENDERS if chance < self.cross_domain else int(chance < self.cross_domain + self.mixed)
+        return [others[number] for number in rng.permutation(len(others))[:count]], bool(others) and count == LENDERS
 
-    def _in_turn(self, label: str, subjects: list[int], rng: np.random.Generator) -> Iterator[int]:
-        piles = [self._by_subject[label][subject] for subject in subjects]
-        if len(piles) >= self._shots:
-            return (pile[int(chance * len(pile))] for pile, chance in zip(piles, rng.random(len(piles)), strict=True))
-        turns = zip_longest(*(rng.permutation(pile).tolist() for pile in piles))
-        return (place for place in chain.from_iterable(turns) if place is not None)
+    def _one_of_each_size(self, domain: Domain) -> dict[Size, tuple[Places, Places]]:
+        """Finds the sizes that a domain can give, so that one that is too small fails now and not during a run."""
+        splits = {}
+        for size in dict.fromkeys(self._sizes):
+            try:
+                splits[size] = domain.split(_by_class(domain.labels, size), self.queries, np.random.default_rng(0))
+            except DataError:
+                if not splits:
+                    raise
+        return splits
 
-    def _places_of(self, label: str, is_wanted: np.ndarray) -> np.ndarray:
-        owners, places = self._owners_and_places[label]
-        return places[is_wanted[owners]]
+    def _validate(self) -> None:
+        if not self.photos:
+            raise DataError("There are no photos to draw episodes from.")
+        has_too_few = (self.queries is not None and self.queries < 1) or (self.ways is not None and self.ways < 2)
+        if has_too_few or min(chain(*self._sizes), default=-1) < 0:
+            raise DataError("An episode needs 0 or more shots, 1 or more queries, and 2 or more ways.")
+        for name in SHARES:
+            if not 0 <= getattr(self, name) <= 1:
+                raise DataError(f"{name} is a share from 0 to 1, not {getattr(self, name)}.")
+        if round(self.cross_domain + self.mixed, 9) > 1:
+            raise DataError("cross_domain and mixed are shares of the same episodes, and add up to 1 at the most.")
+
+
+def _by_class(labels: Sequence[str], size: Size) -> dict[str, int]:
+    return {label: size[label != BONA_FIDE] for label in labels}
+
+
+def _misfiled_class(shots: Mapping[str, int], rng: Generator) -> str | None:
+    """The true class of the extra shot. An attack is filed as bona fide only beside real bona fide shots."""
+    species = list(shots)[1:]
+    if shots[BONA_FIDE] and rng.random() < 0.5:
+        return species[rng.integers(len(species))]
+    return BONA_FIDE if any(shots.values()) else None
