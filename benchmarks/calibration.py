@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewpad.calibration.record import CalibrationRecord, Scored
 from fewpad.classes import BONA_FIDE
 from fewpad.data.collection import read_collection
 from fewpad.data.fitted_photos import FittedPhotos
@@ -20,7 +21,6 @@ from fewpad.detector.model import Model
 from fewpad.errors import CalibrationError
 from fewpad.evaluation.scorers import DetectorScorer
 from fewpad.progress import tracked
-from fewpad.registry.calibration_record import CalibrationRecord, Scored
 
 SUPPORTS, SPLITS, CONFIDENCE, TARGETS = 10, 40, 0.95, (0.1, 0.2, 0.3)
 

@@ -22,7 +22,7 @@ import numpy as np
 
 import fewpad
 from benchmarks.made_up import fast_model, made_up, support
-from fewpad.registry.archive import opened_archive
+from fewpad.storage.archive import opened_archive
 
 Write = Callable[[Path], object]  # given the folder that holds the registry
 

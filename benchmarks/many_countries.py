@@ -27,7 +27,7 @@ from fewpad.imaging.quality import FLAT_SIZE
 from fewpad.imaging.views import Card, flat_view
 from fewpad.progress import tracked
 from fewpad.registry.editing import put_country
-from fewpad.registry.shots import StoredShot
+from fewpad.storage.shots import StoredShot
 
 DRAWN, HOLDERS, FEW, QUERIES, ROUNDS = 30, 5, 10, 5000, 3
 PROBE = """

@@ -6,10 +6,10 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from fewpad.detector.model import Model
-from fewpad.locations import AnyLocation
-from fewpad.registry.archive import opened_archive
-from fewpad.registry.checker import Claim
+from fewpad.locations import AnyLocation, registry_location
 from fewpad.registry.registry import Registry
+from fewpad.registry.request import Claim
+from fewpad.registry.state import preset_name
 from fewpad.registry.support import (
     AnyImage,
     Images,
@@ -21,6 +21,8 @@ from fewpad.registry.support import (
 )
 from fewpad.registry.vetting import vetted
 from fewpad.results import Country, DocumentVerdict, Verdict
+from fewpad.storage.archive import opened_archive
+from fewpad.storage.store import create_store
 
 
 def register_country(
@@ -46,11 +48,16 @@ def register_country(
 def import_countries(
     file: Path, countries: list[str] | None, *, replace: bool, model: str | None, registry: AnyLocation | None
 ) -> list[Country]:
-    """Like `Registry.import_countries`, but a missing registry is created, by default with the export's preset."""
+    """Like `Registry.import_countries`, but a missing registry is created, by default with the export's model."""
     if not Registry.exists(registry):  # a file that is refused must not leave a registry behind
         with opened_archive(file.expanduser()) as archive:
-            model = model or (archive.shipped_model[0].partition("-")[0] if archive.shipped_model else "default")
-            archive.checked(archive.model_for(model, Model.load(model)), normal_names(countries))
+            if model is None and archive.model:
+                preset, first_model = archive.preset, archive.model
+            else:
+                preset = preset_name(source := model or "default")
+                first_model = archive.model_for(preset, Model.load(source))
+            archive.checked(first_model, normal_names(countries))
+        create_store(registry_location(registry), preset, first_model)
     with Registry(registry, model) as opened:
         return opened.import_countries(file, countries, replace=replace)
 

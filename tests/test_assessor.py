@@ -8,6 +8,7 @@ import pytest
 from conftest import NORTH, crop, embedded, fast_model, shots
 
 import fewpad
+from fewpad.calibration.operating_point import ManualThreshold, OperatingPoint
 from fewpad.decision import Policy
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.embedding import embed
@@ -39,9 +40,11 @@ def test_one_frame_among_crops_leaves_the_threshold_of_crops_alone(empty):
 @pytest.mark.parametrize("calibrated", [0.01, 0.99])
 def test_a_calibration_loosens_no_kind_of_photo_that_it_did_not_measure(calibrated):
     support = support_of(shots(NORTH, ["bona_fide"]))
-    own = Assessor(fast_model(), support).thresholds
-    expected = {kind: calibrated if kind == "frame" else max(calibrated, own[kind]) for kind in own}
-    assert Assessor(fast_model(), support, threshold=calibrated).thresholds == expected
+    defaults = Assessor(fast_model(), support).thresholds
+    point = OperatingPoint(manual=ManualThreshold(threshold=calibrated, basis="", kind="frame"))
+    stricter = {framing: max(calibrated, default) for framing, default in defaults.items()}
+    assert Assessor(fast_model(), support, point=point).thresholds == stricter | {"frame": calibrated}
+    assert Assessor(fast_model(), support, point=point, basis="other scores").thresholds == stricter
 
 
 def test_measures_are_read_by_name_from_old_shots_and_from_those_with_more(empty, tmp_path):

@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +6,10 @@ from scipy import stats
 
 import fewpad
 from benchmarks.made_up import made_up, support
+from fewpad.calibration import basis
+from fewpad.calibration.bounds import effective_size
+from fewpad.calibration.record import CalibrationRecord, Scored
 from fewpad.detector.features import COLOUR, FRAMED, TILE_ODDS
-from fewpad.evaluation.bounds import effective_size
-from fewpad.registry import basis
-from fewpad.registry.calibration_record import CalibrationRecord, Scored
 
 
 def photos(label, count, first=100):
@@ -152,17 +151,10 @@ def test_a_calibration_loosens_only_the_kind_of_photo_that_it_measured(country):
 
 
 @pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
-def test_a_change_of_the_scoring_code_makes_it_stale_with_no_write(country, tmp_path, monkeypatch):
+def test_a_new_scoring_version_makes_it_stale_with_no_write(country, monkeypatch):
     usual = country.country("c").threshold
     assert country.calibrate("c", {"screen": glaring(9, 100)}, apcer=0.3, force=True).threshold < usual
-    package = shutil.copytree(basis.PACKAGE, tmp_path / "fewpad", ignore=shutil.ignore_patterns("presets"))
-    digests = [basis.code_digest(package)]
-    for module in ("cli/main.py", "imaging/views.py", "detector/design.py", "decision/policy.py"):
-        (package / module).write_text((package / module).read_text("utf-8") + "MARGIN = 2\n", "utf-8")
-        digests.append(basis.code_digest(package))
-    assert (digests[:2], len(set(digests))) == ([basis.CODE] * 2, 4)
-
-    monkeypatch.setattr(basis, "CODE", digests[-1])
+    monkeypatch.setattr(basis, "SCORING_VERSION", basis.SCORING_VERSION + 1)
     revision = country.revision()
     with fewpad.Registry(country.path) as upgraded:
         (stale,) = upgraded.countries()

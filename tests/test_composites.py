@@ -20,7 +20,7 @@ from fewpad.detector.embedding import embed
 from fewpad.detector.model import Model
 from fewpad.imaging.geometry import UNIT_SQUARE, iou, to_photo
 from fewpad.imaging.quality import Measures
-from fewpad.registry.shots import StoredShot
+from fewpad.storage.shots import StoredShot
 
 LINE = np.array([(450, 230), (800, 285)])
 

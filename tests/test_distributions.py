@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fewpad.evaluation.bounds import errors_allowed
-from fewpad.evaluation.distributions import beta_cdf, f_quantile, t_critical_value
+from fewpad.calibration.bounds import errors_allowed
+from fewpad.calibration.distributions import beta_cdf, f_quantile, t_critical_value
 
 SIZES = (1, 2, 7, 59, 1000, 100_000)
 

@@ -9,7 +9,7 @@ from safetensors.numpy import load, save
 
 import fewpad
 from benchmarks.made_up import made_up, support
-from fewpad.registry.shots import StoredShot
+from fewpad.storage.shots import StoredShot
 
 
 @pytest.fixture
@@ -56,12 +56,12 @@ def with_features(**changes):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest, _: manifest.update(format_version=3), "newer fewpad"),
+        (lambda manifest, _: manifest.update(format_version=4), "newer fewpad"),
         (lambda manifest, _: manifest.update(model="other"), "another model"),
         (lambda manifest, _: manifest["countries"][1].update(name="c0"), "names are not valid"),
         (lambda manifest, _: manifest["countries"][1].update(name="a\x1b[2J"), "printable"),
         (
-            lambda manifest, _: manifest["countries"][1]["operating_point"]["calibration"].update(threshold=-1),
+            lambda manifest, _: manifest["countries"][1]["settings"]["calibration"].update(threshold=-1),
             "greater than or equal",
         ),
         (lambda manifest, _: manifest["countries"][1]["shots"][7].update(label="bona_fide"), "match its digest"),

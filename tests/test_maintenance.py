@@ -8,7 +8,7 @@ from databases import all_bytes, location, on_sqlite, sql  # noqa: F401
 
 import fewpad
 from benchmarks.made_up import made_up, support
-from fewpad.registry.shots import subject_digest
+from fewpad.names import subject_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 
@@ -129,7 +129,7 @@ def test_a_refit_learns_what_the_countries_share_and_can_be_undone(empty):
 
 @on_sqlite
 def test_a_refit_that_measures_worse_is_not_kept(three, monkeypatch):
-    monkeypatch.setattr("fewpad.registry.refit.left_out_errors", lambda *_: (0.1, 0.2))
+    monkeypatch.setattr("fewpad.registry.refits.left_out_errors", lambda *_: (0.1, 0.2))
     before = verdicts(three)
     assert not three.refit().applied
     assert verdicts(three) == before

@@ -13,7 +13,7 @@ from serving import encoded, serving
 
 import fewpad
 from benchmarks.made_up import made_up, support
-from fewpad.registry.shots import subject_digest
+from fewpad.names import subject_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 
@@ -90,7 +90,7 @@ def test_an_erasure_outwaits_transactions_that_could_still_see_the_rows(empty, m
     with psycopg.connect(empty.path.with_password, autocommit=True) as reader:
         reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         with monkeypatch.context() as impatient:
-            impatient.setattr("fewpad.registry.backends.postgres.MAX_SNAPSHOT_WAIT_SECONDS", 0)
+            impatient.setattr("fewpad.storage.postgres.MAX_SNAPSHOT_WAIT_SECONDS", 0)
             with pytest.raises(fewpad.RegistryError, match="their bytes stay"):
                 empty.erase("0-1")
         assert trace in all_bytes(empty)

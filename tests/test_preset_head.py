@@ -6,6 +6,7 @@ import torch
 from conftest import NORTH, crop, embedded, fast_model, save, shots
 
 import fewpad
+from fewpad.calibration.operating_point import ManualThreshold, OperatingPoint
 from fewpad.data import EpisodeSampler, read_collection
 from fewpad.detector.adaptation import HeadWeights
 from fewpad.detector.assessor import Assessor
@@ -156,7 +157,8 @@ def test_a_lone_shot_that_reads_low_does_not_get_its_like_refused():
 
 def test_only_a_frame_under_the_shots_own_threshold_has_leeway():
     support = {"bona_fide": [shot.features for shot in shots(NORTH)["bona_fide"]]}
-    own, calibrated = (Assessor(fast_model(), support, threshold=threshold) for threshold in (None, 0.6))
+    point = OperatingPoint(manual=ManualThreshold(threshold=0.6, basis="", kind="frame"))
+    own, calibrated = Assessor(fast_model(), support), Assessor(fast_model(), support, point=point)
     assert own.assess(embedded(NORTH, 5)).leeway == 1.5
     assert calibrated.assess(embedded(NORTH, 5)).leeway == 0
     assert own.assess(embed(fast_model(), crop(NORTH, 5), cropped=True)).leeway == 0

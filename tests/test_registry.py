@@ -12,7 +12,7 @@ from conftest import NORTH, SOUTH, embedded, fast_model, photo, save, shots
 from databases import all_bytes, location, on_sqlite, sql  # noqa: F401
 
 import fewpad
-from fewpad.registry.store import Store
+from fewpad.storage.store import Store
 
 
 def test_countries_say_what_they_rest_on(registry):

@@ -18,9 +18,9 @@ from serving import ADMIN_TOKEN, CHECK_TOKEN, bearer, connected, encoded
 
 import fewpad
 from benchmarks.corruptions import answers_to
-from fewpad.registry.backends.sqlite import FILE_NAME
 from fewpad.runtime.parallel import usable_cores
 from fewpad.server import Access, Limits
+from fewpad.storage.sqlite import FILE_NAME
 
 
 @pytest.fixture

@@ -109,9 +109,9 @@ def test_a_thousand_shots_are_loaded_once_and_the_cache_is_bounded_by_shots(monk
         with pytest.raises(fewpad.SupportError, match="1001 photos"):
             registry.add_shots("large", [made_up(0, "bona_fide", 500)])
         loaded, load = [], registry._state._load
-        monkeypatch.setattr(registry._state, "_load", lambda row: loaded.append(row.summary.name) or load(row))
+        monkeypatch.setattr(registry._state, "_load", lambda *key: loaded.append(key[0]) or load(*key))
         assert registry.check(made_up(0, "bona_fide", 600))
         registry.register_country(support(1), "small")
         assert registry.check(made_up(0, "screen", 600)).outcome == "attack"
         assert registry.check(made_up(1, "screen", 600)).country == "small"
-        assert (loaded, registry._state._countries.currsize) == (["large", "small"], 8)
+        assert (loaded, registry._state._countries.currsize) == ([1, 2, 2], 8)  # registering loads one too

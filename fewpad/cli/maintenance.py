@@ -47,7 +47,7 @@ def export(
     country: Countries = None,
     registry: RegistryPath = None,
 ) -> None:
-    """Write countries to one file. It holds embeddings, which are personal data."""
+    """Write countries and their model to one file. It holds embeddings, which are personal data."""
     with fewpad.Registry(registry, create=False) as opened:
         print(printable(f"Exported {len(opened.export(file, country))} countries to {file}."))
 
@@ -56,7 +56,7 @@ def import_countries(
     file: Annotated[Path, typer.Argument(help="A file from fewpad export.")],
     country: Countries = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace countries of the same names.")] = False,
-    model: Annotated[str | None, typer.Option(help="For a new registry. Default: the export's preset.")] = None,
+    model: Annotated[str | None, typer.Option(help="For a new registry. Default: the export's model.")] = None,
     registry: RegistryPath = None,
 ) -> None:
     """Read countries from an export of the same model."""
@@ -97,14 +97,14 @@ def switch_model(
     registry: RegistryPath = None,
 ) -> None:
     """Back the registry up, and move it to another model in one step."""
-    from fewpad.registry.copying import own_backups
+    from fewpad.storage.backups import inner_backups
 
     with fewpad.Registry(registry, create=False) as opened:
         missing = opened.switch_model(
             model, supports, cropped=cropped, allow_changes=allow_changes, force=force, backup=backup
         )
         print(printable(f"The registry now uses {model}, and has {len(opened.countries())} countries."))
-    kept = registry_location(backup) if backup else f"{own_backups(opened.path)[-1]}, until an erasure or a removal"
+    kept = registry_location(backup) if backup else f"{inner_backups(opened.path)[-1]}, until an erasure or a removal"
     print(printable(f"The registry as it was is in {kept}."))
     if missing:
         rows = ({"country": name, "missing": gaps} for name, gaps in missing.items())

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fewpad.arrays import Floats
+from fewpad.calibration.distributions import t_critical_value
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import has_both_sides, in_class_order
-from fewpad.evaluation.distributions import t_critical_value
 from fewpad.evaluation.metrics import FIGURES, ErrorCurves, av_rank
 from fewpad.evaluation.scores import Trial, grouped
 

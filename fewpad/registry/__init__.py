@@ -1,4 +1,4 @@
-"""Storing and maintaining support sets. It decides nothing."""
+"""The `Registry` facade, and the parts that register, vet, check and maintain. It decides nothing."""
 
 from typing import TYPE_CHECKING
 

@@ -1,26 +1,32 @@
 """One call's way from an upload to its answer. Photos are embedded outside any transaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewpad import __version__
 from fewpad.arrays import Floats, Pixels
+from fewpad.decision import Assessment, decide
+from fewpad.decision.claims import Match, match_design
 from fewpad.detector.embedding import Embedding, embed, embed_pixels
-from fewpad.detector.features import LAYOUT
+from fewpad.detector.features import LAYOUT, framing_of, measures_of
 from fewpad.detector.model import Model
 from fewpad.detector.second_look import looked_again
 from fewpad.errors import ImageError, UnknownCountryError
 from fewpad.imaging.decode import Source, decode, decode_frames, failure_reasons, read_source
 from fewpad.imaging.geometry import card_size, rectified
-from fewpad.registry import matching
+from fewpad.names import normal_name
 from fewpad.registry.state import State
-from fewpad.registry.support import AnyImage, normal_name
-from fewpad.results import Identification, Verdict
+from fewpad.registry.support import AnyImage
+from fewpad.results import Identification, Provenance, Verdict
 from fewpad.runtime.forking import delaying_forks
 
 Upload = Source | Embedding
+Claim = str | Iterable[str] | None
 
 
 def read_once(image: AnyImage) -> Upload:
@@ -37,11 +43,11 @@ def claimed_names(claim: object) -> list[str]:
     return claims
 
 
-def failed_verdict(state: State, image: AnyImage, error: Exception, *, is_own_claim: bool) -> Verdict:
+def failed_verdict(state: State, image: AnyImage, error: Exception, *, has_its_own_claim: bool) -> Verdict:
     """For one image of many. An error that the rest would meet too is raised again."""
     with state.reading():
-        provenance = matching.provenance_of(state, None, [])
-    if is_own_claim and isinstance(error, UnknownCountryError):
+        provenance = _provenance(state, None, [])
+    if has_its_own_claim and isinstance(error, UnknownCountryError):
         reasons = {"unregistered_claim": "The claimed design is not registered."}
         return Verdict("unknown_type", reasons=reasons, rule="unknown_design", provenance=provenance)
     reasons = failure_reasons(image, error)
@@ -55,6 +61,16 @@ class Request:
     cropped: bool = False
     verify_type: bool = True
     quad: ArrayLike | None = None
+
+    @classmethod
+    def of(
+        cls, state: State, claim: Claim, cropped: bool = False, verify_type: bool = True, quad: ArrayLike | None = None
+    ) -> Self:
+        """It raises at once if a claimed country is not registered."""
+        if claims := claimed_names(claim):
+            with state.store.reading():
+                claims = [state.store.country(name).summary.name for name in claims]
+        return cls(state, claims, cropped, verify_type, quad)
 
     def embeddings(self, model: Model, upload: Upload) -> list[Embedding]:
         """One for a photo, and a few for a clip."""
@@ -70,14 +86,18 @@ class Request:
 
     @delaying_forks()
     def verdict(self, model: Model, frames: Sequence[Embedding]) -> Verdict:
-        with self.state.reading():  # one transaction, so that the index and the support sets are of the same moment
-            self.state.require_model(model)
-            return matching.verdict_on(self.state, frames, self.claims, self.verify_type)
+        with self.state.reading(model):  # one transaction, so that the index and the support sets are of one moment
+            verdict = decide([self._assessed(frame) for frame in frames], model.policy)
+            return replace(verdict, provenance=_provenance(self.state, verdict.country, frames))
 
     def identification(self, model: Model, frames: Sequence[Embedding]) -> Identification:
-        with self.state.reading():
-            self.state.require_model(model)
-            return matching.identified(self.state, min(frames, key=_poorness))
+        best = min(frames, key=_poorness)
+        if best.quad is None:
+            return Identification(None, reasons=dict(best.flaws))
+        with self.state.reading(model):
+            nearest = self.state.nearest(best.features[LAYOUT])
+            match = self._match(nearest, {})
+        return Identification(match.shows, dict(islice(nearest.items(), 3)), best.quad, best.flaws | match.doubts)
 
     def upright_card(self, model: Model, source: Source) -> Pixels:
         pixels, embedding = min(self.frames(model, source), key=lambda frame: _poorness(frame[1]))
@@ -94,13 +114,46 @@ class Request:
     @delaying_forks()
     def _embedded(self, model: Model, pixels: Pixels, source: Source) -> Embedding:
         def similarity(layouts: Floats) -> float:
+            """To any registered design, or to those of a claim that is taken on trust. 1 if there is none to fit."""
             with self.state.reading():
-                if self.state.model.fingerprint != model.fingerprint:  # it has just changed: see `require_model`
+                if self.state.model.fingerprint != model.fingerprint:  # it has just changed: see `on_one_model`
                     return 1
-                return matching.best_similarity(self.state, layouts, () if self.verify_type else self.claims)
+                if self.verify_type or not self.claims:
+                    return max(self.state.nearest(layouts).values(), default=1)
+                designs = (self.state.assessor(name).design for name in self.claims)
+                return max(design.similarity(layouts) if design.is_one_design else 1 for design in designs)
 
         first = embed_pixels(model, pixels, source, cropped=self.cropped, quad=self.quad)
         return looked_again(model, pixels, first, similarity, has_corners=self.quad is not None)
+
+    def _assessed(self, embedding: Embedding) -> Assessment:
+        if embedding.quad is None:
+            return Assessment()
+        layouts = embedding.features[LAYOUT]
+        claimed = {name: self.state.assessor(name).design.similarity(layouts) for name in self.claims}
+        match = self._match(self.state.nearest(layouts) if self.verify_type or not claimed else {}, claimed)
+        if match.country is None:
+            found = Assessment(embedding.quad, measures_of(embedding.features), embedding.is_mirrored)
+        else:
+            found = self.state.assessor(match.country).assess(embedding)
+        return replace(found, shows=match.shows, doubts=match.doubts)
+
+    def _match(self, nearest: dict[str, float], claimed: dict[str, float]) -> Match:
+        return match_design(nearest, claimed, self.state.min_similarity, self.state.model.policy, self.verify_type)
+
+
+def _provenance(state: State, country: str | None, frames: Sequence[Embedding]) -> Provenance:
+    loaded = None if country is None else state.loaded(country)
+    return Provenance(
+        release=__version__,
+        model=state.model.fingerprint,
+        policy=state.model.policy.digest,
+        refit=state.refit_digest or None,
+        country_version=loaded.version if loaded else None,
+        images=tuple(dict.fromkeys(frame.digest for frame in frames)),
+        kind=next((framing_of(frame.features) for frame in frames if frame.quad), None),
+        basis=loaded.basis if loaded else None,
+    )
 
 
 def _poorness(embedding: Embedding) -> tuple[bool, int]:

@@ -1,40 +1,43 @@
-"""What a process holds in memory of a registry, kept in step with the store by every transaction."""
+"""What a process holds in memory of a registry. Every transaction keeps it in step with the store."""
 
 import hashlib
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cachetools import LRUCache
 from safetensors.numpy import load
 
+from fewpad import __version__
 from fewpad.arrays import Floats
-from fewpad.classes import COMPOSITE, STANDARD_SPECIES
+from fewpad.calibration import basis
+from fewpad.calibration.operating_point import safe_floor
+from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.assessor import Assessor
-from fewpad.detector.composite.check import CompositeCheck
 from fewpad.detector.design import Design
-from fewpad.detector.enrolment import Enrolment, is_left_to_seams
-from fewpad.detector.model import Model
+from fewpad.detector.model import SHIPPED, Model
 from fewpad.errors import RegistryError
 from fewpad.progress import tracked
-from fewpad.registry import basis
-from fewpad.registry.operating_point import own_threshold, safe_floor
-from fewpad.registry.shots import StoredShot, support_of
-from fewpad.registry.store import Contents, CountryRow, Store, counted
 from fewpad.registry.type_index import TypeIndex, put_design
 from fewpad.results import Country
+from fewpad.storage.shots import counted, support_of
+from fewpad.storage.store import Contents, CountryRow, Store
 
-MAX_CACHED_SHOTS = 4000  # of about 60 kB each
+MAX_CACHED_SHOTS = 4000  # of about 100 kB each
 PRIORS_CHANGED = "priors changed"  # starts the history's entry for a refit, or for its undoing
 
+Result = TypeVar("Result")
 
-class Loaded(NamedTuple):
+
+class LoadedCountry(NamedTuple):
     assessor: Assessor
-    basis: str
-    revision: int
-    shots: int
+    summary: Country
+    basis: str  # changes with anything that changes the country's scores
+    version: int  # in its history
+    revision: int  # the registry's, at the country's last change
 
 
 class ModelChangedError(Exception):
@@ -42,26 +45,43 @@ class ModelChangedError(Exception):
 
 
 class State:
-    """Use it within one of the store's transactions, or its own `reading()`. `nearest` is for reads alone."""
+    """Use it within one of the store's transactions. `nearest` needs this class's `reading()`."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self._model = lru_cache(1)(lambda fingerprint: store.model())
         self._scorer = lru_cache(1)(self._load_scorer)
-        self._countries: LRUCache[int, Loaded] = LRUCache(MAX_CACHED_SHOTS, lambda loaded: loaded.shots)
+        self._countries: LRUCache[int, LoadedCountry] = LRUCache(
+            MAX_CACHED_SHOTS, lambda loaded: sum(loaded.summary.shots.values())
+        )
         self._summaries: dict[int, tuple[int, Country]] = {}  # with its revision, where the stored one is outdated
         self._index = lru_cache(1)(lambda width: TypeIndex(store, width, self._references))
         self._repaired: set[int] = set()
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self, model: Model | None = None) -> Iterator[None]:
+        """A transaction, after which repairs to the type index are stored. With `model`, see `on_one_model`."""
         with self.store.reading():
+            if model:
+                self.require_model(model)
             yield
             repaired, self._repaired = self._repaired, set()
         if repaired:
             with suppress(RegistryError), self.store.writing():  # on a read-only disk they are made again next time
                 for country in repaired & self.store.names().keys():
                     put_design(self.store, country, self._references(country))
+
+    def on_one_model(self, work: Callable[[Model], Result]) -> Result:
+        """Run work that embeds photos, which is too slow for a transaction. If the model changes, it starts again."""
+        while True:
+            with self.store.reading():
+                model = self.model
+            with suppress(ModelChangedError):
+                return work(model)
+
+    def require_model(self, model: Model) -> None:
+        if model.fingerprint != self.store.header().fingerprint:
+            raise ModelChangedError
 
     @property
     def model(self) -> Model:
@@ -74,6 +94,10 @@ class State:
         return self._scorer(self.store.header().fingerprint, self.refit_digest)
 
     @property
+    def refit_digest(self) -> str:
+        return refit[1] if (refit := self.store.latest_refit()) else ""
+
+    @property
     def min_similarity(self) -> float:
         return self.model.settings.layout.min_similarity
 
@@ -81,31 +105,29 @@ class State:
     def index(self) -> TypeIndex:
         return self._index(self.model.layout_projection.width)
 
-    def require_model(self, model: Model) -> None:
-        if model.fingerprint != self.store.header().fingerprint:
-            raise ModelChangedError
-
-    def assessor(self, name: str) -> Assessor:
-        return self._loaded(name).assessor
-
-    def basis_of(self, name: str) -> str:
-        """Changes with anything that changes the country's scores."""
-        return self._loaded(name).basis
-
-    def summary(self, row: CountryRow) -> Country:
-        """One that other code stored is worked out again, but not written: hosts may run two releases for a while."""
-        if row.code == basis.CODE:
-            return row.summary
-        if row.id not in self._summaries or self._summaries[row.id][0] != row.revision:
-            contents = self.store.contents(row.id)
-            self._summaries[row.id] = row.revision, self._summary(contents, self.store.shots(contents.shots))
-        return self._summaries[row.id][1]
-
     def nearest(self, layouts: Floats) -> dict[str, float]:
+        """The registered designs most like a card, with their similarities, best first."""
         nearest = self.index.nearest(layouts)
         self._repaired |= self.index.repaired
         self.index.repaired.clear()
         return nearest
+
+    def loaded(self, name: str) -> LoadedCountry:
+        row = self.store.country(name)
+        if (loaded := self._countries.get(row.id)) is None or loaded.revision != row.revision:
+            loaded = self._countries[row.id] = self._load(row.id, row.revision)
+        return loaded
+
+    def assessor(self, name: str) -> Assessor:
+        return self.loaded(name).assessor
+
+    def summary(self, row: CountryRow) -> Country:
+        """One that another release stored is worked out again, but not written: two releases may run side by side."""
+        if row.code == _code():
+            return row.summary
+        if row.id not in self._summaries or self._summaries[row.id][0] != row.revision:
+            self._summaries[row.id] = row.revision, self._load(row.id, row.revision).summary
+        return self._summaries[row.id][1]
 
     def commit(self, country: int, change: str, contents: Contents) -> Country:
         self.store.add_version(country, change, contents)
@@ -118,67 +140,35 @@ class State:
             self.commit(country, change, self.store.contents(country))
 
     def derive(self, country: int) -> Country:
-        """Work out again all that follows from a country's latest version."""
-        contents = self.store.contents(country)
-        shots = self.store.shots(contents.shots)
-        self.store.describe(country, summary := self._summary(contents, shots), basis.CODE)
-        put_design(self.store, country, Design(self.model, support_of(shots)).references)
-        return summary
-
-    @property
-    def refit_digest(self) -> str:
-        return refit[1] if (refit := self.store.latest_refit()) else ""
+        """Store what follows from a country's latest version: its summary, and its entry in the type index."""
+        loaded = self._load(country, self.store.header().revision)
+        self.store.describe(country, loaded.summary, _code())
+        put_design(self.store, country, loaded.assessor.design.references)
+        return loaded.summary
 
     def _references(self, country: int) -> Floats:
         return Design(self.model, support_of(self.store.current_shots(country))).references
 
-    def _basis(self, shots: list[StoredShot]) -> str:
-        return basis.basis_of(self.store.header().fingerprint, self.refit_digest, shots)
-
-    def _summary(self, contents: Contents, shots: list[StoredShot]) -> Country:
-        support, point = support_of(shots), self.store.operating_point(contents.operating_point)
-        head, own_basis = Enrolment(self.scorer, support), self._basis(shots)
-        threshold, kind, source = point.threshold(head, own_basis)
-        taught = (c for c, own in support.items() if not any(is_left_to_seams(self.model, c, shot) for shot in own))
-        covered = {*taught, *self.model.settings.species}
-        if self.model.composite and CompositeCheck.of(self.model, support, Design(self.model, support)):
-            covered.add(COMPOSITE)
-        return Country(
+    def _load(self, country: int, revision: int) -> LoadedCountry:
+        """The summary is read off the assessor that checks, so what `fewpad show` prints is what a check applies."""
+        contents, refit = self.store.contents(country), self.refit_digest
+        shots, settings = self.store.shots(contents.shots), self.store.settings(contents.settings)
+        digest = basis.basis_of(self.store.header().fingerprint, refit, (shot.digest for shot in shots))
+        assessor = Assessor(self.scorer, support_of(shots), contents.name, settings, digest)
+        head = assessor.head
+        summary = Country(
             name=contents.name,
             shots=counted(shot.label for shot in shots),
-            threshold=threshold if kind == head.framing else max(threshold, own_threshold(head, head.framing)),
-            threshold_source=source,
-            uncovered_species=tuple(s for s in STANDARD_SPECIES if s not in covered),
-            calibration=point.calibration.summary(own_basis) if point.calibration else None,
-            min_threshold=safe_floor(head),
-            review_band=point.review_band,
-            refit=self.refit_digest or None,
-            is_stale=point.is_stale(own_basis),
+            threshold=assessor.thresholds[head.framing],
+            threshold_source=settings.source(head.framing, digest) or head.threshold_source,
+            uncovered_species=tuple(name for name in STANDARD_SPECIES if name not in assessor.covered_species),
+            calibration=settings.calibration.summary(digest) if settings.calibration else None,
+            min_threshold=safe_floor(head.margins[head.framing], head.expected),
+            review_band=settings.review_band,
+            refit=refit or None,
+            is_stale=settings.is_stale(digest),
         )
-
-    def _loaded(self, name: str) -> Loaded:
-        row = self.store.country(name)
-        if (loaded := self._countries.get(row.id)) is None or loaded.revision != row.revision:
-            loaded = self._countries[row.id] = self._load(row)
-        return loaded
-
-    def _load(self, row: CountryRow) -> Loaded:
-        contents = self.store.contents(row.id)
-        shots, point = self.store.shots(contents.shots), self.store.operating_point(contents.operating_point)
-        support, own_basis = support_of(shots), self._basis(shots)
-        chosen = (
-            point.threshold(Enrolment(self.scorer, support), own_basis) if point.calibration or point.manual else None
-        )
-        assessor = Assessor(
-            self.scorer,
-            support,
-            contents.name,
-            chosen.value if chosen else None,
-            measured_kinds=[chosen.kind] if chosen else [],
-            review_band=point.review_band,
-            version=self.store.latest_version(row.id),
-        )
-        return Loaded(assessor, own_basis, row.revision, len(shots))
+        return LoadedCountry(assessor, summary, digest, self.store.latest_version(country), revision)
 
     def _load_scorer(self, fingerprint: str, refit: str) -> Model:
         if not refit or not self.model.priors:
@@ -188,5 +178,13 @@ class State:
         return replace(self.model, refitted=replace(self.model, arrays=load(content)).priors)
 
 
+def preset_name(model: str | os.PathLike[str]) -> str | None:
+    return str(model) if model in SHIPPED else None
+
+
 def priors_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _code() -> str:
+    return f"{__version__} {basis.SCORING_VERSION}"

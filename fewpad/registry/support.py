@@ -1,12 +1,14 @@
 """A support set as the user gives it: read it, embed it, and say what is wrong with it."""
 
 import os
-import unicodedata
+import sys
+import traceback
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from fewpad.classes import BONA_FIDE, SPECIMEN, class_named
@@ -16,17 +18,16 @@ from fewpad.detector.model import Model
 from fewpad.errors import DataError, SupportError, SupportWarning
 from fewpad.imaging.decode import ImageSource, name_of, read_source
 from fewpad.inputs.sources import is_collection
+from fewpad.names import normal_name, valid_name
 from fewpad.progress import tracked
-from fewpad.registry.twins import photo_key
+from fewpad.storage.shots import MAX_SHOTS
+from fewpad.storage.twins import photo_key
 
 AnyImage = ImageSource | Embedding
 Images = Iterable[AnyImage] | AnyImage
 SupportImages = Mapping[str, Images | Mapping[str, Images]] | Images
 Classes = dict[str, list[tuple[AnyImage, str | None]]]  # each image with its subject
 OnRemarks = Callable[[list[str]], object] | None  # gets the remarks in place of a warning
-
-MAX_NAME_LENGTH = 200
-MAX_SHOTS = 1000
 
 
 def each_image(images: Images) -> Iterator[AnyImage]:
@@ -44,11 +45,6 @@ def kept_images(images: Images) -> Iterator[AnyImage]:
         yield image if is_lasting else deepcopy(read_source(image))  # type: ignore[arg-type]
 
 
-def normal_name(name: object) -> str:
-    """macOS spells accents in folder names apart from their letters, and keyboards do not."""
-    return unicodedata.normalize("NFC", str(name)).strip().encode(errors="replace").decode()
-
-
 def normal_names(countries: Iterable[str] | None) -> list[str] | None:
     listed = [countries] if isinstance(countries, str) else countries
     return None if listed is None else [normal_name(name) for name in listed]
@@ -60,13 +56,6 @@ def country_name(name: str | None, support_images: SupportImages) -> str:
             raise SupportError("Give the country a name: only a support folder brings its own.")
         name = Path(os.path.abspath(support_images)).name
     return valid_name(name)
-
-
-def valid_name(name: str) -> str:
-    name = normal_name(name)
-    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(letter) == "Cc" for letter in name):
-        raise SupportError(f"A country's name needs 1 to {MAX_NAME_LENGTH} printable characters, unlike {name[:80]!r}.")
-    return name
 
 
 def images_by_class(support_images: SupportImages, subject: str | None = None) -> Classes:
@@ -81,10 +70,10 @@ def images_by_class(support_images: SupportImages, subject: str | None = None) -
         else:
             mapping = support_images if isinstance(support_images, Mapping) else {BONA_FIDE: support_images}
             for key, images in mapping.items():
-                for owner, own in images.items() if isinstance(images, Mapping) else [("", images)]:
+                for owner, given in images.items() if isinstance(images, Mapping) else [("", images)]:
                     named = "" if owner is None else str(owner)
                     classes[class_named(str(key))] += [
-                        (image, named or _subfolder(image, own) or subject) for image in kept_images(own)
+                        (image, named or _subfolder(image, given) or subject) for image in kept_images(given)
                     ]
     except DataError as error:
         raise SupportError(str(error)) from error
@@ -100,7 +89,7 @@ def _subfolder(image: AnyImage, given: Images) -> str | None:
 
 
 def whole_support(support_images: SupportImages) -> Classes:
-    """Enough to register a country from."""
+    """It raises unless a country can be registered from them."""
     classes = images_by_class(support_images)
     if not classes.keys() & {BONA_FIDE, SPECIMEN}:
         place = f"{name_of(support_images)}: " if isinstance(support_images, str | os.PathLike) else ""
@@ -153,9 +142,11 @@ def usable_shots(classes: Mapping[str, list[Embedding]]) -> tuple[dict[str, list
     return dict(shots), remarks
 
 
-def report(heading: str, remarks: list[str], on_remarks: OnRemarks, stacklevel: int = 5) -> None:
-    """The default level is that of a caller's line, from within `Checker._on_one_model`."""
+def report(heading: str, remarks: list[str], on_remarks: OnRemarks) -> None:
+    """The warning points at the first caller outside fewpad."""
     if on_remarks:
         on_remarks(remarks)
     elif remarks:
-        warnings.warn("\n  ".join([heading, *remarks]), SupportWarning, stacklevel=stacklevel)
+        callers = (frame.f_globals.get("__package__") or "" for frame, _ in traceback.walk_stack(sys._getframe()))
+        depth = len(list(takewhile(lambda package: package.partition(".")[0] == "fewpad", callers)))
+        warnings.warn("\n  ".join([heading, *remarks]), SupportWarning, stacklevel=depth + 1)

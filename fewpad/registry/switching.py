@@ -13,12 +13,14 @@ from fewpad.detector.features import FRAMED, framing_of
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
 from fewpad.imaging.decode import Source, read_source
-from fewpad.registry import twins
-from fewpad.registry.shots import StoredShot
-from fewpad.registry.state import State
-from fewpad.registry.store import counted
-from fewpad.registry.support import Classes, SupportImages, normal_name, whole_support
+from fewpad.locations import AnyLocation, registry_location
+from fewpad.names import normal_name
+from fewpad.progress import tracked
+from fewpad.registry.state import State, preset_name
+from fewpad.registry.support import Classes, OnRemarks, SupportImages, report, whole_support
 from fewpad.registry.vetting import vetted
+from fewpad.storage import backups, twins
+from fewpad.storage.shots import StoredShot, counted
 
 Supports = str | os.PathLike[str] | Mapping[str, SupportImages]
 Missing = dict[str, dict[str, int]]  # photos by country and class
@@ -31,6 +33,47 @@ class Moved:
     shots: list[StoredShot]
     remarks: list[str]
     changes: list[str]  # photos that have come in another class, or as another kind
+
+
+def switch_model(
+    state: State,
+    model: str | os.PathLike[str],
+    supports: Supports,
+    *,
+    cropped: bool = False,
+    allow_changes: bool = False,
+    force: bool = False,
+    backup: AnyLocation | None = None,
+    on_remarks: OnRemarks = None,
+) -> Missing:
+    """Embed each country's photos with another model, back up, and switch in one step. Refits do not survive.
+
+    `supports` is a folder of support folders, or a mapping from country to support set. Each is vetted as in
+    `register_country`. It raises if photos are missing, in another class, or more than the registry holds, since
+    those may have been erased. With `allow_changes` it takes them as they are, and gives the number missing.
+    Classes that are plainly swapped are refused even so, unless forced.
+    `backup` is by default a new folder in the registry's `backups`, which lasts until an erasure or a removal.
+    """
+    target = backups.new_inner_backup(state.store.location) if backup is None else registry_location(backup)
+    new, offered = Model.load(model), {}
+    with state.store.reading():
+        old, classes = state.model, supports_by_country(state, supports)
+    for name in tracked(classes, "Embedding", "country"):
+        with state.store.reading():
+            held = state.store.current_shots(state.store.country(name).id)
+        try:
+            offered[name] = moved(old, new, held, classes[name], cropped=cropped, force=force)
+        except SupportError as error:
+            raise SupportError(f"Nothing has changed, because of the photos of {name}. {error}") from error
+    with state.store.reading():
+        missing_photos(state, offered, allow_changes)
+    remarks = [f"{name}: {remark}" for name, offer in offered.items() for remark in offer.remarks]
+    report("Switching the model:", remarks, on_remarks)
+    with state.store.writing():  # no erasure can come between the backup and the switch
+        missing = missing_photos(state, offered, allow_changes)
+        backups.back_up(state.store, target)
+        switch(state, preset_name(model), new, offered)
+    return missing
 
 
 def supports_by_country(state: State, supports: Supports) -> dict[str, Classes]:

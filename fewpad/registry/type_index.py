@@ -8,9 +8,9 @@ from contextlib import suppress
 import numpy as np
 
 from fewpad.arrays import Floats
-from fewpad.registry.backends import AMONG
-from fewpad.registry.store import Store
 from fewpad.runtime.vector_index import VectorIndex
+from fewpad.storage.backend import among
+from fewpad.storage.store import Store
 
 MAX_EXACT = 250  # countries
 SHORTLIST = 48  # vectors for each way up, whose countries are then compared exactly
@@ -21,8 +21,8 @@ def put_design(store: Store, country: int, references: Floats) -> None:
     vectors = references.astype("<f2").tobytes()
     sketches = _sketches(references.astype("<f2")).tobytes()
     checksums = json.dumps({"sketches": zlib.crc32(sketches), "vectors": zlib.crc32(vectors)})
-    store.sql.execute("DELETE FROM designs WHERE country = ?", (country,))
-    store.sql.execute("INSERT INTO designs VALUES (?, ?, ?, ?)", (country, checksums, sketches, vectors))
+    store.sql.execute("DELETE FROM designs WHERE country = $1", (country,))
+    store.sql.execute("INSERT INTO designs VALUES ($1, $2, $3, $4)", (country, checksums, sketches, vectors))
 
 
 class TypeIndex:
@@ -52,7 +52,7 @@ class TypeIndex:
             found = zip((ids[ids >= 0] // SLOTS).tolist(), values[ids >= 0].tolist(), strict=True)
         else:
             shortlist = self._read("vectors", np.unique(ids[ids >= 0] // SLOTS).tolist())
-            found = zip(shortlist, [float((own @ layouts.T).max()) for own in shortlist.values()], strict=True)
+            found = zip(shortlist, [float((rows @ layouts.T).max()) for rows in shortlist.values()], strict=True)
         nearest: dict[str, float] = {}
         for name, similarity in sorted(((self._names[c], s) for c, s in found), key=lambda pair: (-pair[1], pair[0])):
             nearest.setdefault(name, similarity)
@@ -68,19 +68,19 @@ class TypeIndex:
         if not was_whole or self.is_exact != (len(countries) <= MAX_EXACT):
             self.is_exact, self._revisions = len(countries) <= MAX_EXACT, {}
             self._index = VectorIndex(self._width) if self.is_exact else VectorIndex(self._sketch_bytes, "hamming")
-        revisions = {country: own for country, _, own in countries}
+        revisions = {country: changed_at for country, _, changed_at in countries}
         if gone := [country for country, _ in self._revisions.items() - revisions.items()]:
             self._index.remove(self._index.ids[np.isin(self._index.ids // SLOTS, gone)])
         changed = [country for country, _ in revisions.items() - self._revisions.items()]
         if rows := self._read("vectors" if self.is_exact else "sketches", sorted(changed)):
-            ids = [country * SLOTS + place for country, own in rows.items() for place in range(len(own))]
+            ids = [country * SLOTS + place for country, block in rows.items() for place in range(len(block))]
             self._index.add(np.concatenate(list(rows.values())), np.array(ids))
         self._names = {country: name for country, name, _ in countries}
         self._revisions, self._revision = revisions, revision
 
     def _read(self, column: str, countries: list[int]) -> dict[int, np.ndarray]:
-        query, sound = f"SELECT country, checksums, {column} FROM designs WHERE country {AMONG}", {}
-        for country, checksums, content in self._store.sql.execute(query, (json.dumps(countries),)):
+        query, sound = f"SELECT country, checksums, {column} FROM designs WHERE country {among(countries)}", {}
+        for country, checksums, content in self._store.sql.execute(query):
             with suppress(ValueError, TypeError, KeyError):
                 if zlib.crc32(content) == json.loads(checksums)[column]:
                     sound[country] = content
@@ -98,5 +98,5 @@ class TypeIndex:
 
 
 def _sketches(vectors: Floats) -> np.ndarray:
-    """One bit a value. The share of bits in which two differ follows the angle between them."""
+    """Sign hashes, one bit a value. The Hamming distance of two follows the angle between their vectors."""
     return np.packbits(vectors > 0, axis=1)

@@ -12,9 +12,9 @@ from fewpad.detector.enrolment import Enrolment
 from fewpad.detector.features import LAYOUT, Features, Support, framing_of
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
-from fewpad.registry.shots import StoredShot, by_class, support_of
 from fewpad.registry.state import State
 from fewpad.registry.support import usable_shots
+from fewpad.storage.shots import StoredShot, by_class, support_of
 
 Embedded = Mapping[str, list[Embedding]]
 
@@ -35,13 +35,13 @@ class Swap(NamedTuple):
 
 
 def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *, force: bool = False) -> Vetted:
-    """`held` are the shots that the country has already."""
+    """`held` are the shots that the country has already. They take part as embeddings with no `model`."""
     known = {
-        label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features, shot.subject) for shot in own]
-        for label, own in by_class(held).items()
+        label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features, shot.subject) for shot in class_shots]
+        for label, class_shots in by_class(held).items()
     }
     shots, remarks = usable_shots({c: [*known.get(c, []), *embedded.get(c, [])] for c in sorted({*known, *embedded})})
-    support = {label: [shot.features for shot in own] for label, own in shots.items()}
+    support = {label: [shot.features for shot in photos] for label, photos in shots.items()}
     design, head, found = Design(model, support), Enrolment(model, support), swaps(model, support)
     if not force and (certain := [swap.sentence for swap in found.values() if swap.is_certain]):
         raise SupportError(f"{certain[0]} If the classes are right, register with force=True (--force).")
@@ -61,7 +61,7 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
     check = CompositeCheck.of(model, support, design)
     if check and COMPOSITE not in head.expected and check.misses_most(support.get(COMPOSITE, [])):
         remarks.append("Most composite shots show no seam, so such attacks may pass.")
-    new = [StoredShot.of(label, shot) for label, own in shots.items() for shot in own if shot.model]  # none if held
+    new = [StoredShot.of(label, shot) for label, photos in shots.items() for shot in photos if shot.model]
     return Vetted(new, remarks, design)
 
 

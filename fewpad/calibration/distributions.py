@@ -1,4 +1,8 @@
-"""The beta, F and t distributions. Calibrating needs them, and SciPy would add a quarter to the install."""
+"""The beta, F and t distributions, which the tests hold to SciPy's.
+
+Calibrating belongs to the core install, which SciPy would enlarge by a quarter, and none of the core's libraries has
+the incomplete beta function. A binomial sum cannot stand in for it, since an effective sample size is no integer.
+"""
 
 import math
 from bisect import bisect_left
@@ -7,7 +11,7 @@ STEPS = 2**52
 
 
 def beta_cdf(x: float, a: float, b: float) -> float:
-    """By the incomplete beta function's continued fraction, from the side on which that converges quickly."""
+    """By its continued fraction, from the side on which that converges quickly."""
     if not 0 < x < 1:
         return float(x >= 1)
     if x > (a + 1) / (a + b + 2):
@@ -21,7 +25,7 @@ def beta_cdf(x: float, a: float, b: float) -> float:
 
 
 def f_quantile(probability: float, between: float, within: float) -> float:
-    """With these two degrees of freedom."""
+    """`between` and `within` are the degrees of freedom. It bisects the beta distribution."""
     x = bisect_left(range(STEPS), probability, key=lambda step: beta_cdf(step / STEPS, between / 2, within / 2)) / STEPS
     return within * x / (between * (1 - x)) if x < 1 else math.inf
 

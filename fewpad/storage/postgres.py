@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import Any
 
 import psycopg
@@ -12,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from fewpad.errors import RegistryError
 from fewpad.locations import DatabaseUrl
-from fewpad.registry.backends.base import AMONG, FORMAT_VERSION, LOCK_WAIT_SECONDS, SERIAL, TABLES, Backend
+from fewpad.storage.backend import FORMAT_VERSION, LOCK_WAIT_SECONDS, TABLES, Backend
 
 SCHEMA = "fewpad"
 MAX_SNAPSHOT_WAIT_SECONDS = 60
@@ -22,18 +21,11 @@ DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle":
 # For one transaction alone, since a pooler may give the next to another session.
 SETTINGS = f"""SET LOCAL search_path = {SCHEMA}; SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s';
     SET LOCAL idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'"""
-DIALECT = {
-    AMONG: "= ANY (ARRAY(SELECT json_array_elements_text(?::json)::bigint))",
-    SERIAL: "BIGSERIAL PRIMARY KEY",
-    "INTEGER": "BIGINT",
-    "BLOB": "BYTEA",
-    "%": "%%",
-    "?": "%s",
-}
 
 
 class Postgres(Backend):
     errors = (psycopg.Error,)
+    serial, blob = "BIGSERIAL PRIMARY KEY", "BYTEA"
 
     def __init__(self, url: DatabaseUrl) -> None:
         self.name = str(url)
@@ -51,13 +43,13 @@ class Postgres(Backend):
     def create(self, fill: Callable[[Backend], object]) -> bool:
         with self._briefly():
             self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; {SETTINGS}")
-            self.execute("SELECT pg_advisory_xact_lock(?)", (CREATION_LOCK,))
+            self.execute("SELECT pg_advisory_xact_lock($1)", (CREATION_LOCK,))
             if self.has_table("format"):
                 return False
             # A role that was given the schema may lack the right to create one, even "if not exists".
-            if not self.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (SCHEMA,)).fetchone():
+            if not self.execute("SELECT 1 FROM pg_namespace WHERE nspname = $1", (SCHEMA,)).fetchone():
                 self.execute(f"CREATE SCHEMA {SCHEMA}")
-            self.execute("CREATE TABLE format (version INTEGER NOT NULL); INSERT INTO format VALUES (0)")
+            self.execute("CREATE TABLE format (version BIGINT NOT NULL); INSERT INTO format VALUES (0)")
             self.create_schema()
             fill(self)
             self.end(commits=True)
@@ -79,7 +71,7 @@ class Postgres(Backend):
         return (cursor.fetchone() or (0,))[0]
 
     def execute(self, query: str, values: Sequence[object] = ()) -> psycopg.Cursor[Any]:
-        return self._connection.execute(_translated(query), values)
+        return psycopg.RawCursor(self._connection).execute(query, values or None)
 
     def insert(self, query: str, *values: object) -> int:
         return self.execute(f"{query} RETURNING id", values).fetchall()[0][0]
@@ -94,18 +86,18 @@ class Postgres(Backend):
         self._process = None
 
     def has_table(self, name: str) -> bool:
-        query = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?"
+        query = "SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = $2"
         return bool(self.execute(query, (SCHEMA, name)).fetchone())
 
     def set_format(self) -> None:
-        self.execute("UPDATE format SET version = ?", (FORMAT_VERSION,))
+        self.execute("UPDATE format SET version = $1", (FORMAT_VERSION,))
 
     def last_ids(self) -> dict[str, int]:
-        serial = (table for table, columns in TABLES.items() if SERIAL in columns)
+        serial = (table for table, columns in TABLES.items() if "{serial}" in columns)
         return {table: self.execute(f"SELECT last_value FROM {table}_id_seq").fetchall()[0][0] for table in serial}
 
     def set_last_id(self, table: str, number: int) -> None:
-        self.execute("SELECT setval(?::regclass, ?)", (f"{table}_id_seq", number))
+        self.execute("SELECT setval($1::regclass, $2)", (f"{table}_id_seq", number))
 
     def drop_free_space(self) -> None:
         """The planner's statistics hold samples of the rows, so they are taken again too."""
@@ -128,7 +120,7 @@ class Postgres(Backend):
         """A rewrite copies deleted rows for as long as any transaction could still see them."""
         (now,) = self.execute("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text").fetchall()[0]
         query = """SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
-            AND usesysid IS NOT NULL AND greatest(age(backend_xmin), age(backend_xid)) > age(?::xid)"""
+            AND usesysid IS NOT NULL AND greatest(age(backend_xmin), age(backend_xid)) > age($1::xid)"""
         deadline = time.monotonic() + MAX_SNAPSHOT_WAIT_SECONDS
         while self.execute(query, (now,)).fetchone():
             if time.monotonic() > deadline:
@@ -150,10 +142,3 @@ class Postgres(Backend):
             raise self.explained(error) from error
         finally:
             self.close()
-
-
-@cache
-def _translated(query: str) -> str:
-    for sqlite_words, own_words in DIALECT.items():
-        query = query.replace(sqlite_words, own_words)
-    return query

@@ -1,113 +1,116 @@
-"""Export files: a ZIP of `manifest.json` and one safetensors file a shot. `docs/formats.md` describes them."""
+"""Exports: a ZIP of `manifest.json`, the model's files and a safetensors file a shot. See `docs/formats.md`."""
 
 import json
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AliasChoices, Field
+from pydantic import Field
 from safetensors import SafetensorError
 
+from fewpad.calibration.record import StoredRecord
 from fewpad.classes import class_named, is_attack
 from fewpad.detector import features as names
 from fewpad.detector.composite.networks import REGIONS
-from fewpad.detector.model import SHIPPED, Model
-from fewpad.detector.settings import Section
+from fewpad.detector.model import Model
 from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted
 from fewpad.imaging.measures import COLOUR_GRID
-from fewpad.registry.editing import put_country, require_room
-from fewpad.registry.operating_point import OperatingPoint
-from fewpad.registry.shots import StoredShot
-from fewpad.registry.state import State
-from fewpad.registry.support import MAX_SHOTS, valid_name
-from fewpad.results import Country
+from fewpad.legacy.exports import upgraded_manifest
+from fewpad.names import valid_name
+from fewpad.storage.shots import MAX_SHOTS, StoredShot
+from fewpad.storage.store import CountrySettings, Store
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
-MAX_MANIFEST_BYTES, MAX_SHOT_BYTES = 200_000_000, 4_000_000
+MAX_MANIFEST_BYTES, MAX_SHOT_BYTES, MAX_MODEL_FILE_BYTES = 200_000_000, 4_000_000, 1_000_000_000
 MAX_VALUE = 1e6
 
 
-class ShotEntry(Section):
+class ShotEntry(StoredRecord):
     label: str
     subject: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None
     digest: str = Field(pattern="^[0-9a-f]{16}$")
 
 
-class CountryEntry(Section):
+class CountryEntry(StoredRecord):
     name: str
     shots: list[ShotEntry] = Field(min_length=1, max_length=MAX_SHOTS)
-    operating_point: OperatingPoint = Field(validation_alias=AliasChoices("operating_point", "calibration"))
+    settings: CountrySettings
 
 
-class Manifest(Section):
-    format_version: Literal[1, 2]
+class Manifest(StoredRecord):
+    format_version: Literal[1, 2, 3]
     preset: str | None
     model: str  # its fingerprint
+    model_files: list[str] = Field(max_length=32)
     countries: list[CountryEntry]
 
 
-def write_archive(state: State, chosen: Sequence[str] | None, path: Path) -> list[str]:
-    store, entries = state.store, list[CountryEntry]()
+def write_archive(store: Store, chosen: Sequence[str] | None, path: Path) -> list[str]:
+    """Within a reading transaction. Gives the names of the countries."""
     rows = store.countries() if chosen is None else [store.country(name) for name in dict.fromkeys(chosen)]
+    entries, files = list[CountryEntry](), store.model().files()
     with drafted(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(f"model/{name}", content)
         for row in rows:
             contents = store.contents(row.id)
             shots = store.shots(contents.shots)
             for place, shot in enumerate(shots):
                 archive.writestr(_member(len(entries), place), shot.content)
             listed = [ShotEntry(label=shot.label, subject=shot.subject, digest=shot.digest) for shot in shots]
-            point = store.operating_point(contents.operating_point)
-            entries.append(CountryEntry(name=contents.name, shots=listed, operating_point=point))
-        preset, model, _ = store.header()
-        fields = {"format_version": FORMAT_VERSION, "preset": preset, "model": model, "countries": entries}
-        archive.writestr(MANIFEST, Manifest.model_validate(fields).model_dump_json())
+            entries.append(CountryEntry(name=contents.name, shots=listed, settings=store.settings(contents.settings)))
+        preset, fingerprint, _ = store.header()
+        fields = {"preset": preset, "model": fingerprint, "model_files": list(files), "countries": entries}
+        manifest = Manifest.model_validate({"format_version": FORMAT_VERSION, **fields})
+        archive.writestr(MANIFEST, manifest.model_dump_json(by_alias=True))
     return [entry.name for entry in entries]
 
 
 class Archive:
-    """An export that is open for reading. Nothing in it is trusted, and nothing is unpacked to disk."""
+    """An export that is open for reading. All that is read is validated, and nothing is unpacked to disk.
+
+    `model` embedded its shots. It is None only for an export of format 1 or 2 that a user's model made.
+    """
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self._path, self._zip = path, archive
         with self._faults_named():
-            text = self._read(MANIFEST, MAX_MANIFEST_BYTES)
-            if json.loads(text)["format_version"] > FORMAT_VERSION:
+            stated = json.loads(self._read(MANIFEST, MAX_MANIFEST_BYTES))
+            if stated["format_version"] > FORMAT_VERSION:
                 raise RegistryError(f"{path} was exported by a newer fewpad. Upgrade fewpad to import it.")
-            self.manifest = Manifest.model_validate_json(text)
+            is_old = stated["format_version"] < FORMAT_VERSION
+            self.manifest = Manifest.model_validate(upgraded_manifest(stated) if is_old else stated)
             listed = [entry.name for entry in self.manifest.countries]
             if len(set(listed)) < len(listed) or any(valid_name(name) != name for name in listed):
                 raise ValueError("its countries' names are not valid")
             if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
                 raise ValueError("its members overlap")
+            edition = self.manifest.preset if is_old else None
+            self.model = Model.load(edition) if edition else None if is_old else self._carried_model()
 
-    @cached_property
-    def shipped_model(self) -> tuple[str, Model] | None:
-        """The preset that embedded the shots, if any did. Its name may be an earlier edition's, such as `fast-1`."""
-        models = ((name, Model.load(name)) for name in SHIPPED)
-        return next((found for found in models if found[1].fingerprint == self.manifest.model), None)
+    @property
+    def preset(self) -> str | None:
+        """Whose edition the model is: `fast` for `fast-1`."""
+        return self.manifest.preset and self.manifest.preset.partition("-")[0]
 
-    def model_for(self, preset: str | None, own: Model) -> Model:
-        """For a registry with no countries yet. Any edition of its preset will do."""
-        if own.fingerprint == self.manifest.model or not self.shipped_model:
-            return own
-        name, model = self.shipped_model
-        return model if name.partition("-")[0] == preset else own
+    def model_for(self, preset: str | None, model: Model) -> Model:
+        """The one that an empty registry of this preset and model takes: the export's, if it is of that preset."""
+        return self.model if self.model and preset and preset == self.preset else model
 
     def checked(self, model: Model, chosen: Sequence[str] | None) -> list[int]:
-        """The places of the chosen countries, once every shot of theirs has proved fit for the model."""
-        self._require_model(model)
+        """The chosen countries' places in the manifest. It raises unless each of their shots fits the model."""
+        self.require_model(model)
         listed = [entry.name for entry in self.manifest.countries]
         if absent := set(chosen or ()) - set(listed):
             raise RegistryError(f"{self._path} holds no country named {min(absent)!r}.")
         places = [place for place, name in enumerate(listed) if chosen is None or name in chosen]
         for place in places:
-            shots = self._shots(place)
+            shots = self.shots(place)
             with self._faults_named():
                 if all(is_attack(shot.label) for shot in shots):
                     raise ValueError(f"{listed[place]} has no bona fide shot or specimen")
@@ -115,26 +118,16 @@ class Archive:
                     _check_shot(shot, model)
         return places
 
-    def write_into(self, state: State, places: list[int], replaces: bool) -> list[Country]:
-        store, countries = state.store, []
-        if not store.countries() and (model := self.model_for(store.header().preset, state.model)) is not state.model:
-            store.replace_model(store.header().preset, model)
-        self._require_model(state.model)
-        entries = {place: self.manifest.countries[place] for place in places}
-        require_room(state, [entry.name for entry in entries.values()], replaces=replaces)
-        for place, entry in entries.items():
-            countries.append(put_country(state, entry.name, self._shots(place), "imported", entry.operating_point))
-        return countries
-
-    def _require_model(self, model: Model) -> None:
+    def require_model(self, model: Model) -> None:
         if self.manifest.model != model.fingerprint:
-            name = self.shipped_model[0] if self.shipped_model else "the model folder that made it"
+            advice = "with `fewpad import`" if self.model else "of the model folder that made it"
             raise ModelError(
-                f"{self._path} holds embeddings of another model, which cannot be mixed with this registry's. "
-                f"Import it into a new registry of {name}, or register its countries here from their photos."
+                f"{self._path} holds embeddings of another model, which cannot be mixed with this registry's. Import "
+                f"it into a new registry {f'of {self.preset}' if self.preset else advice}, or register its countries "
+                "here from their photos."
             )
 
-    def _shots(self, place: int) -> list[StoredShot]:
+    def shots(self, place: int) -> list[StoredShot]:
         shots = []
         with self._faults_named():
             for number, entry in enumerate(self.manifest.countries[place].shots):
@@ -142,6 +135,12 @@ class Archive:
                 if shots[-1].digest != entry.digest:
                     raise ValueError("a shot does not match its digest")
         return shots
+
+    def _carried_model(self) -> Model:
+        files = {name: self._read(f"model/{name}", MAX_MODEL_FILE_BYTES) for name in self.manifest.model_files}
+        if (model := Model.from_files(files, str(self._path))).fingerprint != self.manifest.model:
+            raise ValueError("it holds another model than its manifest names")
+        return model
 
     def _read(self, name: str, max_bytes: int) -> bytes:
         member = self._zip.getinfo(name)

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from fewpad.errors import RegistryError
 from fewpad.files import drafted
-from fewpad.registry.backends.base import FORMAT_VERSION, LOCK_WAIT_SECONDS, Backend
+from fewpad.storage.backend import FORMAT_VERSION, LOCK_WAIT_SECONDS, Backend
 
 FILE_NAME, LOCK_NAME = "registry.sqlite", ".lock"
 APPLICATION_ID = int.from_bytes(b"fpad")
@@ -20,6 +20,7 @@ PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_stor
 
 class Sqlite(Backend):
     errors = (sqlite3.Error,)
+    serial, blob = "INTEGER PRIMARY KEY AUTOINCREMENT", "BLOB"
     overwrites_deleted_rows = True
 
     def __init__(self, folder: Path, file_name: str = FILE_NAME) -> None:
@@ -66,7 +67,7 @@ class Sqlite(Backend):
         return version
 
     def execute(self, query: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
-        return self._connection.execute(query, values)
+        return self._connection.execute(query, {str(number): value for number, value in enumerate(values, 1)})
 
     def insert(self, query: str, *values: object) -> int:
         return self.execute(query, values).lastrowid or 0
@@ -80,7 +81,7 @@ class Sqlite(Backend):
             self._connection.close()
 
     def has_table(self, name: str) -> bool:
-        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = $1", (name,)).fetchone())
 
     def set_format(self) -> None:
         self.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
@@ -89,8 +90,8 @@ class Sqlite(Backend):
         return dict(self.execute("SELECT name, seq FROM sqlite_sequence"))
 
     def set_last_id(self, table: str, number: int) -> None:
-        self.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
-        self.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, number))
+        self.execute("DELETE FROM sqlite_sequence WHERE name = $1", (table,))
+        self.execute("INSERT INTO sqlite_sequence VALUES ($1, $2)", (table, number))
 
     def drop_free_space(self) -> None:
         """Deleted rows are overwritten anyway. This also clears what SQLite left behind when it moved rows about."""
@@ -118,7 +119,7 @@ class Sqlite(Backend):
 
 
 def make_private(folder: Path) -> None:
-    """A folder with other things in it is not ours to close."""
+    """Only an empty folder is closed to other users: one with files in it may be meant to be shared."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not any(folder.iterdir()) and (os.name != "posix" or folder.stat().st_uid == os.getuid()):
         folder.chmod(0o700)

@@ -9,12 +9,12 @@ from fewpad.detector.model import Model
 from fewpad.errors import RefusedChangeError, RegistryError
 from fewpad.files import drafted
 from fewpad.locations import RegistryLocation
-from fewpad.registry.backends.sqlite import FILE_NAME, LOCK_NAME, make_private
-from fewpad.registry.database import Database
-from fewpad.registry.store import Store
 from fewpad.runtime.networks import NETWORK_FOLDER, exported
+from fewpad.storage.database import Database
+from fewpad.storage.sqlite import FILE_NAME, LOCK_NAME, make_private
+from fewpad.storage.store import Store
 
-OWN_BACKUPS = "backups"  # within a registry's folder
+INNER_BACKUPS = "backups"  # within a registry's folder, where `switch_model` puts its own
 
 
 def back_up(store: Store, target: RegistryLocation) -> None:
@@ -23,31 +23,31 @@ def back_up(store: Store, target: RegistryLocation) -> None:
     store.copy_to(target)
 
 
-def own_backup_folder(registry: RegistryLocation) -> Path:
+def new_inner_backup(registry: RegistryLocation) -> Path:
     """For a backup that the user did not place. An erasure reaches it there."""
     if not isinstance(registry, Path):
         raise RefusedChangeError("Name a new folder for the backup that comes first, with backup= (--backup).")
-    return registry / OWN_BACKUPS / datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
+    return registry / INNER_BACKUPS / datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
 
 
-def own_backups(registry: RegistryLocation) -> list[Path]:
+def inner_backups(registry: RegistryLocation) -> list[Path]:
     """Oldest first."""
-    return sorted((registry / OWN_BACKUPS).glob("????-??-??T??????.??????")) if isinstance(registry, Path) else []
+    return sorted((registry / INNER_BACKUPS).glob("????-??-??T??????.??????")) if isinstance(registry, Path) else []
 
 
 def holds_subject(backup: Path, subject: str) -> bool:
-    """One that cannot be read may hold anyone."""
+    """A backup that cannot be read counts as holding everyone."""
     try:
         with closing(Database(backup)) as copy, copy.reading():
-            query = "SELECT 1 FROM shots WHERE subject = ? UNION SELECT 1 FROM calibrations WHERE record LIKE ?"
+            query = "SELECT 1 FROM shots WHERE subject = $1 UNION SELECT 1 FROM calibrations WHERE record LIKE $2"
             return bool(copy.sql.execute(query, (subject, f"%{subject}%")).fetchone())
     except RegistryError:
         return True
 
 
-def delete_own_backups(registry: RegistryLocation) -> int:
-    """Whole, since what another model embedded cannot be matched with the shots that were erased."""
-    backups = own_backups(registry)
+def delete_inner_backups(registry: RegistryLocation) -> int:
+    """They go whole: an earlier model embedded their shots, so those cannot be matched with the erased ones."""
+    backups = inner_backups(registry)
     for backup in backups:
         shutil.rmtree(backup)
     return len(backups)

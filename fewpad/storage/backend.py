@@ -1,38 +1,46 @@
-"""The schema, which `docs/formats.md` describes, and what a database must offer to hold it."""
+"""The schema, which `docs/formats.md` describes, and what a database must offer to hold it.
+
+Queries are written once, in SQL that SQLite and PostgreSQL both run as it is, with the parameters $1, $2 and so on.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from fewpad.errors import RegistryError
 
-FORMAT_VERSION, OLDEST_FORMAT = 3, 2  # they have the same tables, and format 3 adds to their JSON
+FORMAT_VERSION, OLDEST_FORMAT = 4, 2  # they have the same tables, and each format adds to their JSON
 LOCK_WAIT_SECONDS = 600
-AMONG = "IN (SELECT value FROM json_each(?))"  # takes a JSON list of ids
 
-# In SQLite's words, and in an order in which they can be filled.
-SERIAL = "INTEGER PRIMARY KEY AUTOINCREMENT"
-OF_A_COUNTRY = "country INTEGER NOT NULL REFERENCES countries ON DELETE CASCADE"
+# In an order in which they can be filled. A back end supplies the two types that have no common name.
+OF_A_COUNTRY = "country BIGINT NOT NULL REFERENCES countries ON DELETE CASCADE"
 TABLES = {
-    "registry": "preset TEXT, model TEXT NOT NULL, revision INTEGER NOT NULL",
-    "model_files": "name TEXT PRIMARY KEY, content BLOB NOT NULL",
-    "countries": f"id {SERIAL}, name TEXT NOT NULL UNIQUE, revision INTEGER NOT NULL, summary TEXT NOT NULL",
-    "versions": f"""{OF_A_COUNTRY}, number INTEGER NOT NULL, time TEXT NOT NULL, change TEXT NOT NULL,
-        name TEXT NOT NULL, shots TEXT NOT NULL, calibration INTEGER, PRIMARY KEY (country, number)""",
-    "shots": f"""id {SERIAL}, {OF_A_COUNTRY}, class TEXT NOT NULL, subject TEXT,
-        digest TEXT NOT NULL, features BLOB NOT NULL""",
-    "calibrations": f"id {SERIAL}, {OF_A_COUNTRY}, record TEXT NOT NULL",
-    "refits": "id INTEGER PRIMARY KEY, digest TEXT NOT NULL, sources TEXT NOT NULL, priors BLOB NOT NULL",
-    "designs": f"{OF_A_COUNTRY} PRIMARY KEY, checksums TEXT NOT NULL, sketches BLOB NOT NULL, vectors BLOB NOT NULL",
+    "registry": "preset TEXT, model TEXT NOT NULL, revision BIGINT NOT NULL",
+    "model_files": "name TEXT PRIMARY KEY, content {blob} NOT NULL",
+    "countries": "id {serial}, name TEXT NOT NULL UNIQUE, revision BIGINT NOT NULL, summary TEXT NOT NULL",
+    "versions": """{country}, number BIGINT NOT NULL, time TEXT NOT NULL, change TEXT NOT NULL,
+        name TEXT NOT NULL, shots TEXT NOT NULL, calibration BIGINT, PRIMARY KEY (country, number)""",
+    "shots": """id {serial}, {country}, class TEXT NOT NULL, subject TEXT,
+        digest TEXT NOT NULL, features {blob} NOT NULL""",
+    "calibrations": "id {serial}, {country}, record TEXT NOT NULL",
+    "refits": "id BIGINT PRIMARY KEY, digest TEXT NOT NULL, sources TEXT NOT NULL, priors {blob} NOT NULL",
+    "designs": "{country} PRIMARY KEY, checksums TEXT NOT NULL, sketches {blob} NOT NULL, vectors {blob} NOT NULL",
 }
 INDICES = (("shots", "country"), ("shots", "subject"), ("calibrations", "country"))
+
+
+def among(ids: Iterable[int]) -> str:
+    """A condition on an id. The numbers are written out, since the databases share no way to bind a list."""
+    return f"IN ({', '.join(f'{number:d}' for number in ids) or 'NULL'})"
 
 
 class Backend(ABC):
     """One connection, for one thread at a time."""
 
     name: str  # for messages
-    errors: tuple[type[Exception], ...]  # its driver's
+    errors: tuple[type[Exception], ...]  # that its driver raises
+    serial: str  # the type of a key that never gives a number out twice
+    blob: str
     overwrites_deleted_rows = False
 
     @abstractmethod
@@ -88,7 +96,8 @@ class Backend(ABC):
         return RegistryError(f"{self.name} is damaged: {cause}. Restore it from a backup.")
 
     def create_table(self, name: str) -> None:
-        self.execute(f"CREATE TABLE IF NOT EXISTS {name} ({TABLES[name]})")
+        columns = TABLES[name].format(country=OF_A_COUNTRY, serial=self.serial, blob=self.blob)
+        self.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
 
     def create_schema(self) -> None:
         for name in TABLES:

@@ -1,39 +1,45 @@
-"""A country's threshold from labelled photos, with a bound on one of its error rates."""
+"""A calibration as it is stored: labelled scores, a target error rate, and the threshold that meets it."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
+from fewpad.calibration.bounds import effective_size, errors_allowed, photos_needed
 from fewpad.classes import BONA_FIDE
-from fewpad.detector.settings import Section
 from fewpad.errors import CalibrationError
-from fewpad.evaluation.bounds import effective_size, errors_allowed, photos_needed
 from fewpad.imaging.quality import Framing
 from fewpad.results import Calibration
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
-STEPS = 100_000  # thresholds are rounded to the safe side, so that none is a photo's own score
+STEPS = 100_000  # thresholds are rounded to the safe side, so that none gives away a photo's exact score
+
+
+class StoredRecord(BaseModel):
+    """A field's alias is its key in the stored JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, populate_by_name=True)
 
 
 class Scored(NamedTuple):
     label: str
     subject: str | None  # a digest
     score: Annotated[float, Field(ge=0, lt=1)]  # 0 if vetoed
-    is_stopped: bool = False  # by a veto, a flaw or its design, at any threshold
+    is_stopped: bool = False  # it fails at any threshold: by a veto, a flaw or its design
 
 
-class CalibrationRecord(Section):
+class CalibrationRecord(StoredRecord):
     measure: Literal["apcer", "bpcer"]
     target: Fraction
     confidence: Fraction
     basis: str  # of the scores
     photos: tuple[Scored, ...]
-    kind: Framing | None = None  # of the photos. Registry format 2 did not note it
-    least: float = Field(default=0, ge=0, le=1)  # the threshold goes no lower, unless the photos measure all of:
+    framing: Framing | None = Field(default=None, alias="kind")  # of the photos. Registry format 2 did not note it
+    # The default threshold, or 0 if forced. Going below it takes evidence on each of `species`.
+    least: float = Field(default=0, ge=0, le=1)
     species: tuple[str, ...] = ()
     threshold: float = Field(default=1, ge=0, le=1)
 
@@ -42,10 +48,9 @@ class CalibrationRecord(Section):
         return f"{self.measure.upper()} of at most {100 * self.target:g}% with {100 * self.confidence:g}% confidence"
 
     def solved(self) -> Self:
-        """With the most convenient threshold that keeps the bound. An APCER bound holds for every species given."""
-        classes = {c: own for c, own in self._by_class().items() if (c == BONA_FIDE) == (self.measure == "bpcer")}
-        classes = classes or {BONA_FIDE if self.measure == "bpcer" else "attack": []}
-        limits = {label: self._limit(own) for label, own in classes.items()}
+        """With the threshold that just keeps the bound. An APCER bound holds for each species among the photos."""
+        classes = self._bounded_classes() or {BONA_FIDE if self.measure == "bpcer" else "attack": []}
+        limits = {label: self._limit(photos) for label, photos in classes.items()}
         if shortages := [self._shortage(label, classes[label]) for label, limit in limits.items() if limit is None]:
             raise CalibrationError(f"{self.promise} needs at least {'; and '.join(shortages)}.")
         if not (threshold := max(limit or 0 for limit in limits.values())):
@@ -58,7 +63,7 @@ class CalibrationRecord(Section):
         return sorted(set(self.species) - self._species_limits().keys())
 
     def without(self, subject: str) -> Self:
-        """If the other photos are too few: stale, with a threshold too coarse to be the subject's score."""
+        """Solved again. If that fails it turns stale, with a threshold too coarse to give away the subject's score."""
         rest = self.model_copy(update={"photos": tuple(photo for photo in self.photos if photo.subject != subject)})
         try:
             return rest.solved()
@@ -67,14 +72,13 @@ class CalibrationRecord(Section):
 
     def summary(self, basis: str) -> Calibration:
         classes = self._by_class()
+        errors = {
+            label: fmean((photo.score >= self.threshold) != (label == BONA_FIDE) for photo in photos)
+            for label, photos in classes.items()
+        }
+        counts = {label: len(photos) for label, photos in classes.items()}
         return Calibration(
-            self.measure,
-            self.target,
-            self.confidence,
-            self.threshold,
-            {label: len(own) for label, own in classes.items()},
-            {c: fmean((p.score >= self.threshold) != (c == BONA_FIDE) for p in own) for c, own in classes.items()},
-            is_stale=basis != self.basis,
+            self.measure, self.target, self.confidence, self.threshold, counts, errors, basis != self.basis
         )
 
     def _lowered_to(self, threshold: float) -> float:
@@ -91,9 +95,14 @@ class CalibrationRecord(Section):
         return threshold
 
     def _species_limits(self) -> dict[str, float]:
-        """From the attacks that only the threshold stops. Grey prints say nothing about prints in colour."""
-        attacks = {c: [p for p in own if not p.is_stopped] for c, own in self._by_class().items() if c != BONA_FIDE}
-        return {label: limit for label, own in attacks.items() if (limit := self._limit(own)) is not None}
+        """Of the species that have enough photos which test the threshold."""
+        limits = {label: self._limit(photos) for label, photos in self._testing_attacks().items()}
+        return {label: limit for label, limit in limits.items() if limit is not None}
+
+    def _testing_attacks(self) -> dict[str, list[Scored]]:
+        """Those that only the threshold stops. A vetoed grey print says nothing about prints in colour."""
+        attacks = {label: photos for label, photos in self._by_class().items() if label != BONA_FIDE}
+        return {label: [photo for photo in photos if not photo.is_stopped] for label, photos in attacks.items()}
 
     def _limit(self, photos: Sequence[Scored]) -> float | None:
         """The threshold at which one class just keeps the bound. None if its photos are too few."""
@@ -105,6 +114,7 @@ class CalibrationRecord(Section):
         return (math.floor(score * STEPS) + are_attacks) / STEPS
 
     def _worth(self, photos: Sequence[Scored]) -> float:
+        """The effective sample size."""
         subjects = [photo.subject or str(number) for number, photo in enumerate(photos)]
         return effective_size([photo.score for photo in photos], subjects, self.confidence) if photos else 0
 
@@ -114,6 +124,11 @@ class CalibrationRecord(Section):
         more = max(1, math.ceil(photos_needed(self.target, self.confidence) - worth))
         return f"{more} more {label} photos, each of a new subject (there are {len(photos)}{alike})"
 
-    def _by_class(self) -> dict[str, Sequence[Scored]]:
+    def _bounded_classes(self) -> dict[str, list[Scored]]:
+        """Those that the measure is about."""
+        is_bpcer = self.measure == "bpcer"
+        return {label: photos for label, photos in self._by_class().items() if (label == BONA_FIDE) == is_bpcer}
+
+    def _by_class(self) -> dict[str, list[Scored]]:
         labels = sorted({photo.label for photo in self.photos})
         return {label: [photo for photo in self.photos if photo.label == label] for label in labels}

@@ -1,4 +1,4 @@
-"""Teach the model's priors what the registry's own countries agree on. It needs no photos."""
+"""Refit the model's linear priors on a registry's stored shots. It needs no photos."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -16,8 +16,9 @@ from fewpad.detector.parts import PRIOR_RANK, Prior
 from fewpad.errors import RefusedChangeError
 from fewpad.evaluation.metrics import eer
 from fewpad.progress import tracked
-from fewpad.registry.shots import StoredShot, support_of
 from fewpad.registry.state import State, priors_digest
+from fewpad.results import Refit
+from fewpad.storage.shots import StoredShot, support_of
 
 Shots = Sequence[StoredShot]  # of one country
 
@@ -25,6 +26,27 @@ MODEL_WORTH = 12  # the model's own prior counts as this many countries
 MIN_COUNTRIES, MAX_COUNTRIES, MAX_MEASURED = 2, 100, 20
 MIN_PER_SIDE, MAX_PER_SIDE = 2, 12
 MAX_LEFT_OUT = 32  # shots of one country
+
+
+def refit(state: State, *, force: bool = False, dry_run: bool = False) -> Refit:
+    """Learn the priors from the registry's own shots. Unless forced, keep them only if the error is no worse."""
+    with state.store.reading():
+        model, in_use, countries = state.model, shots_in_use(state), teachers(state)
+    before, after = left_out_errors(model, in_use, countries)
+    if applies := not dry_run and (force or after <= before):
+        with state.store.writing():
+            store_refit(state, teachers(state))  # read again: some may have been erased
+            state.commit_new_priors("refitted")
+    return Refit(len(countries), before, after, applies)
+
+
+def undo_refit(state: State) -> None:
+    """Go back to the priors before the latest"""
+    with state.store.writing():
+        if not (latest := state.store.latest_refit()):
+            raise RefusedChangeError("There is no refit to undo.")
+        state.store.delete_refit(latest[0])
+        state.commit_new_priors("undid a refit")
 
 
 def teachers(state: State) -> list[Shots]:
@@ -46,13 +68,13 @@ def teachers(state: State) -> list[Shots]:
 
 
 def left_out_errors(model: Model, in_use: Collection[int], countries: Sequence[Shots]) -> tuple[float, float]:
-    """The EER under the priors in use, which were refitted on the shots `in_use`, and under new ones."""
+    """The leave-one-country-out EER before and after. `in_use` are the shots that today's priors were refitted on."""
     margins: list[dict[bool, list[float]]] = [{True: [], False: []} for _ in range(2)]
-    for own in tracked(countries[:MAX_MEASURED], "Leaving each country out", "country"):
-        others = [shots for shots in countries if shots is not own]
+    for left_out in tracked(countries[:MAX_MEASURED], "Leaving each country out", "country"):
+        others = [shots for shots in countries if shots is not left_out]
         earlier = [kept for shots in others if (kept := _teaching(model, [s for s in shots if s.id in in_use]))]
         for teaching, found in zip((earlier, others), margins, strict=True):
-            for shot, margin in left_out_margins(replace(model, refitted=_priors(model, teaching)), own):
+            for shot, margin in left_out_margins(replace(model, refitted=_priors(model, teaching)), left_out):
                 found[shot.label == BONA_FIDE].append(margin)
     before, after = (eer(found[True], {"attack": found[False]}) for found in margins)
     return before, after
@@ -82,10 +104,13 @@ def shots_in_use(state: State) -> set[int]:
 
 def refit_without(state: State, deleted: Collection[int]) -> int:
     """Fit again each refit that learned from the deleted shots, and count them."""
+    in_use = state.refit_digest
     touched = {n: sources for n, sources in state.store.refit_sources().items() if set(deleted) & set(chain(*sources))}
     for number, sources in touched.items():
         left = (_teaching(state.model, state.store.shots(ids)) for ids in sources)
         store_refit(state, [shots for shots in left if shots], number)
+    if state.refit_digest != in_use:
+        state.commit_new_priors("fitted again after an erasure")
     return len(touched)
 
 
@@ -107,11 +132,14 @@ def _priors(model: Model, countries: Sequence[Shots]) -> dict[str, Prior]:
 
 
 def _taught(prior: Prior, countries: list[list[Floats]]) -> Prior:
-    """Each country gives its bona fide rows and its attacks' rows."""
+    """Blend the prior's within-class covariance, and its step from attack to bona fide, with the countries'.
+
+    Each country gives its bona fide rows and its attacks' rows. Four countries get a share of 4 / (4 + 12).
+    """
     if not countries:
         return prior
     share = len(countries) / (len(countries) + MODEL_WORTH)
-    sides = [side for own in countries for side in own]
+    sides = [side for country in countries for side in country]
     residuals = np.concatenate([(side - side.mean(axis=0)) / np.sqrt((len(side) - 1) * len(sides)) for side in sides])
     deviation, old_residuals = prior.spread()
     space = Prior.whitening(

@@ -8,13 +8,13 @@ from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.design import Design
 from fewpad.detector.model import Model
 from fewpad.progress import tracked
-from fewpad.registry import twins
-from fewpad.registry.refit import left_out_margins
-from fewpad.registry.shots import StoredShot, by_class, support_of
+from fewpad.registry.refits import left_out_margins
 from fewpad.registry.state import State
-from fewpad.registry.store import CountryRow
 from fewpad.registry.vetting import GREY_COPY, confusions, grey_copies, swaps
 from fewpad.results import Finding
+from fewpad.storage import twins
+from fewpad.storage.shots import StoredShot, by_class, support_of
+from fewpad.storage.store import CountryRow
 
 ENOUGH_SHOTS = 4
 CLEARLY = 1.0  # deviations on the wrong side of the threshold
@@ -31,8 +31,8 @@ def model_warning(model: Model, preset: str | None) -> str | None:
     )
 
 
-def examine(state: State) -> list[Finding]:
-    """Nothing is written unless the whole store is sound. Checks wait for SQLite's own test, then go on."""
+def doctor(state: State) -> list[Finding]:
+    """Check the store, rebuild the indices, and list what deserves a look. A damaged store raises, untouched."""
     store, findings = state.store, []
     with store.reading():
         store.require_sound()
@@ -89,10 +89,10 @@ def _misfits(state: State, name: str, shots: list[StoredShot]) -> Iterator[Findi
 
 
 def _gaps(state: State, row: CountryRow) -> Iterator[Finding]:
-    country, point = row.summary, state.store.operating_point(state.store.contents(row.id).operating_point)
+    country = state.summary(row)
     counts = {BONA_FIDE: 0} | {label: count for label, count in country.shots.items() if label != SPECIMEN}
     if thin := [f"{count} {label}" for label, count in counts.items() if count < ENOUGH_SHOTS]:
         yield Finding("thin_support", country.name, f"It has {', '.join(thin)}; a class should have {ENOUGH_SHOTS}.")
-    if (point.calibration or point.manual) and point.is_stale(state.basis_of(country.name)):
-        remedy = "Calibrate it again" if point.calibration else "Set its threshold again"
+    if country.is_stale:
+        remedy = "Calibrate it again" if country.calibration else "Set its threshold again"
         yield Finding("stale_calibration", country.name, f"Its shots, the priors or the code have changed. {remedy}.")

@@ -1,7 +1,7 @@
 """A shot as a registry and an export keep it."""
 
 import hashlib
-import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,9 @@ from safetensors.numpy import load, save
 from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, Features, Support
+from fewpad.names import subject_digest
 
+MAX_SHOTS = 1000  # of one country
 HALF_PRECISION = (LAYOUT, COLOUR, REGIONS)  # most of a shot's bytes: compared only by cosine, or rounded already
 
 
@@ -41,12 +43,6 @@ class StoredShot:
         return {name: values.astype(np.float32) for name, values in load(self.content).items()}
 
 
-def subject_digest(subject: str | None) -> str | None:
-    """An id may be a name, so only this is stored. A blank id is none."""
-    plain = unicodedata.normalize("NFC", "" if subject is None else str(subject)).strip().casefold()
-    return hashlib.sha256(f"fewpad subject {plain}".encode(errors="replace")).hexdigest()[:32] if plain else None
-
-
 def by_class(shots: Iterable[StoredShot]) -> dict[str, list[StoredShot]]:
     classes: dict[str, list[StoredShot]] = {}
     for shot in sorted(shots, key=lambda shot: shot.label):
@@ -55,4 +51,8 @@ def by_class(shots: Iterable[StoredShot]) -> dict[str, list[StoredShot]]:
 
 
 def support_of(shots: Iterable[StoredShot]) -> Support:
-    return {label: [shot.features for shot in own] for label, own in by_class(shots).items()}
+    return {label: [shot.features for shot in class_shots] for label, class_shots in by_class(shots).items()}
+
+
+def counted(labels: Iterable[str]) -> dict[str, int]:
+    return dict(sorted(Counter(labels).items()))

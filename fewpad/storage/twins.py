@@ -12,9 +12,10 @@ SAME_FILE = 0.02  # in deviations: embedded on another machine, or by another re
 
 
 def same_photo(model: Model) -> float:
-    """The distance between a photo that was saved anew and another photo of the same card.
+    """The distance below which two shots are probably one photo, saved twice.
 
-    Under the presets those move by 0.2 to 0.55 and by 0.6 or more; under those of 0.1.0, by 0.2 and by 0.3 or more.
+    Saving a photo anew moves it by 0.2 to 0.55, and another photo of the same card lies 0.6 or more away.
+    Under the presets of 0.1.0 those figures are 0.2 and 0.3.
     """
     return 0.55 if model.settings.head.kind == "prototypical" else 0.25
 
@@ -24,7 +25,7 @@ def photo_key(features: Features) -> bytes:
 
 
 def distances(model: Model, some: Sequence[Features], others: Sequence[Features]) -> Floats:
-    """A row for each of `some`, and a column for each of `others`."""
+    """Root-mean-square distances of whitened textures: a row for each of `some`, and a column for each of `others`."""
     if not (some and others):
         return np.zeros((len(some), len(others)), np.float32)
     first, second = (

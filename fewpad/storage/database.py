@@ -1,4 +1,4 @@
-"""Transactions on a registry's database, whichever kind it is."""
+"""Transactions on a registry's database, in SQLite or PostgreSQL."""
 
 import threading
 import time
@@ -7,9 +7,20 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import NamedTuple
 
 from fewpad.errors import RegistryError
-from fewpad.locations import RegistryLocation
-from fewpad.registry.backends import FORMAT_VERSION, OLDEST_FORMAT, TABLES, Backend, backend_of
+from fewpad.extras import require
+from fewpad.locations import DatabaseUrl, RegistryLocation
 from fewpad.runtime.forking import delaying_forks
+from fewpad.storage.backend import FORMAT_VERSION, OLDEST_FORMAT, TABLES, Backend
+from fewpad.storage.sqlite import Sqlite
+
+
+def backend_of(location: RegistryLocation) -> Backend:
+    if not isinstance(location, DatabaseUrl):
+        return Sqlite(location)
+    require("A registry in PostgreSQL", "psycopg")
+    from fewpad.storage.postgres import Postgres
+
+    return Postgres(location)
 
 
 class Header(NamedTuple):
@@ -49,10 +60,8 @@ class Database:
     def writing(self) -> Iterator[None]:
         with self._transaction(is_writing=True):
             # The clock keeps a revision from coming twice, even if a backup is restored under hosts that are running.
-            now = time.time_ns() // 1000
-            self.sql.execute(
-                "UPDATE registry SET revision = CASE WHEN revision < ? THEN ? ELSE revision + 1 END", (now, now)
-            )
+            query = "UPDATE registry SET revision = CASE WHEN revision < $1 THEN $1 ELSE revision + 1 END"
+            self.sql.execute(query, (time.time_ns() // 1000,))
             self._header = None
             if self._format < FORMAT_VERSION:
                 self.sql.set_format()
@@ -70,7 +79,7 @@ class Database:
             raise self.damage(" ".join(faults[:3]))
 
     def copy_to(self, location: RegistryLocation) -> None:
-        """One moment's state. It has a connection of its own, so this process's checks go on."""
+        """Copy one moment's state, over a second connection, so that this process's checks go on."""
         with closing(Database(self.location)) as source, source.reading():
             source.require_sound()
             if not backend_of(location).create(source._fill):
@@ -88,10 +97,11 @@ class Database:
         """A country at a time, since a driver may hold a whole answer in memory."""
         countries = self.sql.execute("SELECT id FROM countries").fetchall()
         for table, columns in TABLES.items():
-            is_split = "REFERENCES countries" in columns
+            is_split = "{country}" in columns
             for values in countries if is_split else [()]:
-                for row in self.sql.execute(f"SELECT * FROM {table}" + " WHERE country = ?" * is_split, values):
-                    copy.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+                for row in self.sql.execute(f"SELECT * FROM {table}" + " WHERE country = $1" * is_split, values):
+                    parameters = ", ".join(f"${number + 1}" for number in range(len(row)))
+                    copy.execute(f"INSERT INTO {table} VALUES ({parameters})", row)
         for table, number in self.sql.last_ids().items():
             copy.set_last_id(table, number)
 

@@ -7,21 +7,22 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fewpad.evaluation.distributions import beta_cdf, f_quantile
+from fewpad.calibration.distributions import beta_cdf, f_quantile
 
-# A few subjects can happen to agree. However many photos one gives, they are worth three at the most.
+# Few subjects can look uncorrelated by chance. With this floor, one subject's photos count as three at the most.
 MIN_CORRELATION = 1 / 3
 
 
 def photos_needed(target: float, confidence: float) -> int:
-    """Of different subjects. With fewer, not even a faultless run would prove the target."""
+    """The fewest independent photos that prove the target if none is an error: 59 for 5% at 95% confidence."""
     return math.ceil(math.log(1 - confidence) / math.log(1 - target))
 
 
 def effective_size(scores: Sequence[float], subjects: Sequence[str], confidence: float) -> float:
-    """How many independent photos these are worth, since one subject's photos score alike.
+    """The effective sample size: the number of photos over the design effect, since one subject's photos score alike.
 
-    Their correlation is taken at the upper end of its confidence interval, so few subjects count for little.
+    The intraclass correlation comes from a one-way ANOVA of the scores' normal ranks. It is taken at the upper end of
+    its confidence interval, so that few subjects count for little: 200 photos of 5 subjects are worth under 15.
     """
     _, owners, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
     count, groups = len(scores), len(sizes)

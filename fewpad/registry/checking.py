@@ -1,0 +1,191 @@
+"""The methods of a registry that only read: photos in, verdicts out."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat, zip_longest
+from typing import Any
+
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from fewpad.classes import BONA_FIDE
+from fewpad.decision.documents import decide_document, document_of, sides_of
+from fewpad.detector.embedding import Embedding
+from fewpad.detector.model import Model
+from fewpad.errors import ImageError
+from fewpad.explanation import Evidence, picture_of
+from fewpad.imaging.decode import ImageSource, name_of, read_source
+from fewpad.progress import tracked
+from fewpad.registry.request import Claim, Request, Upload, claimed_names, failed_verdict, read_once
+from fewpad.registry.state import State
+from fewpad.registry.support import AnyImage, Images, each_image, kept_images
+from fewpad.results import DocumentVerdict, Identification, Verdict
+from fewpad.runtime.parallel import mapped
+
+
+def check(
+    state: State,
+    image: AnyImage,
+    *,
+    country: Claim = None,
+    cropped: bool = False,
+    verify_type: bool = True,
+    quad: ArrayLike | None = None,
+) -> Verdict:
+    """Judge one photo or clip. `country` is the customer's claim: a name, or several of which any will do.
+
+    `quad` is the card's corners, if you have them.
+    """
+    request = Request.of(state, country, cropped, verify_type, quad)
+    upload = read_once(image)
+    return state.on_one_model(lambda model: request.verdict(model, request.embeddings(model, upload)))
+
+
+def check_many(
+    state: State,
+    images: Images,
+    *,
+    country: Claim = None,
+    claims: Iterable[Claim] | None = None,
+    cropped: bool = False,
+    verify_type: bool = True,
+) -> Iterator[Verdict]:
+    """Judge each photo apart, in order, with one claim for all or `claims` for each. No one photo ends the run."""
+    common = Request.of(state, country).claims
+    if claims is not None and (common or isinstance(claims, str | Mapping)):
+        raise ImageError("Give either `country`, or `claims` as a list with one entry for each image.")
+
+    def verdict_on(numbered: tuple[int, tuple[AnyImage, Claim]]) -> Verdict:
+        position, (image, claim) = numbered
+        try:
+            verdict = check(state, image, country=claim, cropped=cropped, verify_type=verify_type)
+        except Exception as error:
+            verdict = failed_verdict(state, image, error, has_its_own_claim=claims is not None)
+        return replace(verdict, source=name_of(image), position=position)
+
+    claimed = zip(each_image(images), repeat(common or None)) if claims is None else _paired(images, claims)
+    return (mapped if _are_files(images) else map)(verdict_on, enumerate(claimed))
+
+
+def check_frames(
+    state: State, images: Images, *, country: Claim = None, cropped: bool = False, verify_type: bool = True
+) -> Verdict:
+    """Judge several frames of one presentation together. They never pass unless one would alone."""
+    request, uploads = Request.of(state, country, cropped, verify_type), _read_all(images, "frames")
+    return state.on_one_model(
+        lambda model: request.verdict(model, [*chain(*mapped(partial(request.embeddings, model), uploads))])
+    )
+
+
+def check_document(state: State, images: Images, *, country: Claim = None, cropped: bool = False) -> DocumentVerdict:
+    """Judge the sides of one document, in any order. It passes only if each registered side is there and passes.
+
+    The sides of `estonia` are the countries `estonia-front` and `estonia-back`. `country` names such documents.
+    """
+    with state.store.reading():
+        registered, sides = sorted(state.store.names().values()), []
+    for document in map(document_of, claimed_names(country)):
+        sides += sides_of(document, registered) or [document]
+    request, uploads = Request.of(state, sides or None, cropped), _read_all(images, "sides")
+
+    def judged(model: Model) -> DocumentVerdict:
+        embedded = enumerate(zip(uploads, mapped(partial(request.embeddings, model), uploads), strict=True))
+        verdicts = [
+            replace(request.verdict(model, frames), source=upload.name, position=position)
+            for position, (upload, frames) in embedded
+        ]
+        return decide_document(verdicts, registered)
+
+    return state.on_one_model(judged)
+
+
+def explain(
+    state: State,
+    image: ImageSource,
+    *,
+    country: Claim = None,
+    cropped: bool = False,
+    verify_type: bool = True,
+    quad: ArrayLike | None = None,
+) -> tuple[Verdict, Image.Image]:
+    """Like `check`, with a picture of the evidence. It shows the ID and the score: keep it from the customer."""
+    found = evidence(state, image, country=country, cropped=cropped, verify_type=verify_type, quad=quad)
+    return found.verdict, picture_of(found)
+
+
+def evidence(
+    state: State,
+    image: ImageSource,
+    *,
+    country: Claim = None,
+    cropped: bool = False,
+    verify_type: bool = True,
+    quad: ArrayLike | None = None,
+) -> Evidence:
+    """The parts of `explain`'s picture, for a page of your own."""
+    request, source = Request.of(state, country, cropped, verify_type, quad), read_source(image)
+
+    def explained(model: Model) -> Evidence:
+        frames = list(request.frames(model, source))
+        with state.reading():
+            verdict = request.verdict(model, [embedding for _, embedding in frames])
+            support = state.assessor(verdict.country).support if verdict.country else {}
+        pixels, embedding = next(frame for frame in frames if frame[1].quad == verdict.quad)
+        return Evidence(verdict, pixels, embedding.features, support.get(BONA_FIDE, ()))
+
+    return state.on_one_model(explained)
+
+
+def identify(state: State, image: AnyImage, *, cropped: bool = False, quad: ArrayLike | None = None) -> Identification:
+    """Name the card's design, without judging whether it is an attack."""
+    request, upload = Request(state, cropped=cropped, quad=quad), read_once(image)
+    return state.on_one_model(lambda model: request.identification(model, request.embeddings(model, upload)))
+
+
+def rectify(state: State, image: ImageSource, *, cropped: bool = False, quad: ArrayLike | None = None) -> Image.Image:
+    """The card at the photo's own scale: flat, upright and not mirrored. For OCR; it judges nothing."""
+    request, source = Request(state, cropped=cropped, quad=quad), read_source(image)
+    return state.on_one_model(lambda model: Image.fromarray(request.upright_card(model, source)))
+
+
+def embed(
+    state: State, images: Images, *, cropped: bool = False, quads: Iterable[ArrayLike | None] | None = None
+) -> list[Embedding]:
+    """Do the slow part once. The embeddings stand in for their images in every other method."""
+    listed = list(kept_images(images))
+    corners = [None] * len(listed) if quads is None else list(quads)
+    if len(corners) != len(listed):
+        raise ImageError(f"There are {len(listed)} images, but corners for {len(corners)}.")
+    with state.store.reading():
+        model, each = state.model, mapped if _are_files(listed) else map
+
+    def embedded(n: int) -> Embedding:
+        return Request(state, cropped=cropped, quad=corners[n]).still(model, read_once(listed[n]))
+
+    return list(tracked(each(embedded, range(len(listed))), "Embedding", total=len(listed)))
+
+
+def _are_files(images: object) -> bool:
+    """Only these are read ahead by other threads. A generator may yield one buffer or open file again and again."""
+    listed = images if isinstance(images, list | tuple) else [images]
+    return all(isinstance(image, str | os.PathLike | bytes) for image in listed)
+
+
+def _read_all(images: Images, what: str) -> list[Upload]:
+    if not (uploads := [read_once(image) for image in kept_images(images)]):
+        raise ImageError(f"There are no {what} to check.")
+    return uploads
+
+
+def _paired(images: Images, claims: Iterable[Claim]) -> Iterator[tuple[AnyImage, Claim]]:
+    """Lists are compared at once, so that no photo is judged by another's claim."""
+    uneven = ImageError("There must be one claim, or None, for each image.")
+    if isinstance(images, list | tuple) and isinstance(claims, Sized) and len(images) != len(claims):
+        raise uneven
+    missing: Any = object()
+    for image, claim in zip_longest(each_image(images), claims, fillvalue=missing):
+        if image is missing or claim is missing:
+            raise uneven
+        yield image, claim

@@ -1,0 +1,128 @@
+"""The methods of a registry that set an operating point: a threshold, and a band for manual review."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fewpad.calibration.operating_point import DEFAULT_POINT, MAX_REVIEW_BAND, ManualThreshold
+from fewpad.calibration.record import CalibrationRecord, Scored
+from fewpad.calibration.target import Sample, Target
+from fewpad.calibration.verdicts import labelled_verdicts, sample_of
+from fewpad.classes import BONA_FIDE, SPECIMEN
+from fewpad.detector.features import framing_of
+from fewpad.detector.model import Model
+from fewpad.errors import CalibrationError, RefusedChangeError
+from fewpad.names import subject_digest
+from fewpad.registry.editing import change_settings, country
+from fewpad.registry.state import State
+from fewpad.registry.support import OnRemarks, SupportImages, embedded_classes, images_by_class, report
+from fewpad.registry.vetting import Embedded
+from fewpad.results import Country
+from fewpad.storage.twins import photo_key
+
+
+def calibrate(
+    state: State,
+    name: str,
+    images: SupportImages,
+    *,
+    apcer: float | None = None,
+    bpcer: float | None = None,
+    confidence: float = 0.95,
+    cropped: bool = False,
+    force: bool = False,
+    on_remarks: OnRemarks = None,
+) -> Country:
+    """Set the threshold so that one error rate, a fraction, is at most its target with this confidence.
+
+    The photos come as a support set does, and must be of other subjects.
+    Unless forced, the threshold is lowered only if they measure every species that the country or the model knows.
+    """
+    target = Target.of(apcer, bpcer, confidence, force)
+    name, classes = country(state, name).name, images_by_class(images)
+    classes.pop(SPECIMEN, None)
+
+    def calibrated(model: Model) -> Country:
+        embedded = embedded_classes(model, classes, cropped=cropped)
+        with state.reading(model):
+            record, remarks = _solved(state, name, _scored(state, name, embedded), target)
+        report(f"Calibrating {name}:", remarks, on_remarks)
+        return change_settings(state, name, "calibrated", calibration=record, manual=None)
+
+    return state.on_one_model(calibrated)
+
+
+def calibrate_from_verdicts(
+    state: State,
+    name: str,
+    rows: Iterable[Mapping[str, Any]],
+    *,
+    apcer: float | None = None,
+    bpcer: float | None = None,
+    confidence: float = 0.95,
+    force: bool = False,
+    on_remarks: OnRemarks = None,
+) -> Country:
+    """Like `calibrate`, with no photos. A row is a `verdict.to_dict()` with a `label`, and any `subject`."""
+    target = Target.of(apcer, bpcer, confidence, force)
+    name, verdicts = country(state, name).name, labelled_verdicts(rows)
+    with state.reading():
+        shots = state.store.current_shots(state.store.country(name).id)
+        sample = sample_of(verdicts, name, state.loaded(name).basis, {shot.subject for shot in shots if shot.subject})
+        record, remarks = _solved(state, name, sample, target)
+    report(f"Calibrating {name}:", remarks, on_remarks)
+    return change_settings(state, name, "calibrated from verdicts", calibration=record, manual=None)
+
+
+def set_threshold(state: State, name: str, threshold: float, *, force: bool = False) -> Country:
+    """By hand, in place of any calibration. It promises no error rate. Below `min_threshold` it needs `force`."""
+    if not 0 < threshold <= 1:
+        raise RefusedChangeError(f"A threshold is a score above 0 and up to 1, unlike {threshold}.")
+    with state.store.writing():
+        current = country(state, name)
+        if (is_unsafe := threshold < current.min_threshold) and not force:
+            raise RefusedChangeError(
+                f"{threshold:g} is below the safe floor of {current.name}, {current.min_threshold:.3f}, and may "
+                "let attacks in. Calibrate with attack photos, or pass force=True (--force)."
+            )
+        loaded = state.loaded(name)
+        manual = ManualThreshold(threshold=threshold, basis=loaded.basis, kind=loaded.assessor.head.framing)
+        change = f"set its threshold to {threshold:g}" + (", below the safe floor" if is_unsafe else "")
+        return change_settings(state, name, change, calibration=None, manual=manual)
+
+
+def reset_threshold(state: State, name: str) -> Country:
+    """Drop the calibration or the setting by hand, and go back to the threshold that the shots give."""
+    return change_settings(state, name, "reset its threshold", calibration=None, manual=None)
+
+
+def set_review_band(state: State, name: str, band: float) -> Country:
+    """Mark verdicts whose score lies this close to the threshold with `review`. No outcome changes. 0 is off."""
+    if not 0 <= band <= MAX_REVIEW_BAND:
+        raise RefusedChangeError(f"A review band is from 0 to {MAX_REVIEW_BAND}, unlike {band}.")
+    return change_settings(state, name, f"set its review band to {band:g}", review_band=float(band))
+
+
+def _scored(state: State, name: str, embedded: Embedded) -> Sample:
+    assessor, shots = state.assessor(name), state.store.current_shots(state.store.country(name).id)
+    in_support = {key for shot in shots for key in (photo_key(shot.features), shot.subject) if key}
+    sample = Sample()
+    for label, photo in ((label, photo) for label, photos in embedded.items() for photo in photos):
+        # A bona fide photo that a check would send back is left out: it would drag the threshold down to its score.
+        causes = list(photo.flaws) if photo.quad is None else assessor.would_not_judge(photo)
+        if causes and (photo.quad is None or label == BONA_FIDE):
+            sample.remarks.append(f"{photo.name}: left out, since a check would not judge it ({', '.join(causes)}).")
+            continue
+        key, subject = photo_key(photo.features), subject_digest(photo.subject)
+        if in_support & {key, subject}:
+            raise CalibrationError(f"{photo.name}: this photo, or its subject, is in the support set. Take it out.")
+        score = assessor.verdict(photo).score or 0.0
+        scored = Scored(label, subject, score, is_stopped=bool(causes) or not score)
+        if not sample.add(key, scored, framing_of(photo.features)):
+            raise CalibrationError(f"{photo.name}: this photo is in two classes.")
+    return sample
+
+
+def _solved(state: State, name: str, sample: Sample, target: Target) -> tuple[CalibrationRecord, list[str]]:
+    basis, head = state.loaded(name).basis, state.assessor(name).head
+    defaults = {framing: DEFAULT_POINT.threshold(framing, margin, basis) for framing, margin in head.margins.items()}
+    return target.met_on(sample, basis, defaults, head.expected, state.model.settings.species)

@@ -1,0 +1,1 @@
+"""A registry's database and files: the schema, its two back ends, exports, backups and erasure."""

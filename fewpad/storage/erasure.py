@@ -1,0 +1,85 @@
+"""Delete a subject, or single shots, from a registry's tables. It runs within a writing transaction."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from fewpad.detector.model import Model
+from fewpad.errors import RefusedChangeError
+from fewpad.results import Erasure
+from fewpad.storage import twins
+from fewpad.storage.store import Store
+
+Owners = dict[int, int]  # each shot's country, by their ids
+
+
+class Deleted(NamedTuple):
+    report: Erasure
+    shots: list[int]  # refits that learned from these must be fitted again
+    changed_countries: list[int]  # what is derived from these must be derived again
+
+
+def delete(
+    store: Store, model: Model, subject: str | None, country: str | None, shot_ids: Collection[int], force: bool
+) -> Deleted:
+    """`subject` is a digest. `country` confines it to one country, and says whose `shot_ids` they are."""
+    names = store.names()
+    only = None if country is None else store.country(country).id
+    if strangers := set(shot_ids) - set(store.shot_ids(only) if only else ()):
+        raise RefusedChangeError(f"{country} has no shot {min(strangers)}, now or in its history.")
+    owned = store.shots_of_subject(subject) if subject else {}
+    owners = {shot: owner for shot, owner in owned.items() if only in (None, owner)}
+    owners |= dict.fromkeys(shot_ids, only or 0)
+    owners |= _twins(store, model, owners, only)
+    before = {owner: store.contents(owner) for owner in set(owners.values())}
+    store.delete_shots(list(owners))
+
+    calibrated = _erase_scores(store, subject, only) if subject else set()
+    removed = {owner for owner in before if not store.is_usable(store.contents(owner))}
+    if removed and not force:
+        raise RefusedChangeError(
+            f"Nothing was erased, since {', '.join(sorted(names[owner] for owner in removed))} would have no bona fide "
+            "photo left. Add one first, or pass force=True (--force) to remove the country too."
+        )
+    deleted = [*owners, *(shot for owner in removed for shot in store.shot_ids(owner))]
+    for owner in removed:
+        store.delete_country(owner)
+    for owner in before.keys() - removed:
+        if (contents := store.contents(owner)) != before[owner]:
+            store.add_version(owner, "erased shots", contents)
+    anonymous = (owner for owner in store.shots_of_subject(None).values() if owner in before)
+    report = Erasure(
+        shots=dict(Counter(names[owner] for owner in owners.values())),
+        calibrations=tuple(sorted(names[owner] for owner in calibrated)),
+        refits=0,
+        removed_countries=tuple(sorted(names[owner] for owner in removed)),
+        anonymous_shots=dict(Counter(names[owner] for owner in anonymous)),
+    )
+    return Deleted(report, deleted, sorted((before.keys() | calibrated) - removed))
+
+
+def _twins(store: Store, model: Model, erased: Owners, only: int | None) -> Owners:
+    """The same photos, where they were also stored without the subject's id, or in another version."""
+    photos = [shot.features for shot in store.shots(list(erased))]
+    anonymous = set(store.shots_of_subject(None).values()) if erased and only is None else set()
+    found = {}
+    for country in anonymous | set(erased.values()):
+        shots, current = store.shots(store.shot_ids(country)), set(store.contents(country).shots)
+        nearest = twins.distances(model, photos, [shot.features for shot in shots]).min(axis=0)
+        for shot, distance in zip(shots, nearest, strict=True):
+            # A probable twin goes only from the history, and only without a subject id. Others must be the same file.
+            is_spare = shot.subject is None and shot.id not in current
+            if distance < (twins.same_photo(model) if is_spare else twins.SAME_FILE):
+                found[shot.id] = country
+    return found
+
+
+def _erase_scores(store: Store, subject: str, only: int | None) -> set[int]:
+    """Gives the countries whose calibrations held any."""
+    countries = set()
+    for number, country, settings in store.settings_with_subject(subject):
+        if settings.calibration and only in (None, country):
+            rest = settings.calibration.without(subject)
+            store.replace_settings(number, settings.model_copy(update={"calibration": rest}))
+            countries.add(country)
+    return countries
