@@ -31,11 +31,12 @@ nav:
       - Glossary: glossary.md
       - File formats: formats.md
       - Architecture: architecture.md
+exclude_docs: "*.py"
 plugins:
   - search
   - mkdocstrings:
       handlers:
         python:
-          options: {inherited_members: true, show_root_heading: true, show_source: false, show_bases: false, heading_level: 3, members_order: source}
+          options: {inherited_members: true, show_root_heading: true, show_source: false, show_bases: false, heading_level: 3, members_order: source, extensions: [docs/registry_methods.py]}
 validation:
   anchors: warn

@@ -166,7 +166,7 @@ def test_a_bad_model_creates_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 4", "newer fewpad"),
+        ("PRAGMA user_version = 5", "newer fewpad"),
         ("PRAGMA user_version = 1", "before the first release"),
         ("PRAGMA application_id = 7", "not a fewpad"),
     ],
