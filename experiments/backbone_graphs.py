@@ -54,8 +54,8 @@ def by_stage(model: onnx.ModelProto) -> list[bytes]:
                 needed.update(node.input)
             (nodes if is_needed else later).insert(0, node)
         left = later
-        own = [weights.pop(name) for node in nodes for name in node.input if name in weights]
-        parts.append(onnx.ModelProto(graph=onnx.GraphProto(node=nodes, initializer=own, output=[output])))
+        stage_weights = [weights.pop(name) for node in nodes for name in node.input if name in weights]
+        parts.append(onnx.ModelProto(graph=onnx.GraphProto(node=nodes, initializer=stage_weights, output=[output])))
     inputs = onnx.GraphProto(name=graph.name, input=graph.input, value_info=graph.value_info)
     parts[0].MergeFrom(onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, graph=inputs))
     return [part.SerializeToString() for part in parts]

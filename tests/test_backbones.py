@@ -5,7 +5,6 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import huggingface_hub
 import numpy as np
 import onnxruntime
 import pytest
@@ -28,22 +27,29 @@ def hub(tmp_path, monkeypatch):
     """Empty caches, and a local server in the hub's place that gives MobileNetV3's file."""
 
     class Hub(BaseHTTPRequestHandler):
-        content, status, takes_ranges, sent = pinned_file(MOBILENET).read_bytes(), 200, True, ()
+        content, status, takes_ranges, breaks_after = pinned_file(MOBILENET).read_bytes(), 200, True, None
+        sent, tokens = (), ()
 
         def do_GET(self):
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if Hub.takes_ranges else 0
+            Hub.tokens += (self.headers.get("Authorization"),)
+            if self.path == f"/{MOBILENET.repository}/resolve/{MOBILENET.revision}/{MOBILENET.file}":
+                self.send_response(302)
+                self.send_header("Location", "/cdn")
+                return self.end_headers()
+            start = int(self.headers["Range"][6:-1]) if Hub.takes_ranges else 0
             body = Hub.content[start:] if Hub.status == 200 else b""
-            Hub.sent += (len(body),)
-            self.send_response(206 if start else Hub.status)
+            Hub.sent += (len(body[: Hub.breaks_after]),)
+            self.send_response(206 if start and body else Hub.status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body)
+            return self.wfile.write(body[: Hub.breaks_after])
 
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_, **__: f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_TOKEN", "made-up")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        monkeypatch.setitem(sys.modules, "huggingface_hub", None)  # the core install lacks it
         monkeypatch.setattr(networks, "_packs", set())
         monkeypatch.setenv("FEWPAD_CACHE", str(tmp_path))
         yield Hub
@@ -75,7 +81,8 @@ def test_siglip_keeps_its_int8_weights_and_stays_close_to_torchs():
 
 @pytest.mark.parametrize("backbone", [MOBILENET, EFFICIENTNET, SIGLIP], ids=["mobilenet", "efficientnet", "siglip"])
 def test_this_machine_makes_the_very_weights_that_a_graph_names(backbone, tmp_path):
-    blueprint_of(backbone).write_weights(path := tmp_path / blueprint_of(backbone).file_name)
+    with pinned_file(backbone).open("rb") as pinned:
+        blueprint_of(backbone).write_weights(pinned, path := tmp_path / blueprint_of(backbone).file_name)
     assert is_as_named(path)
     assert blueprint_of(backbone).is_sound(path)
     path.unlink()
@@ -90,7 +97,9 @@ def test_all_depths_share_one_download_and_a_file_that_others_can_read(hub):
 def test_what_precedes_the_needed_tensors_is_skipped(hub, tmp_path, takes_ranges):
     size, hub.content, hub.takes_ranges = len(hub.content), b"text tower" + hub.content, takes_ranges
     blueprint = blueprint_of(MOBILENET).model_copy(update={"tail_start": 10})
-    blueprint.write_weights(path := tmp_path / blueprint.file_name)
+    with (tmp_path / "download").open("w+b") as download:
+        blueprint.download_tail(download)
+        blueprint.write_weights(download, path := tmp_path / blueprint.file_name)
     assert (hub.sent, is_as_named(path)) == ((size if takes_ranges else size + 10,), True)
 
 
@@ -104,13 +113,26 @@ def test_a_bad_download_says_so_and_leaves_nothing_in_the_way(hub, tmp_path, mon
     assert is_as_named(exported(MOBILENET))
 
 
-def test_damaged_copies_are_replaced_unasked(hub, tmp_path):
-    cached = tmp_path / f"hub/models--{MOBILENET.repository.replace('/', '--')}/snapshots/{MOBILENET.revision}"
-    cached.mkdir(parents=True)
-    (cached / MOBILENET.file).write_bytes(hub.content)
+def test_the_token_goes_to_the_hub_and_not_to_where_it_redirects(hub):
+    exported(MOBILENET)
+    assert hub.tokens == ("Bearer made-up", None)
+
+
+def test_a_broken_connection_is_resumed(hub):
+    hub.breaks_after = 8_000_000
+    assert is_as_named(exported(MOBILENET))
+    assert (len(hub.sent), sum(hub.sent)) == (3, len(hub.content))
+
+
+def test_offline_nothing_is_asked_for(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(fewpad.ModelError, match="HF_HUB_OFFLINE"):
+        exported(MOBILENET)
+    assert hub.tokens == ()
+
+
+def test_damaged_weights_are_replaced_unasked(hub):
     path = exported(MOBILENET)
-    assert hub.sent == ()
-    (cached / MOBILENET.file).write_bytes(hub.content[:1000])
     path.write_bytes(path.read_bytes()[:-4096] + bytes(4096))
     assert is_as_named(exported(MOBILENET))
 

@@ -1,6 +1,7 @@
 """The networks that a model runs. A backbone's weights come from a pack, the cache or, on first use, a download."""
 
 import os
+import tempfile
 import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -55,8 +56,8 @@ def _backbone(backbone: PinnedBackbone) -> Network:
 @delaying_forks()
 def exported(backbone: PinnedBackbone) -> Path:
     """The file with its weights, which all depths of a backbone share."""
-    blueprint, own = blueprint_of(backbone), cache_folder() / NETWORK_FOLDER
-    folders = (*_packs, own)
+    blueprint, cached = blueprint_of(backbone), cache_folder() / NETWORK_FOLDER
+    folders = (*_packs, cached)
     for path in (folder / blueprint.file_name for folder in folders):
         if blueprint.is_sound(path):
             return path
@@ -64,12 +65,14 @@ def exported(backbone: PinnedBackbone) -> Path:
     for path in (folder / f"{backbone.fingerprint}-v2.onnx" for folder in folders):
         if os.access(path, os.R_OK):
             return path
-    path = own / blueprint.file_name
+    path = cached / blueprint.file_name
     try:
-        own.mkdir(parents=True, exist_ok=True)
+        cached.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not blueprint.is_sound(path):
-                blueprint.write_weights(path)
+                with tempfile.TemporaryFile(dir=cached) as download:  # not kept, so a bad one cannot stick
+                    blueprint.download_tail(download)
+                    blueprint.write_weights(download, path)
     except OSError as error:
-        raise ModelError(f"Cannot write to {own}: {error}. Set FEWPAD_CACHE to another folder.") from error
+        raise ModelError(f"Cannot write to {cached}: {error}. Set FEWPAD_CACHE to another folder.") from error
     return path

@@ -45,8 +45,8 @@ def _cpu_quotas() -> Iterator[float]:
     for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
         _, controllers, path = line.split(":", 2)
         names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-        own = Path(path.lstrip("/"))
-        for group in (own, *own.parents):
+        innermost = Path(path.lstrip("/"))
+        for group in (innermost, *innermost.parents):
             with suppress(OSError, ValueError):  # no such file, or a quota of "max"
                 quota, period = " ".join((CGROUPS / controllers / group / name).read_text() for name in names).split()
                 yield int(quota) / int(period)
@@ -108,8 +108,10 @@ class Job(NamedTuple, Generic[Result]):
 
 
 class _OneBlasThread(ContextDecorator):
-    """BLAS's threads spin on after each product, and would take the cores from the networks. Their number is the whole
-    process's, so the first job to come lowers it and the last to go puts it back."""
+    """Holds NumPy's BLAS to one thread, since its threads spin after each product and take cores from the networks.
+
+    The setting is process-wide, so the first check to start lowers it and the last one to end restores it.
+    """
 
     def __init__(self) -> None:
         self._lock, self._users, self._limits = threading.Lock(), 0, ExitStack()
@@ -136,7 +138,7 @@ _thread_pools = cache(ThreadpoolController)
 @delaying_forks()
 @_OneBlasThread()
 def together(*jobs: Job[Result]) -> list[Result]:
-    """Small jobs side by side, so give the longest first; then the large ones. A worker does them all itself."""
+    """Runs the small jobs in parallel (list the longest first), then each large one. A worker runs all in turn."""
     small = [] if is_worker() or usable_cores() == 1 else [job for job in jobs if not job.fills_cores]
     results = [*_helpers().map(delegated(lambda job: job.run()), small)]
     return results + [job.run() for job in jobs if job not in small]

@@ -73,7 +73,7 @@ class Network:
         return session.run(None, {node.name: array for node, array in zip(session.get_inputs(), inputs, strict=True)})
 
     def _session(self, on_cuda: bool) -> Any:
-        """A worker's has one thread. But each session copies the weights, so a large network keeps only one."""
+        """Workers get a single-threaded session. Each session copies the weights, so a large network keeps only one."""
         threaded = (min(usable_cores(), MAX_THREADS), on_cuda)
         with self._loading:
             is_shared = self._is_large and threaded in self._sessions

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
+import shutil
 import sys
-import tempfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache, partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +21,7 @@ from fewpad.files import drafted
 from fewpad.runtime.backbones import PinnedBackbone
 
 GRAPH_FOLDER = Path(__file__).parent.parent / "presets" / "backbones"
+DOWNLOAD_ATTEMPTS, TIMEOUT = 4, 30  # seconds of silence
 Arrays = list[NDArray[Any]]
 Place = tuple[int, tuple[int, ...]]  # a tensor's offset from the pinned file's end, and its shape
 
@@ -32,7 +33,7 @@ def _folded(epsilon: Floats, kernels: Floats, gain: Floats, bias: Floats, mean: 
 
 
 def _quantised(matrix: Floats) -> Arrays:
-    """Values, scales and zero points. Seven bits cannot overflow a processor without VNNI, so all give equal sums."""
+    """Values, scales and zero points. Values keep to 7 bits, since 8 can overflow on processors without VNNI."""
     scales = np.abs(matrix).max(axis=1) / 64
     return [np.round(matrix.T / scales).astype(np.int8), scales, np.zeros(len(scales), np.int8)]
 
@@ -63,7 +64,7 @@ class Blueprint(BaseModel):
         return whole if stages == self.backbone.stages else whole[: self.stage_ends[stages - 1]]
 
     def is_sound(self, path: Path) -> bool:
-        """Nothing else would notice damage to a file that holds only numbers."""
+        """By its checksum: ONNX Runtime would run damaged weights without complaint."""
         if not os.access(path, os.R_OK):
             return False
         checksum = 0
@@ -72,42 +73,52 @@ class Blueprint(BaseModel):
                 checksum = zlib.crc32(block, checksum)
         return checksum == self.file_crc32
 
-    def write_weights(self, path: Path) -> None:
-        with self._pinned_file(path.parent) as pinned, drafted(path) as draft, draft.open("wb") as file:
+    def write_weights(self, pinned: IO[bytes], path: Path) -> None:
+        """`pinned` is the pinned file, or just its tail."""
+        pinned.seek(max(0, pinned.seek(0, os.SEEK_END) - self.tail_size))
+        if hashlib.file_digest(pinned, "sha256").hexdigest() != self.tail_sha256:  # type: ignore[arg-type]
+            raise ModelError(
+                f"Cannot prepare {self.backbone.repository}: the download is not the pinned weights. Try again."
+            )
+        with drafted(path) as draft, draft.open("wb") as file:
             for operation, places in self.steps:
                 tensors = [read_tensor(pinned, offset, shape) for offset, shape in places]
                 file.writelines(aligned(array) for array in OPERATIONS[operation](*tensors))
             draft.chmod(0o644)  # they are public, and an image may be built by one user and run by another
 
-    @contextmanager
-    def _pinned_file(self, scratch: Path) -> Iterator[IO[bytes]]:
-        """From Hugging Face's cache if that has a sound copy. A download is not kept, so a bad one cannot stick."""
-        from huggingface_hub import hf_hub_url, try_to_load_from_cache
-        from huggingface_hub.file_download import http_get
+    def download_tail(self, file: IO[bytes]) -> None:
+        """From the Hugging Face Hub's public HTTP API. A connection that breaks is resumed."""
+        # Imported here, since only the first use downloads.
+        import ssl
+        from http.client import HTTPException
+        from urllib.request import Request, urlopen
 
-        repository, name, revision = self.backbone.repository, self.backbone.file, self.backbone.revision
-        if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
-            with open(cached, "rb") as held:
-                if self._ends_as_pinned(held):
-                    yield held
-                    return
-        print(f"fewpad: downloading {self.tail_size / 1e6:.0f} MB of {repository}. This happens once.", file=sys.stderr)
-        with tempfile.TemporaryFile(dir=scratch) as download:
+        import truststore
+
+        backbone, hub = self.backbone, (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+        request = Request(f"{hub}/{backbone.repository}/resolve/{backbone.revision}/{backbone.file}")
+        if token := os.environ.get("HF_TOKEN", "").strip():
+            request.add_unredirected_header("Authorization", f"Bearer {token}")  # not for the CDN that it redirects to
+        cause, attempts = "the connection kept breaking", DOWNLOAD_ATTEMPTS
+        if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "true", "yes"):
+            cause, attempts = "HF_HUB_OFFLINE is set", 0
+        else:
+            print(f"fewpad: downloading {self.tail_size / 1e6:.0f} MB of {backbone.repository}, once.", file=sys.stderr)
+        for _ in range(attempts):
+            request.add_header("Range", f"bytes={self.tail_start + file.tell()}-")
             try:
-                url = hf_hub_url(repository, name, revision=revision)
-                http_get(url, download, resume_size=self.tail_start, expected_size=self.tail_start + self.tail_size)
-            except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
-                raise ModelError(
-                    f"Cannot prepare {repository}: the download failed: {error}\n"
-                    "For a machine with no network, run `fewpad pack` on one that has."
-                ) from error
-            if not self._ends_as_pinned(download):
-                raise ModelError(f"Cannot prepare {repository}: the download is not the pinned weights. Try again.")
-            yield download
-
-    def _ends_as_pinned(self, file: Any) -> bool:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - self.tail_size))
-        return hashlib.file_digest(file, "sha256").hexdigest() == self.tail_sha256
+                with urlopen(request, timeout=TIMEOUT, context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)) as reply:
+                    if reply.status != HTTPStatus.PARTIAL_CONTENT:  # a mirror may ignore the range
+                        file.seek(0)
+                    shutil.copyfileobj(reply, file)
+                    if not reply.length:  # the bytes still to come
+                        return
+            except (OSError, HTTPException) as error:
+                cause = str(error)
+        raise ModelError(
+            f"Cannot prepare {backbone.repository}: the download failed: {cause}\n"
+            "For a machine with no network, run `fewpad pack` on one that has."
+        )
 
 
 def blueprint_of(backbone: PinnedBackbone) -> Blueprint:
