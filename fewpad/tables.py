@@ -14,7 +14,11 @@ from fewpad.files import write_whole
 
 DELIMITERS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 30
-MIN_CONFIDENCE = 0.5  # of a guess at the encoding
+# What spreadsheets save. A few names are too little text to tell any further code pages from Windows-1252.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# A formula's first character, wherever a spreadsheet may start a cell. One whose list separator is a semicolon splits
+# `a;=1+1;.jpg` in three, whatever quotes a comma-separated file puts around it.
+FORMULA_START = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@])""")
 EITHER_MARK = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,])\d{3}")  # of decimals, or of thousands
 DECIMAL_MARK = re.compile(r"[^.,]*(?:\.[^,]*(,)|,[^.]*(\.)|([.,]))\d+(?:[eE][-+]?\d+)?")
 SPACED_THOUSANDS = re.compile(r"(?<=\d)[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE} '\u2019](?=\d{3}(?!\d))")
@@ -77,11 +81,9 @@ def _lines(path: Path) -> list[str]:
 
     try:
         content = path.read_bytes()
-        guess = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)
-        # Unicode is told for sure. A few names cannot tell code pages apart, and Excel's usual one is the best bet.
-        encoding = guess["encoding"] if guess["confidence"] >= MIN_CONFIDENCE else "cp1252"
-        return list(io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8"))
-    except UnicodeDecodeError:
+        guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
+        return list(io.TextIOWrapper(io.BytesIO(content), str(guess["encoding"])))
+    except (LookupError, UnicodeDecodeError):  # binary data has no encoding
         raise DataError(f"{path}: this is not text. Save it as 'CSV UTF-8'.") from None
     except OSError as error:
         raise DataError(f"{shortened(str(path))}: cannot be read: {error.strerror}") from None
@@ -128,5 +130,5 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 
 
 def inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    """Puts an apostrophe before whatever a spreadsheet would run as a formula. Doing it twice changes nothing."""
+    return FORMULA_START.sub("'", cell)

@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from fewpad import DataError
-from fewpad.tables import read_table
+from fewpad.tables import inert, read_table
 
 
 @pytest.fixture
@@ -63,7 +65,19 @@ def test_an_accent_far_down_is_read(table):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_names_are_read_as_excel_saved_them(table, encoding):
-    for name in ("Männik", "Gonçalves", "Jõgi", "Šmidt", "Ægir", "José"):
+    for name in ("Männik", "Gonçalves", "Jõgi", "Šmidt", "Ægir", "José", "~{ab~}", "+AGE-", "€5"):
         for count in (1, 50):
             rows = table("file,score,subject\n" + f"up/a.jpg,1,{name}\n" * count + "up/b.jpg,2,1002\n", encoding)
             assert rows[0]["subject"] == name
+
+
+def test_binary_data_is_not_text(table):
+    with pytest.raises(DataError, match="not text"):
+        table(bytes(range(256)).decode("latin-1") * 4, "latin-1")
+
+
+@pytest.mark.parametrize("name", ["=1+1", "a;=1+1;.jpg", 'a; "@SUM(1)', "a\t+1", "a\n-1", " =1", ";;=1"])
+def test_no_list_separator_makes_a_formula_of_a_name(name):
+    for piece in re.split(r"[;\t\n]", inert(name)):
+        assert not piece.lstrip(' "').startswith(("=", "+", "-", "@"))
+    assert (inert(name).replace("'", ""), inert(inert(name))) == (name, inert(name))
