@@ -1,6 +1,9 @@
+import base64
 import io
 import socket
 import struct
+from collections import Counter
+from itertools import chain
 
 import av
 import cv2
@@ -9,19 +12,19 @@ import pytest
 from pictures import PIXELS, RED_IN_P3, STORED, error_of
 
 from fewpad import ImageError, ImageTooLargeError
-from fewpad.imaging.decode import decode, decode_frames, format_and_size
+from fewpad.imaging.decode import Source, decode, decode_frames, format_and_size, read_source
 
 SOFT = cv2.GaussianBlur(PIXELS, (0, 0), 4)
 OPTIONS = {"libx264": {"crf": "12", "preset": "veryfast"}, "libx265": {"crf": "12", "x265-params": "log-level=0"}}
 
 
 def clip(frames, container="mp4", codec="libx264", rate=10, keyframes=250, pix_fmt="yuv420p", muxing=None, **settings):
-    out = io.BytesIO()
+    out, options = io.BytesIO(), settings.pop("options", {})
     with av.open(out, "w", container, muxing) as file:
         stream = file.add_stream(
             codec,
             rate,
-            OPTIONS.get(codec, {"qmin": "1", "qmax": "2"} if codec == "mpeg4" else {"b": "2M"}),
+            OPTIONS.get(codec, {"qmin": "1", "qmax": "2"} if codec == "mpeg4" else {"b": "2M"}) | options,
             pix_fmt=pix_fmt,
         )
         stream.height, stream.width, stream.gop_size = *frames[0].shape[:2], keyframes
@@ -46,24 +49,86 @@ def clip(frames, container="mp4", codec="libx264", rate=10, keyframes=250, pix_f
     ],
     ids="-".join,
 )
-def test_only_sharp_frames_are_picked(form):
-    content = clip([SOFT] * 12 + [PIXELS] * 6, *form)
-    assert [error_of(frame) < 4 for frame in decode_frames(content)] == [True]
+def test_each_format_is_read(form):
+    content = clip([PIXELS] * 6, *form)
+    assert {error_of(frame) < 4 for frame in decode_frames(content)} == {True}
     assert format_and_size(content) == ("video", (160, 100))
 
 
-@pytest.mark.parametrize("keyframes", [5, 30, 250])
-def test_the_frames_come_from_the_start_the_middle_and_the_end(keyframes):
-    scenes = [np.roll(PIXELS, 40 * scene, axis=1) for scene in range(3)]
-    frames = decode_frames(clip([scene for scene in scenes for _ in range(20)], keyframes=keyframes))
-    assert [error_of(frame, scene) < 4 for frame, scene in zip(frames, scenes, strict=True)] == [True] * 3
+def numbered(count):
+    """Frames that tell their number: tens on the left, and units on the right."""
+    return [
+        np.repeat(np.full((64, 2, 3), np.array(divmod(n, 10))[:, None] * 20 + 30, np.uint8), 32, 1)
+        for n in range(count)
+    ]
+
+
+def numbers_seen(content, seed):
+    digits = [np.rint((frame[32, [8, 56], 1] - 30.0) / 20) for frame in decode_frames(Source("", content, seed))]
+    return [int(10 * tens + units) for tens, units in digits]
+
+
+def trimmed(content, seconds):
+    """As `ffmpeg -ss SECONDS -c copy` does: from the keyframe before, with an edit list that hides the lead-in."""
+    with av.open(io.BytesIO(content)) as source, av.open(out := io.BytesIO(), "w", "mp4") as file:
+        stream, cut = file.add_stream_from_template(source.streams[0]), int(seconds / source.streams[0].time_base)
+        source.seek(cut, stream=source.streams[0])
+        for packet in source.demux():
+            if packet.size:
+                packet.pts, packet.dts, packet.stream = packet.pts - cut, packet.dts - cut, stream
+                file.mux(packet)
+    return out.getvalue()
+
+
+ENCODINGS = {
+    "one keyframe": "scenecut=0",
+    "a keyframe a second": "scenecut=0:keyint=10",
+    "three keyframes in open GOPs": "scenecut=0:keyint=36:open-gop=1:bframes=3:b-adapt=0",
+}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("cut", [0, 2, 4])
+def test_no_second_goes_unseen_and_no_frame_can_be_foreseen(encoding, cut):
+    content = clip(numbered(100), options={"x264-params": ENCODINGS[encoding]})
+    content = trimmed(content, cut) if cut else content
+    draws = [numbers_seen(content, seed) for seed in range(30)]
+    for numbers in draws:
+        assert 0 < min(gaps := np.diff([10 * cut - 1, *numbers, 100])) <= max(gaps) <= 10
+    assert max(Counter(chain(*draws)).values()) < 12
+
+
+def test_each_reading_draws_anew_and_one_source_keeps_its_frames():
+    content = clip(numbered(100))
+    assert len({read_source(content).seed for _ in range(5)}) == 5
+    assert numbers_seen(content, 1) == numbers_seen(content, 1) != numbers_seen(content, 2)
+
+
+def test_a_short_clip_still_gives_several_frames():
+    assert len(numbers_seen(clip(numbered(10)), 0)) >= 4
+
+
+@pytest.mark.parametrize(("size", "matrix"), [((720, 1280), "ITU709"), ((1280, 720), "ITU709"), ((480, 640), "ITU601")])
+def test_untagged_video_has_the_colours_that_players_give_it(size, matrix):
+    green = av.VideoFrame.from_ndarray(np.full((*size, 3), (40, 200, 60), np.uint8))
+    stored = green.reformat(format="yuv420p", dst_colorspace=matrix).to_ndarray()
+    with av.open(out := io.BytesIO(), "w", "mp4") as file:
+        stream = file.add_stream("libx264", 10, height=size[0], width=size[1])
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "yuv420p")) + stream.encode())
+    assert next(decode_frames(out))[9, 9].tolist() == pytest.approx((40, 200, 60), abs=4)
+
+
+@pytest.mark.parametrize("media_type", ["video/webm;codecs=vp8,opus", 'video/webm; codecs="vp8, opus"'])
+def test_a_data_url_may_list_codecs_as_chromium_does(media_type):
+    url = f"data:{media_type};base64," + base64.b64encode(clip([PIXELS] * 3, "webm", "libvpx")).decode()
+    assert error_of(next(decode_frames(url))) < 4
 
 
 def test_a_browsers_recording_states_no_length():
     for container, codec, muxing in (("webm", "libvpx", {"live": "1"}), ("mp4", "libx264", {"movflags": "empty_moov"})):
-        assert error_of(decode_frames(clip([PIXELS] * 3, container, codec, muxing=muxing))[0]) < 4
+        assert error_of(next(decode_frames(clip([PIXELS] * 3, container, codec, muxing=muxing)))) < 4
         with pytest.raises(ImageTooLargeError, match="limit of 60 s"):
-            decode_frames(clip([PIXELS] * 63, container, codec, rate=1, muxing=muxing))
+            list(decode_frames(clip([PIXELS] * 63, container, codec, rate=1, muxing=muxing)))
 
 
 @pytest.mark.parametrize(
@@ -72,12 +137,12 @@ def test_a_browsers_recording_states_no_length():
 def test_the_tracks_rotation_is_applied(orientation, matrix):
     content = bytearray(clip([STORED[orientation]]))
     struct.pack_into(">2i4x2i", content, content.index(b"tkhd") + 44, *(value << 16 for value in matrix))
-    assert error_of(decode_frames(content)[0]) < 4
+    assert error_of(next(decode_frames(content))) < 4
 
 
 def test_a_wide_gamut_is_converted():
     content = clip([np.asarray(RED_IN_P3)], pix_fmt="yuv420p10le", color_primaries=12, color_trc=13)
-    assert decode_frames(content)[0][0, 0].tolist() == pytest.approx((255, 0, 0), abs=15)
+    assert next(decode_frames(content))[0, 0].tolist() == pytest.approx((255, 0, 0), abs=15)
 
 
 def test_any_other_clip_is_refused_with_the_cause(monkeypatch):
@@ -95,7 +160,10 @@ def test_any_other_clip_is_refused_with_the_cause(monkeypatch):
         (clip([np.zeros((3200, 3200, 3), np.uint8)], codec="mpeg4"), "limit of 10 MP"),
     ):
         with pytest.raises(ImageError, match=cause):
-            decode_frames(content)
+            list(decode_frames(content))
+    monkeypatch.setattr("fewpad.inputs.clips.MAX_CLIP_PIXELS", 9 * 160 * 100)
+    with pytest.raises(ImageTooLargeError, match="MP in all"):
+        next(decode_frames(whole))
     with pytest.raises(ImageError, match=r"a video clip, .* a photo is needed"):
         decode(whole)
 
@@ -109,7 +177,7 @@ def test_it_reaches_no_file_or_address_that_it_names(tmp_path, monkeypatch):
             for start in (b"", b"\0\0\0\x08free", b"\x1a\x45\xdf\xa3"):
                 (tmp_path / "upload.m3u8").write_bytes(start + playlist.encode())
                 with pytest.raises(ImageError):
-                    decode_frames("upload.m3u8")
+                    list(decode_frames("upload.m3u8"))
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
@@ -131,4 +199,4 @@ def test_a_reference_movie_does_not_get_the_frames_of_the_file_that_it_names(tmp
     with av.open("upload.mov", options={"enable_drefs": "1"}) as trusting:
         assert error_of(next(trusting.decode(video=0)).to_ndarray(format="rgb24")) < 4
     with pytest.raises(ImageError):
-        decode_frames("upload.mov")
+        list(decode_frames("upload.mov"))

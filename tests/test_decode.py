@@ -143,10 +143,26 @@ def test_a_jpeg_cut_short_is_never_filled_in(name, end, monkeypatch):
     whole = JPEGS[name]
     assert decode(whole).shape == PIXELS.shape
     start = whole.index(b"\xff\xda")
-    for cut in {*np.linspace(start + 40, len(whole) - 200, 6, dtype=int), whole.rindex(b"\xff\xda")} - {start}:
+    last_scan = np.linspace(whole.rindex(b"\xff\xda") + 40, len(whole) - 200, 6, dtype=int)
+    for cut in {start + 40, *last_scan}:
         for source in (whole[:cut] + end, Image.open(io.BytesIO(whole[:cut] + end))):
             with pytest.raises(ImageError, match="cut off"):
                 decode(source)
+
+
+@pytest.mark.parametrize("end", [b"\xff\xd9", b""])
+def test_a_progressive_jpeg_without_its_last_scan_is_read(end):
+    whole = JPEGS["progressive"]
+    assert 0 < error_of(decode(whole[: whole.rindex(b"\xff\xc4")] + end), decode(whole)) < 6
+
+
+def test_a_heic_with_two_images_is_refused_like_a_tiff_with_two_pages():
+    both = pillow_heif.from_pillow(CARD)
+    both.add_from_pillow(CARD.rotate(180))
+    both.save(content := io.BytesIO())
+    with pytest.raises(ImageError, match="holds 2 pages or frames"):
+        decode(content)
+    assert decode(encoded(CARD, "HEIF", thumbnails=[64])).shape == PIXELS.shape
 
 
 def test_a_jpeg_that_is_grey_by_design_is_whole():

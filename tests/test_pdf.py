@@ -1,5 +1,6 @@
 import io
 import socket
+import struct
 import zlib
 
 import numpy as np
@@ -8,6 +9,7 @@ from pictures import CARD, RED_IN_P3, display_p3, encoded, error_of
 
 from fewpad import ImageError, ImageTooLargeError
 from fewpad.imaging.decode import decode, format_and_size
+from fewpad.inputs.pdf import READER
 
 PHOTO = CARD.resize((560, 350))
 JPEG = encoded(PHOTO, "JPEG", quality=90)
@@ -53,13 +55,32 @@ def test_the_photo_comes_at_its_own_pixels():
     assert format_and_size(io.BytesIO(pdf())) == ("PDF", PHOTO.size)
 
 
-def test_paper_text_and_trimmed_margins_hide_nothing():
+def test_paper_and_text_hide_nothing():
     text = " 0 g BT /F 4 Tf 5 TL 5 195 Td " + f"({'A letter that comes with the scan. ' * 3})' " * 26 + "ET"
-    for content in (
-        pdf("1 g 0 0 200 200 re f " + SMALL + text, second_page=text),
-        pdf(page="/CropBox[21 51 179 149]"),
-    ):
-        assert error_of(decode(content), decode(JPEG)) == 0
+    assert error_of(decode(pdf("1 g 0 0 200 200 re f " + SMALL + text, second_page=text)), decode(JPEG)) == 0
+
+
+@pytest.mark.parametrize(
+    "content",
+    [pdf(page="/CropBox[60 70 200 200]"), pdf("1 g 0 0 200 200 re f 60 70 140 130 re W n " + PLACED)],
+    ids=["CropBox", "clipping path"],
+)
+def test_a_cropped_photo_is_the_part_that_shows(content):
+    pixels = decode(content)
+    assert pixels.shape[:2] == pytest.approx((280, 420), abs=1)
+    assert error_of(pixels[1:279, -419:-1], decode(JPEG)[1:279, -419:-1]) == 0
+
+
+def test_a_cmyk_jpeg_has_its_colours():
+    assert error_of(decode(encoded(PHOTO.convert("CMYK"), "PDF", quality=95)), np.asarray(PHOTO)) < 12
+
+
+def test_the_pixel_limit_goes_by_the_jpegs_own_size():
+    huge = bytearray(JPEG)
+    struct.pack_into(">2H", huge, huge.index(b"\xff\xc0") + 5, 9000, 9000)
+    for read in (decode, format_and_size):
+        with pytest.raises(ImageTooLargeError, match="limit of 64 MP"):
+            read(pdf(photo=picture(bytes(huge))))
 
 
 @pytest.mark.parametrize(
@@ -93,16 +114,15 @@ def test_the_documents_profile_is_applied(codec):
         (pdf(pages=2), r"several photos \(2\)"),
         (pdf(pages=11), "11 pages, past the limit of 10"),
         (pdf(photo=picture(size=(9000, 9000))), "limit of 64 MP"),
-        (pdf(PLACED + " 30 0 0 40 30 70 cm /Logo Do"), "draws over it"),
-        (pdf(PLACED + " BT /F 9 Tf 90 100 Td (Another name) Tj ET"), "draws over it"),
-        (pdf("160 0 0 100 900 900 cm /Photo Do"), "hides its photo"),
-        (pdf("0 0 200 70 re W n " + PLACED), "hides its photo"),
-        (pdf(page="/CropBox[0 0 200 70]"), "hides its photo"),
-        (pdf("160 0 0 100 120 50 cm /Photo Do"), "hides its photo"),
-        (pdf("16 0 0 10 0 0 cm /Photo Do"), "dwarfs it"),
-        (pdf(SMALL + CARD_SHAPE), "dwarfs it"),
-        (pdf(SMALL + " 160 0 0 100 20 80 cm /Logo Do"), "dwarfs it"),
-        (pdf(second_page=CARD_SHAPE, drawing=SMALL), "dwarfs it"),
+        (pdf(PLACED + " 30 0 0 40 30 70 cm /Logo Do"), "draws over a card"),
+        (pdf(PLACED + " BT /F 9 Tf 90 100 Td (Another name) Tj ET"), "draws over a card"),
+        (pdf("160 0 0 100 900 900 cm /Photo Do"), "shows no photo"),
+        (pdf(photo=picture(size=(280, 175))), "not of its declared size"),
+        (pdf(page="/Annots[<</Subtype/Square/Rect[90 90 110 99]/IC[1 0 0]>>]"), "draws over a card"),
+        (pdf("16 0 0 10 0 0 cm /Photo Do"), "shows no photo"),
+        (pdf(SMALL + CARD_SHAPE), "draws a card"),
+        (pdf(SMALL + " 160 0 0 100 20 80 cm /Logo Do"), "several photos"),
+        (pdf(second_page=CARD_SHAPE, drawing=SMALL), "draws a card"),
         (pdf(photo=picture(JPEG[: len(JPEG) // 2] + b"\xff\xd9")), "cut off"),
         (pdf()[:40], "the PDF is cut off"),
     ],
@@ -113,12 +133,21 @@ def test_any_other_pdf_is_refused_with_the_cause(content, cause):
         decode(content)
 
 
-def test_a_small_file_cannot_take_much_memory_or_time(monkeypatch):
-    monkeypatch.setattr("fewpad.inputs.pdf.MAX_PDF_SECONDS", 1)
-    packer = zlib.compressobj()
-    first, block = (packer.compress(b" " * 2**24) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
-    with pytest.raises(ImageTooLargeError, match="limit of 1 GB or"):
-        decode(pdf(stream("/Filter/FlateDecode", first + block * 60)))
+@pytest.mark.parametrize("limit", ["memory", "time"])
+def test_a_small_file_cannot_take_much_memory_or_time_on_any_system(limit, monkeypatch, tmp_path):
+    """The reader runs as on Windows, with no `resource` module."""
+    (reader := tmp_path / "reader.py").write_text(f"""
+import runpy, sys
+main = runpy.run_path({str(READER)!r})["main"]
+sys.modules["resource"], sys.platform = None, "win32"
+main.__globals__["MAX_MEMORY"] = {150_000_000 if limit == "memory" else 2**31}
+main()""")
+    monkeypatch.setattr("fewpad.inputs.pdf.READER", reader)
+    monkeypatch.setattr("fewpad.inputs.pdf.MAX_PDF_SECONDS", 1 if limit == "time" else 10)
+    assert error_of(decode(pdf()), decode(JPEG)) == 0
+    drawing = b" " * 200_000_000 if limit == "memory" else b"0 0 m 200 200 l 0 200 l B* " * 100_000
+    with pytest.raises(ImageTooLargeError, match="limit of 2 GB or"):
+        decode(pdf(stream("/Filter/FlateDecode", zlib.compress(drawing, 1))))
 
 
 def test_it_reaches_no_file_or_address_that_it_names(tmp_path):

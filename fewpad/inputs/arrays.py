@@ -8,7 +8,7 @@ from PIL import Image
 from fewpad.arrays import Pixels
 from fewpad.errors import ImageError
 from fewpad.inputs.colour import in_srgb
-from fewpad.inputs.limits import check_size
+from fewpad.inputs.stills import check_size
 
 CHANNELS = (1, 3, 4)
 PROTOCOLS = ("__array__", "__array_interface__", "__dlpack__")

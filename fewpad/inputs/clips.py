@@ -1,7 +1,8 @@
-"""Video clips. Decoding every frame would take seconds, so the sharpest are sought among the keyframes."""
+"""Video clips. A clip is decoded from start to end, as a player does, and sampled at random moments."""
 
 import io
-import re
+import math
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,20 +15,20 @@ from fewpad.arrays import Pixels
 from fewpad.errors import ImageError, ImageTooLargeError
 from fewpad.extras import require
 from fewpad.inputs.colour import colour_table
-from fewpad.inputs.limits import check_length, check_size
-from fewpad.inputs.orientation import matrix_orientation, upright
-from fewpad.inputs.stills import HEIF_START, SEQUENCE_START
+from fewpad.inputs.sources import check_length
+from fewpad.inputs.stills import check_size, matrix_orientation, upright
 from fewpad.runtime.parallel import is_worker, usable_cores
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
 
 MAX_CLIP_BYTES, MAX_SECONDS, MAX_PACKETS, MAX_FRAME_PIXELS = 300_000_000, 60, 15_000, 10_000_000
-MAX_FRAMES, MAX_KEYFRAMES, MAX_CANDIDATES = 3, 6, 12
-DECODED_PIXELS = 80_000_000  # in all, where keyframes are too few: 38 frames of 1080p
-MIN_SHARPNESS_SHARE = 0.1  # of the sharpest frame's
-SHARPNESS_SIDE = 960
-MOV_START = re.compile(rb"\0...(ftyp|moov|wide|free|skip)|....mdat", re.DOTALL)
+MAX_CLIP_PIXELS = 16 * 10**9  # in all its frames: a minute of 4K at 30 frames a second
+# Seconds from one sample to the next. Any second holds one, and no rhythm of genuine frames can be sure to meet them.
+GAPS = (0.8, 1.0)
+MIN_SAMPLES = 4  # a shorter clip is sampled more densely
+MIN_FRAME_SECONDS = MAX_SECONDS / MAX_PACKETS
+UNTAGGED = 2  # as a colour space, in ITU-T H.273
 WEBM_START = b"\x1a\x45\xdf\xa3"
 CODECS = ("h264", "hevc", "vp8", "vp9", "libdav1d", "mpeg4", "mjpeg", "prores")
 # With the demuxer named and no protocol allowed, FFmpeg can open nothing that a file refers to.
@@ -39,33 +40,63 @@ OPTIONS = {
 }
 
 
-def is_clip(content: bytes) -> bool:
-    is_image = HEIF_START.match(content) or SEQUENCE_START.match(content)
-    return content.startswith(WEBM_START) or bool(MOV_START.match(content) and not is_image)
-
-
 def clip_size(content: bytes) -> tuple[int, int]:
     with _video(content) as stream:
         return stream.width, stream.height
 
 
-def clip_frames(content: bytes) -> list[Pixels]:
-    """The sharpest frame of the clip's start, of its middle and of its end, less any that is far softer."""
+def clip_frames(content: bytes, seed: int) -> Iterator[Pixels]:
+    """The frames on show at random moments, at most a second apart. Sharpness plays no part: a sender can choose it."""
     with _video(content) as stream:
-        runs = _runs(_packets(stream), max(1, DECODED_PIXELS // (stream.width * stream.height)))
-        count = sum(map(len, runs))
-        sharpest: dict[int, tuple[float, VideoFrame]] = {}
-        for number, frame in enumerate(_decoded(stream, runs)):
-            if number % -(-count // MAX_CANDIDATES) == 0:
-                check_size(frame.width, frame.height, MAX_FRAME_PIXELS)
-                part, sharpness = min(number, count - 1) * MAX_FRAMES // count, _sharpness(frame)
-                if part not in sharpest or sharpness > sharpest[part][0]:
-                    sharpest[part] = sharpness, frame
-        if not sharpest:
+        packets, pixel_aspect = _packets(stream), float(stream.sample_aspect_ratio or 1)
+        moments = _moments(_seconds(stream, packets), random.Random(seed))
+        is_empty, moment = True, next(moments)
+        for frame, until in _on_show(stream, packets):
+            is_empty = False
+            if moment < until:
+                yield _as_shown(frame, pixel_aspect)
+                moment = next((later for later in moments if later >= until), math.inf)
+        if is_empty:
             raise EOFError("no frame can be decoded")
-        floor = MIN_SHARPNESS_SHARE * max(sharpness for sharpness, _ in sharpest.values())
-        pixel_aspect = float(stream.sample_aspect_ratio or 1)
-        return [_as_shown(frame, pixel_aspect) for sharpness, frame in sharpest.values() if sharpness >= floor]
+
+
+def _moments(seconds: float, chance: random.Random) -> Iterator[float]:
+    pace = min(1, seconds / MIN_SAMPLES)
+    moment = pace * chance.random()
+    while moment < seconds:
+        yield moment
+        moment += pace * chance.uniform(*GAPS)
+
+
+def _seconds(stream: "VideoStream", packets: list["Packet[VideoStream]"]) -> float:
+    """How long it plays. If the sound goes on, the last frame stays on show."""
+    shown = [packet for packet in packets if not packet.is_discard]  # a trimmed clip keeps frames from before its cut
+    ends = [(packet.pts or 0) + (packet.duration or 0) for packet in shown]
+    ticks = max(ends, default=0) - min((packet.pts or 0 for packet in shown), default=0)
+    stated = min(MAX_SECONDS, (stream.container.duration or 0) / 1e6)  # type: ignore[attr-defined]
+    return max(float(ticks * (stream.time_base or 0)), stated, (len(shown) or 1) * MIN_FRAME_SECONDS)
+
+
+def _on_show(stream: "VideoStream", packets: list["Packet[VideoStream]"]) -> Iterator[tuple["VideoFrame", float]]:
+    """Each frame, and the second at which the next replaces it. Time stamps that stand still or go back hide none."""
+    last, clock, pixels = None, 0.0, 0
+    for packet in (*packets, None):
+        for frame in stream.codec_context.decode(packet):
+            check_size(frame.width, frame.height, MAX_FRAME_PIXELS)
+            _check_total(pixels := pixels + frame.width * frame.height)  # the size can change on the way
+            if frame.is_corrupt:
+                raise EOFError("a frame is damaged")
+            if last:
+                ticks = (frame.pts or 0) - (last.pts or 0)
+                yield last, (clock := clock + max(float(ticks * (stream.time_base or 0)), MIN_FRAME_SECONDS))
+            last = frame
+    if last:
+        yield last, math.inf
+
+
+def _check_total(pixels: int) -> None:
+    if pixels > MAX_CLIP_PIXELS:
+        raise ImageTooLargeError(f"its frames are past the limit of {MAX_CLIP_PIXELS // 10**6:,} MP in all")
 
 
 @contextmanager
@@ -86,7 +117,7 @@ def _video(content: bytes) -> Iterator["VideoStream"]:
         if not stream.width:  # as FFmpeg leaves it past max_pixels
             raise ImageTooLargeError(f"its frames are damaged, or past the limit of {MAX_FRAME_PIXELS // 10**6} MP")
         check_size(stream.width, stream.height, MAX_FRAME_PIXELS)
-        stream.codec_context.options = {"max_pixels": OPTIONS["max_pixels"], "err_detect": "explode"}
+        stream.codec_context.options = {"max_pixels": OPTIONS["max_pixels"]}
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = 1 if is_worker() else min(4, usable_cores())
         yield stream
@@ -100,39 +131,18 @@ def _packets(stream: "VideoStream") -> list["Packet[VideoStream]"]:
             raise EOFError("a frame is incomplete")
         if packet.size:
             packets.append(packet)
-            seconds = ((packet.pts or 0) - (packets[0].pts or 0)) * packet.time_base
+            seconds = abs((packet.pts or 0) - (packets[0].pts or 0)) * packet.time_base
             if seconds > MAX_SECONDS or len(packets) > MAX_PACKETS:
                 raise ImageTooLargeError(f"the clip is past the limit of {MAX_SECONDS} s or {MAX_PACKETS} frames")
+    _check_total(len(packets) * stream.width * stream.height)
     return packets
 
 
-def _runs(packets: list["Packet[VideoStream]"], affordable: int) -> list[list["Packet[VideoStream]"]]:
-    """Evenly spaced keyframes. If they are few, each with as many of the next frames as can be afforded."""
-    keys = [number for number, packet in enumerate(packets) if packet.is_keyframe]
-    if len(keys) >= MAX_KEYFRAMES:
-        return [[packets[keys[round(rank)]]] for rank in np.linspace(0, len(keys) - 1, MAX_KEYFRAMES)]
-    ends = [*keys[1:], len(packets)]
-    return [packets[key : min(end, key + 1 + affordable // len(keys))] for key, end in zip(keys, ends, strict=False)]
-
-
-def _decoded(stream: "VideoStream", runs: list[list["Packet[VideoStream]"]]) -> Iterator["VideoFrame"]:
-    for run in runs:
-        for packet in (*run, None):
-            yield from (frame for frame in stream.codec_context.decode(packet) if not frame.is_corrupt)
-        stream.codec_context.flush_buffers()
-
-
-def _sharpness(frame: "VideoFrame") -> float:
-    """Of the middle, where the card is, and at a scale at which sensor noise counts for little."""
-    scale = min(1, SHARPNESS_SIDE / max(frame.width, frame.height))
-    width, height = (max(1, round(side * scale)) for side in (frame.width, frame.height))
-    grey = frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA", threads=1)
-    middle = grey[height // 8 : height - height // 8, width // 8 : width - width // 8]
-    return cv2.norm(cv2.Laplacian(middle, cv2.CV_16S), cv2.NORM_L2SQR) / middle.size
-
-
 def _as_shown(frame: "VideoFrame", pixel_aspect: float) -> Pixels:
-    pixels = np.ascontiguousarray(frame.to_ndarray(format="rgb24", threads=1), np.uint8)
+    # Players take untagged HD for BT.709, and only smaller video for BT.601, which is FFmpeg's default.
+    is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
+    matrix_name = "ITU709" if is_hd and frame.colorspace == UNTAGGED else None
+    pixels = np.ascontiguousarray(frame.to_ndarray(format="rgb24", src_colorspace=matrix_name, threads=1), np.uint8)
     if table := colour_table(frame.color_primaries, frame.color_trc):
         pixels = np.asarray(Image.fromarray(pixels).filter(table))
     if pixel_aspect != 1:

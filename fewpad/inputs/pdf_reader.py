@@ -1,132 +1,160 @@
-"""A script that `pdf.py` runs: a PDF on stdin; on stdout a line to say it started, a line of JSON, and the photo.
+"""A script that `pdf.py` runs. It reads a PDF on stdin, and renders each page and each photo on it as a viewer would.
 
-It imports nothing of fewpad, so that it starts quickly. No form or script engine is set up, and PDFium opens no file
-or address that a document names.
+It writes records to stdout: a line of JSON, and then as many bytes as that line's `lengths` say. It imports nothing of
+fewpad, so that it starts quickly. No form or script engine is set up, and PDFium opens nothing that a document names.
 """
 
 import ctypes
+import io
 import json
 import math
+import os
 import sys
-from contextlib import suppress
-from typing import Any
+import threading
+import time
+from typing import Any, NoReturn
 
+import psutil
 import pypdfium2 as pdfium
-from PIL import Image, ImageChops, ImageFilter
+from PIL import Image, ImageChops, ImageDraw
 from pypdfium2 import raw
 
-MAX_PAGES, MAX_PIXELS, MAX_MEMORY = 10, 64_000_000, 2**30
-MIN_PHOTO_SIZE = (280, 500)  # that of the smallest card that can pass. Logos and stamps are smaller
-PREVIEW_SIDE, MAX_COVERED_SHARE = 800, 0.001
-MIN_SHOWN_SHARE, MIN_PAGE_SHARE = 0.95, 0.02  # a card at its true size takes 7% of an A4 page
-PAPER_LEVEL = 240
+MAX_PAGES, MAX_PIXELS, MAX_MEMORY = 10, 64_000_000, 2**31
+MIN_PAGE_SHARE = 0.02  # a smaller picture is a logo or a stamp. A card at its true size takes 7% of an A4 page
+PREVIEW_SIDE = 800
+MAX_UNSEEN_CHANGE = 4  # of 255 levels
+# PDFium rounds a picture's box outwards. A box that is this many pixels too small keeps it from being resampled.
+INSET = 0.05
 
 
-class RefusalError(Exception):
-    """The cause, and whether it is a limit."""
+def write(*parts: bytes, **fields: Any) -> None:
+    sys.stdout.buffer.writelines([json.dumps(fields | {"lengths": [*map(len, parts)]}).encode(), b"\n", *parts])
+    sys.stdout.buffer.flush()
 
 
-def only_photo(document: pdfium.PdfDocument) -> pdfium.PdfImage:
+def refuse(cause: str, is_past_limit: bool = False) -> NoReturn:
+    write(refusal=cause, is_past_limit=is_past_limit)
+    sys.exit()
+
+
+def write_document(document: pdfium.PdfDocument) -> None:
     if len(document) > MAX_PAGES:
-        raise RefusalError(f"the PDF has {len(document)} pages, past the limit of {MAX_PAGES}", True)
-    images = [image for page in document for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
-    if any(math.prod(image.get_px_size()) > MAX_PIXELS for image in images):
-        raise RefusalError(f"a picture in the PDF is past the limit of {MAX_PIXELS // 10**6} MP", True)
-    photos = list(filter(is_photo, images))
-    if not photos:
-        raise RefusalError("the PDF holds no photo of at least {1} x {0} pixels".format(*MIN_PHOTO_SIZE), False)
-    if len(photos) > 1:
-        raise RefusalError(f"the PDF holds several photos ({len(photos)}); send each on its own", False)
-    if is_misleading(photos[0], document):
-        raise RefusalError("the PDF hides its photo, dwarfs it or draws over it; send the photo itself", False)
-    return photos[0]
+        refuse(f"the PDF has {len(document)} pages, past the limit of {MAX_PAGES}", True)
+    pages = {page: list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])) for page in document}
+    if sum(pixel_count(image) for images in pages.values() for image in images) > MAX_PIXELS:
+        refuse(f"the PDF's pictures are past the limit of {MAX_PIXELS // 10**6} MP", True)
+    for page, images in pages.items():
+        scale = PREVIEW_SIDE / max(page.get_size())
+        preview = page.render(scale).to_pil().convert("RGB")
+        write(preview.tobytes(), page=preview.size)
+        for image in images:
+            write_photo(image, scale)
 
 
-def is_photo(image: pdfium.PdfImage) -> bool:
-    short, long = sorted(image.get_px_size())
-    return short >= MIN_PHOTO_SIZE[0] and long >= MIN_PHOTO_SIZE[1]
+def pixel_count(image: pdfium.PdfImage) -> int:
+    """A JPEG has a size of its own, whatever the PDF declares."""
+    count = math.prod(image.get_px_size())
+    if image.get_filters(skip_simple=True) in (["DCTDecode"], ["JPXDecode"]):
+        content = io.BytesIO(image.get_data(decode_simple=True))
+        count = max(count, math.prod(Image.open(content, formats=["JPEG", "JPEG2000"]).size))
+    return count
 
 
-def is_misleading(photo: pdfium.PdfImage, document: pdfium.PdfDocument) -> bool:
-    """A reader of the PDF would then see another card than the one that is judged."""
-    page, matrix = photo.page, placing(photo)
-    whole = preview(page)
-    for other in page.get_objects():
-        if other.type != raw.FPDF_PAGEOBJ_FORM and ctypes.addressof(other.raw.contents) != ctypes.addressof(
-            photo.raw.contents
-        ):
-            raw.FPDFPageObj_SetIsActive(other, False)
-    alone = preview(page, with_notes=False)
-    shown = alone.getchannel("A").point(lambda alpha: 255 * (alpha == 255))
-    # Only within it, since a border is harmless.
-    changes = ImageChops.difference(whole.convert("RGB"), alone.convert("RGB")).convert("L").histogram(core(shown))
-    drawn, seen = abs(matrix.a * matrix.d - matrix.b * matrix.c), area(shown, page)
-    is_hidden = seen < max(MIN_SHOWN_SHARE * drawn, MIN_PAGE_SHARE * math.prod(page.get_size()))
-    if is_hidden or sum(changes[8:]) >= MAX_COVERED_SHARE * sum(changes):
-        return True
-    whole.paste(0, mask=shown)
-    others = (each for each in document if not any(map(is_photo, each.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))))
-    return painted(whole, page) > seen or any(painted(preview(each), each) > seen for each in others)
+def write_photo(image: pdfium.PdfImage, preview_scale: float) -> None:
+    """The page on this picture's own pixel grid, and a mask of where that differs from the picture."""
+    page, placing = image.page, placing_of(image)
+    page_share = abs(placing.a * placing.d - placing.b * placing.c) / math.prod(page.get_size())
+    if not page_share >= MIN_PAGE_SHARE:
+        return
+    stored = image.get_bitmap().to_pil().convert("RGB")
+    width, height = size = stored.size
+    from_grid = pdfium.PdfMatrix().translate(-INSET, -INSET).scale(1 / (width - 2 * INSET), 1 / (height - 2 * INSET))
+    from_grid = from_grid.multiply(pdfium.PdfMatrix(1, 0, 0, -1, 0, 1)).multiply(placing)
+    shown = rendered(page, inverse(from_grid), size, "RGB")
+    changed = ImageChops.difference(shown, stored).point(lambda level: 255 * (level > MAX_UNSEEN_CHANGE)).convert("L")
+    del stored
+    box = visible_box(image, inverse(from_grid), size) if changed.getbbox() else (0, 0, width, height)
+    if box and page_share * (box[2] - box[0]) * (box[3] - box[1]) >= MIN_PAGE_SHARE * width * height:
+        profile, codecs = profile_of(image), image.get_filters(skip_simple=True)
+        is_jpeg = codecs == ["DCTDecode"]
+        samples = bytes(image.get_data(decode_simple=True)) if is_jpeg or (profile and not codecs) else b""
+        to_preview = from_grid.scale(preview_scale, preview_scale).get()
+        write(shown.tobytes(), changed.tobytes(), samples, profile, size=size, box=box, jpeg=is_jpeg, matrix=to_preview)
 
 
-def preview(page: pdfium.PdfPage, with_notes: bool = True) -> Image.Image:
-    return page.render(PREVIEW_SIDE / max(page.get_size()), draw_annots=with_notes, fill_color=(0, 0, 0, 0)).to_pil()
-
-
-def core(mask: Image.Image) -> Image.Image:
-    return mask.filter(ImageFilter.BoxBlur(3)).point(lambda share: 255 * (share == 255))
-
-
-def area(mask: Image.Image, page: pdfium.PdfPage) -> float:
-    return mask.histogram()[255] / math.prod(mask.size) * math.prod(page.get_size())
-
-
-def painted(picture: Image.Image, page: pdfium.PdfPage) -> float:
-    """The area of solid colour. Text and rules are too thin to count."""
-    on_paper = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("L")
-    return area(core(on_paper.point(lambda level: 255 * (level < PAPER_LEVEL))), page)
-
-
-def placing(photo: pdfium.PdfImage) -> pdfium.PdfMatrix:
-    matrix, holder = photo.get_matrix(), photo
+def placing_of(image: pdfium.PdfImage) -> pdfium.PdfMatrix:
+    """From the picture's unit square to the page as it is displayed: in points, from its top left corner."""
+    matrix, holder = image.get_matrix(), image
     while holder := holder.container:
         matrix = matrix.multiply(holder.get_matrix())
-    return matrix.rotate(photo.page.get_rotation())
+    matrix = matrix.multiply(turn := pdfium.PdfMatrix().rotate(image.page.get_rotation()).scale(1, -1))
+    left, top, *_ = turn.on_rect(*image.page.get_bbox())
+    return matrix.translate(-left, -top)
 
 
-def described(photo: pdfium.PdfImage) -> tuple[dict[str, Any], bytes]:
-    matrix = placing(photo)
-    length = ctypes.c_size_t()
-    raw.FPDFImageObj_GetIccProfileDataDecoded(photo, photo.page, None, 0, length)
+def inverse(matrix: pdfium.PdfMatrix) -> pdfium.PdfMatrix:
+    a, b, c, d, e, f = matrix.get()
+    return pdfium.PdfMatrix(*(value / (a * d - b * c) for value in (d, -b, -c, a, c * f - d * e, b * e - a * f)))
+
+
+def rendered(page: pdfium.PdfPage, to_grid: pdfium.PdfMatrix, size: tuple[int, int], mode: str) -> Image.Image:
+    """As RGB on white paper, with annotations, or as RGBA on nothing. What lies off the page is blank."""
+    is_opaque = mode == "RGB"
+    bitmap = pdfium.PdfBitmap.new_native(*size, raw.FPDFBitmap_BGR if is_opaque else raw.FPDFBitmap_BGRA)
+    bitmap.fill_rect(blank := (255, 255, 255, 255 * is_opaque), 0, 0, *size)
+    flags = raw.FPDF_ANNOT * is_opaque
+    raw.FPDF_RenderPageBitmapWithMatrix(bitmap, page, to_grid.to_raw(), raw.FS_RECTF(0, 0, *size), flags)
+    (width, height), off_page, picture = page.get_size(), Image.new("1", size, 1), bitmap.to_pil()
+    corners = [to_grid.on_point(*corner) for corner in ((0, 0), (width, 0), (width, height), (0, height))]
+    ImageDraw.Draw(off_page).polygon(corners, 0)
+    picture.paste(blank[: len(mode)], mask=off_page)
+    return picture
+
+
+def visible_box(image: pdfium.PdfImage, to_grid: pdfium.PdfMatrix, size: tuple[int, int]) -> tuple[int, ...] | None:
+    """What is left of the picture by clipping paths, its mask and the page's edge."""
+    address = ctypes.addressof(image.raw.contents)
+    others = [
+        other
+        for other in image.page.get_objects()
+        if other.type != raw.FPDF_PAGEOBJ_FORM and ctypes.addressof(other.raw.contents) != address
+    ]
+    for other in others:
+        raw.FPDFPageObj_SetIsActive(other, False)
+    box = rendered(image.page, to_grid, size, "RGBA").getbbox()
+    for other in others:
+        raw.FPDFPageObj_SetIsActive(other, True)
+    return box
+
+
+def profile_of(image: pdfium.PdfImage) -> bytes:
+    raw.FPDFImageObj_GetIccProfileDataDecoded(image, image.page, None, 0, length := ctypes.c_size_t())
     profile = (ctypes.c_uint8 * length.value)()
-    raw.FPDFImageObj_GetIccProfileDataDecoded(photo, photo.page, profile, length.value, length)
-    (width, height), codecs = photo.get_px_size(), photo.get_filters(skip_simple=True)
-    # The samples themselves where we can read them, since PDFium applies a profile coarsely.
-    is_jpeg, data = codecs == ["DCTDecode"], bytes(photo.get_data(decode_simple=True))
-    if not is_jpeg and (codecs or not profile or len(data) != 3 * width * height):
-        picture = photo.get_bitmap().to_pil().convert("RGB")
-        (width, height), data, profile = picture.size, picture.tobytes(), (ctypes.c_uint8 * 0)()
-    downwards = matrix.a, -matrix.b, -matrix.c, matrix.d
-    return {"is_jpeg": is_jpeg, "size": (width, height), "matrix": downwards, "profile": bytes(profile).hex()}, data
+    raw.FPDFImageObj_GetIccProfileDataDecoded(image, image.page, profile, length.value, length)
+    return bytes(profile)
+
+
+def exit_past_limits(seconds: float) -> None:
+    """A watchdog thread, since Windows has no `setrlimit`, and macOS ignores its limit on memory."""
+    process = psutil.Process()
+    while time.process_time() < seconds and process.memory_info().rss < MAX_MEMORY:
+        time.sleep(0.01)
+    os._exit(1)
 
 
 def main() -> None:
-    print("started", flush=True)
-    with suppress(ImportError, ValueError):  # Windows has no such limits, and a host may have set lower ones
+    write(started=True)
+    threading.Thread(target=exit_past_limits, args=[float(sys.argv[1])], daemon=True).start()
+    if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold the ID
-        resource.setrlimit(resource.RLIMIT_CPU, (int(sys.argv[1]),) * 2)
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the ID
+    Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS applies in its place
     try:
-        header, data = described(only_photo(pdfium.PdfDocument(sys.stdin.buffer.read())))
-    except RefusalError as error:
-        header, data = {"refusal": error.args[0], "is_past_limit": error.args[1]}, b""
-    except pdfium.PdfiumError as error:
-        cause = "locked with a password" if error.err_code == raw.FPDF_ERR_PASSWORD else "cut off or damaged"
-        header, data = {"refusal": f"the PDF is {cause}", "is_past_limit": False}, b""
-    print(json.dumps(header), flush=True)
-    sys.stdout.buffer.write(data)
+        write_document(pdfium.PdfDocument(sys.stdin.buffer.read()))
+    except (pdfium.PdfiumError, OSError) as error:
+        is_locked = getattr(error, "err_code", None) == raw.FPDF_ERR_PASSWORD
+        refuse(f"the PDF is {'locked with a password' if is_locked else 'cut off or damaged'}")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import inspect
 import io
 import os
 import re
+import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,13 +17,14 @@ from urllib.parse import unquote_to_bytes
 
 from PIL import Image
 
-from fewpad.arrays import Pixels
+from fewpad.arrays import Floats, Pixels
 from fewpad.errors import MAX_QUOTED, FewpadError, ImageError, ImageTooLargeError, MissingExtraError, shortened
 from fewpad.inputs.arrays import array_pixels, is_array
-from fewpad.inputs.limits import MAX_BYTES, check_length
 from fewpad.inputs.stills import still_pixels
 
-DATA_URL = re.compile(r"\s*data:[^,]{0,200},", re.IGNORECASE)
+MAX_BYTES = 1_000_000_000
+# A browser's recording has a comma in its media type: data:video/webm;codecs=vp8,opus;base64,...
+DATA_URL = re.compile(r"\s*data:(?:[ -~]{0,200}?;base64|[^,]{0,200}),", re.IGNORECASE)
 WEB_ADDRESS = re.compile(r"(\w{2,10}:/+)(?:[^/]*@)?([^?#]*)")  # without the parts that hold secrets
 BASE64 = re.compile(r"[\w+/=\s-]+")
 SOURCE_TYPES = "a path, bytes, a data URL, a binary file, a Pillow image, an array or a tensor"
@@ -30,13 +32,18 @@ SOURCE_TYPES = "a path, bytes, a data URL, a binary file, a Pillow image, an arr
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """An upload that has been read: a file's bytes, or pixels."""
+
     name: str
     content: bytes | Pixels = field(repr=False)
+    seed: int = field(default_factory=lambda: secrets.randbits(64), repr=False)  # picks the frames of a clip
+    whole: "Source | None" = None  # the PDF that these pixels are from
+    quad: Floats | None = None  # which card is meant, if they show several
 
     @property
     def digest(self) -> str:
         """For a file, what `sha256sum` prints."""
-        return hashlib.sha256(memoryview(self.content)).hexdigest()  # type: ignore[arg-type]
+        return hashlib.sha256(memoryview((self.whole or self).content)).hexdigest()  # type: ignore[arg-type]
 
 
 class SupportsArray(Protocol):
@@ -65,6 +72,11 @@ def is_collection(images: object) -> bool:
     if isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read"):
         return False
     return isinstance(images, Iterable) and not (is_array(images) and getattr(images, "ndim", 3) in (0, 2, 3))
+
+
+def check_length(length: int, limit: int = MAX_BYTES) -> None:
+    if length > limit:
+        raise ImageTooLargeError(f"the file is larger than the limit of {limit // 10**6} MB")
 
 
 def read_source(source: ImageSource) -> Source:
@@ -114,8 +126,8 @@ def _file_content(text: str) -> bytes:
     try:
         check_length(path.stat().st_size)
         if not path.is_file():
-            kind = "a folder" if path.is_dir() else "not a regular file"
-            raise ImageError(f"this is {kind}" + ("" if os.access(path, os.R_OK) else ", and may not be read"))
+            found = "a folder" if path.is_dir() else "not a regular file"
+            raise ImageError(f"this is {found}" + ("" if os.access(path, os.R_OK) else ", and may not be read"))
         return path.read_bytes()
     except (OSError, ValueError) as error:
         cause = f"cannot be read: {getattr(error, 'strerror', None) or 'it is no path'}"
@@ -154,7 +166,7 @@ def faults_named(name: str) -> Iterator[None]:
         raise ImageTooLargeError(f"{name}: the image is past Pillow's limit for its format: {error}") from error
     except ImportError:
         raise
-    except Exception as error:  # decoders raise all kinds on damaged data
+    except Exception as error:  # decoders raise errors of any class on damaged data
         if is_out_of_memory(error):
             raise MemoryError(f"{name}: there is too little memory to read it") from error
         raise ImageError(f"{name}: the image is cut off or damaged ({shortened(str(error))})") from error

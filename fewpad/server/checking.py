@@ -102,7 +102,7 @@ async def preview(service: Running, request: Request) -> Preview:
     """A thumbnail, for formats that a browser cannot show."""
 
     def thumbnail(photos: list[Photo]) -> Preview:
-        (image := Image.fromarray(decode_frames(photos[0])[0])).thumbnail(PREVIEW_SIZE)
+        (image := Image.fromarray(next(decode_frames(photos[0])))).thumbnail(PREVIEW_SIZE)
         return Preview(_data_url(image))
 
     return await service.intake.run(request, thumbnail)
