@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from fewpad.messages import message_for
+
 Outcome = Literal["bona_fide", "attack", "retry", "unknown_type"]
 Corners = tuple[tuple[float, ...], ...]  # four (x, y) pairs
 
@@ -40,6 +42,10 @@ class Verdict:
     source: str | None = field(default=None, compare=False)  # from `check_many`: the input's name
     position: int | None = field(default=None, compare=False)  # and its place, from 0
     provenance: Provenance | None = field(default=None, compare=False)
+    message: str = field(default="", compare=False)  # safe to show to the customer; follows from the other fields
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", message_for(self.outcome, self.rule, self.reasons, self.review))
 
     def __bool__(self) -> bool:
         return self.outcome == "bona_fide"
@@ -58,6 +64,11 @@ class DocumentVerdict:
     rule: str
     reasons: dict[str, str]
     sides: tuple[Verdict, ...]  # one for each image, in their order
+    message: str = field(default="", compare=False)  # as a `Verdict`'s
+
+    def __post_init__(self) -> None:
+        review = any(side.review and side.rule == self.rule for side in self.sides)
+        object.__setattr__(self, "message", message_for(self.outcome, self.rule, self.reasons, review))
 
     def __bool__(self) -> bool:
         return self.outcome == "bona_fide"

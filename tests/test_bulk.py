@@ -13,7 +13,7 @@ import pytest
 from conftest import NORTH, SOUTH, crop, embedded, photo, save
 from PIL import Image
 
-from fewpad import Registry
+from fewpad import Registry, messages
 from fewpad.cli.result_file import ResultFile
 from fewpad.runtime.parallel import mapped
 
@@ -42,6 +42,20 @@ def test_a_run_cut_off_in_a_row_goes_on_to_the_same_file(cli, uploads, suffix, m
     assert "0 new rows" in cli(*arguments)[1]
     assert "not from a run like this one" in cli(*arguments, "--country", "north")[2]
     assert out.read_bytes() == whole
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_file_that_was_replaced_is_checked_again(cli, tmp_path, suffix):
+    first, _ = (save(photo(NORTH, 5), tmp_path / f"in/{name}.jpg") for name in ("a;=1+1;", "b"))
+    arguments, stamp = ("check", tmp_path / "in", "--out", out := tmp_path / f"rows.{suffix}"), first.stat()
+    assert cli(*arguments)[0] == 0
+    os.utime(save(photo(NORTH, 5, "print"), first), ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    code, output, _ = cli(*arguments)
+    lines = out.read_text().splitlines()
+    rows = list(csv.DictReader(lines) if suffix == "csv" else map(json.loads, lines))
+    assert (code, "1 new rows" in output, [row["outcome"] for row in rows]) == (1, True, ["bona_fide", "attack"])
+    assert [row["message"] for row in rows] == [messages.ACCEPTED, messages.NOT_CONFIRMED]
+    assert suffix == "jsonl" or ";=" not in out.read_text()
 
 
 def test_a_killed_run_gives_each_file_one_row(cli, uploads, tmp_path):
@@ -128,7 +142,7 @@ def test_no_one_file_ends_a_run_and_one_not_at_fault_is_tried_again(cli, uploads
         code, _, errors = cli(*arguments)
     assert (code, "03.jpg: not checked" in errors, "strip.png: 1000000 x 52" in errors) == (2, True, True)
     assert failures() == {"03.jpg": "not_checked", "strip.png": "unreadable"}
-    assert "1 new rows" in cli(*arguments)[1]
+    assert "2 new rows" in cli(*arguments)[1]
     assert failures() == {"strip.png": "unreadable"}
 
 

@@ -64,9 +64,9 @@ def held(registry):
 
 
 def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry, has_tokens, file, tmp_path):
-    (tmp_path / "=notes.txt").write_text("no photo")
+    (tmp_path / "=a;=1;.txt").write_text("no photo")
     Image.fromarray(photo(NORTH, 5)).save(tmp_path / "scan.tiff")
-    files = [tmp_path / "scan.tiff", file("print.jpg", NORTH, 6, "print"), HEIC, tmp_path / "=notes.txt"]
+    files = [tmp_path / "scan.tiff", file("print.jpg", NORTH, 6, "print"), HEIC, tmp_path / "=a;=1;.txt"]
     page.check(*files)
     page.check(later := file("later.jpg", SOUTH, 5))
     badges = page.texts("#results > li > button .badge")
@@ -86,7 +86,8 @@ def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry
     saved = page.until(lambda: list(tmp_path.glob("checks-*.csv")))[0]
     rows = list(csv.DictReader(saved.read_text("utf-8-sig").splitlines()))
     assert [row["result"] for row in rows] == badges
-    assert (float(rows[1]["score"]), rows[4]["file"]) == (registry.check(files[0]).score, "'=notes.txt")
+    assert (float(rows[1]["score"]), rows[4]["file"]) == (registry.check(files[0]).score, "'=a;'=1;.txt")
+    assert rows[1]["tell the customer"] == registry.check(files[0]).message
     page.press("Clear")
     page.until(lambda: not page.texts("#results > li"))
 

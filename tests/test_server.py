@@ -10,14 +10,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, STRANGER, photo
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 from serving import ADMIN_TOKEN, CHECK_TOKEN, bearer, connected, encoded
 
 import fewpad
 from benchmarks.corruptions import answers_to
+from fewpad.messages import ACCEPTED
 from fewpad.runtime.parallel import usable_cores
 from fewpad.server import Access, Limits
 from fewpad.storage.sqlite import FILE_NAME
@@ -50,6 +54,31 @@ def test_no_parameter_is_dropped_in_silence(connect):
     for path in ("/check", "/check/frames", "/check/document"):
         assert client.post(path, json={"photo": packed, "country": "sout"}).status_code == 422
         assert client.post(f"{path}?country=", json={"photo": packed}).status_code == 404
+
+
+def test_a_repeated_json_key_drops_nothing_in_silence(connect):
+    attack, real = (base64.b64encode(encoded(photo(NORTH, 5, shown))).decode() for shown in ("print", "bona_fide"))
+    client, both = connect(), f'{{"photo": "{attack}", "photo": "{real}"}}'
+    for path, body in (("/check", both), ("/check/frames", both), ("/erase", '{"subject": "a", "subject": "b"}')):
+        answer = client.post(path, content=body, headers={"Content-Type": "application/json"})
+        assert (answer.status_code, "twice" in answer.text) == (422, True)
+
+
+def test_a_data_url_with_commas_is_read_and_the_answer_has_a_message(connect):
+    url = "data:video/webm;codecs=vp8,opus;base64," + base64.b64encode(encoded(photo(NORTH, 5))).decode()
+    client = connect()
+    for path in ("/check", "/check/frames", "/check/document"):
+        assert client.post(path, json={"photo": url}).json()["message"] == ACCEPTED
+
+
+def test_no_request_is_traced_where_the_process_has_a_tracer(connect, monkeypatch):
+    trace, provider = pytest.importorskip("opentelemetry.trace"), Mock()
+    provider.get_tracer.return_value = trace.NoOpTracer()
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
+    assert connect().post("/check?country=north", content=encoded(photo(NORTH, 5))).status_code == 200
+    assert not provider.get_tracer.called
+    TestClient(FastAPI()).get("/")
+    assert provider.get_tracer.called  # as it is for any other app
 
 
 def test_a_path_or_a_url_is_no_image(connect, tmp_path):

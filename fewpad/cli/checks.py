@@ -18,7 +18,7 @@ import fewpad
 from fewpad.bulk import check_files
 from fewpad.cli.options import Cropped, OutputFormat, Photos, RegistryPath
 from fewpad.cli.output import Format, Row, print_rows, printable
-from fewpad.cli.result_file import own_files, result_file
+from fewpad.cli.result_file import result_file, run_files
 from fewpad.data.folders import files_under
 from fewpad.files import drafted
 from fewpad.imaging.decode import failure_reasons, name_of
@@ -26,7 +26,7 @@ from fewpad.progress import tracked
 from fewpad.runtime.parallel import mapped
 
 VERDICT_COLUMNS = ("file", "outcome", "score", "threshold", "country", "attack", "reasons")
-AUDIT_COLUMNS = ("rule", "review", *(field.name for field in fields(fewpad.Provenance)))
+AUDIT_COLUMNS = ("rule", "review", *(field.name for field in fields(fewpad.Provenance)), "message")
 EXPLANATION_MARK = "fewpad check --explain"
 PASSED, ATTACK, ERROR, UNDECIDED = 0, 1, 2, 3
 FAILURES = ("unreadable", "not_checked")
@@ -51,7 +51,7 @@ def check(
 
     Exit codes: 0 if all are bona fide; else 2 on an error or an unreadable file; else 1 if any is an attack; else 3.
     """
-    skipped = {path.absolute() for path in own_files(out)} if out else set()
+    skipped = {path.absolute() for path in run_files(out)} if out else set()
     count = _count(photos, skipped)
     if (frames or explain) and (out or scheduler):
         raise typer.BadParameter("--frames and --explain give one verdict, and go with neither --out nor --scheduler")
@@ -60,18 +60,17 @@ def check(
     if explain and (explain.suffix.lower() != ".png" or (explain.exists() and not _is_explanation(explain))):
         raise typer.BadParameter("name a .png file that is new, or an earlier explanation", param_hint="--explain")
     options: dict[str, Any] = {"country": country or None, "cropped": cropped, "verify_type": verify_type}
-    kinds: Counter[str] = Counter()
+    outcomes: Counter[str] = Counter()
     with fewpad.Registry(registry, create=False) as opened, ExitStack() as stack:
         for name in country or ():
             opened.country(name)
         revision, files = opened.revision(), iter(photos[:1]) if frames else _files(photos, skipped)
         if out:
             state = (fewpad.__version__, opened.path, opened.model.fingerprint, revision, opened.countries())
-            results = stack.enter_context(
-                result_file(out, (*VERDICT_COLUMNS, *AUDIT_COLUMNS), (photos, Path.cwd(), options), state)
-            )
+            columns, settings = (*VERDICT_COLUMNS, *AUDIT_COLUMNS), (photos, Path.cwd(), options)
+            results = stack.enter_context(result_file(out, columns, settings, state, _files(photos, skipped)))
             if done := sum(results.has(name_of(file)) for file in _files(photos, skipped)):
-                print(printable(f"{out} has rows for {done} of these files, which are not checked again."))
+                print(printable(f"{out} has rows for {done} unchanged files, which are not checked again."))
             count -= done
             files = (file for file in files if not results.has(name_of(file)))
         files, to_judge = tee(files)
@@ -82,15 +81,15 @@ def check(
             verdicts = opened.check_many(to_judge, **options)
         else:
             verdicts = check_files(opened, revision, to_judge, scheduler, **options)
-        rows = _rows(files, verdicts, 1 if frames else count, kinds)
+        rows = _rows(files, verdicts, 1 if frames else count, outcomes)
         if not out:
             print_rows(rows, VERDICT_COLUMNS + (() if form is Format.TABLE else AUDIT_COLUMNS), form)
-            _exit(kinds)
+            _exit(outcomes)
         for row in rows:
             results.append(row)
-        tally = "".join(f", {number} {kind}" for kind, number in sorted(kinds.items()))
+        tally = "".join(f", {number} {name}" for name, number in sorted(outcomes.items()))
         print(printable(f"{out}: {count} new rows{tally}."))
-        _exit({*kinds, *results.earlier_kinds})
+        _exit({*outcomes, *results.earlier_outcomes})
 
 
 def check_document(
@@ -105,7 +104,7 @@ def check_document(
     Exit codes: 0 if it is bona fide, 1 if it is an attack, 2 on an error or an unreadable file, else 3.
     """
     verdict = fewpad.check_document(list(_files(photos)), country=country or None, cropped=cropped, registry=registry)
-    print_rows([verdict.to_dict()], ("document", "outcome", "rule", "reasons"), form)
+    print_rows([verdict.to_dict()], ("document", "outcome", "rule", "reasons", "message"), form)
     _exit([verdict.outcome])
 
 
@@ -116,7 +115,7 @@ def identify(
 
     Exit codes: 0 if all are registered designs; else 2 on an error or an unreadable file; else 3.
     """
-    count, kinds = _count(photos), Counter[str]()
+    count, outcomes = _count(photos), Counter[str]()
     with fewpad.Registry(registry, create=False) as opened:
 
         def name(file: Path) -> fewpad.Identification:
@@ -127,9 +126,9 @@ def identify(
 
         files, to_name = tee(_files(photos))
         print_rows(
-            _rows(files, mapped(name, to_name), count, kinds), ("file", "country", "similarities", "reasons"), form
+            _rows(files, mapped(name, to_name), count, outcomes), ("file", "country", "similarities", "reasons"), form
         )
-    _exit(kinds)
+    _exit(outcomes)
 
 
 def _one_verdict(
@@ -165,16 +164,16 @@ def _count(photos: list[Path], skipped: Iterable[Path] = ()) -> int:
     return count
 
 
-def _rows(files: Iterable[Path], answers: Iterable[Answer], count: int, kinds: Counter[str]) -> Iterator[Row]:
-    """`kinds` counts the outcomes as they go by."""
+def _rows(files: Iterable[Path], answers: Iterable[Answer], count: int, outcomes: Counter[str]) -> Iterator[Row]:
+    """`outcomes` counts the outcomes as they go by."""
     for file, answer in tracked(zip(files, answers, strict=True), "Checking", total=count):
         failure = next((code for code in FAILURES if code in answer.reasons), None)
         if failure:
             print(printable(f"fewpad: {answer.reasons[failure]}"), file=sys.stderr)
         row = {"file": name_of(file), **{k: v for k, v in asdict(answer).items() if k not in ("source", "position")}}
-        kinds[failure or row.get("outcome", "known" if answer else "unknown_type")] += 1
+        outcomes[failure or row.get("outcome", "known" if answer else "unknown_type")] += 1
         yield row
 
 
-def _exit(kinds: Iterable[str]) -> NoReturn:
-    raise typer.Exit(next((code for kind, code in EXIT_CODES.items() if kind in kinds), PASSED))
+def _exit(outcomes: Iterable[str]) -> NoReturn:
+    raise typer.Exit(next((code for name, code in EXIT_CODES.items() if name in outcomes), PASSED))

@@ -46,7 +46,7 @@ def print_cache_notice() -> None:
 
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:
-    """JSON Lines gives every field. The other forms give the columns. None holds all the rows at once."""
+    """JSON Lines gives every field, and the other forms only `columns`. Rows are streamed."""
     try:
         _print_rows(rows, columns, form)
     except (BrokenPipeError, SystemExit) as error:  # Typer and Rich would exit with 1, which means an attack

@@ -85,9 +85,9 @@ class Evidence:
     def insets(self) -> dict[str, Image.Image]:
         """Small pictures of the evidence, by title."""
         if self._colour_decided:
-            facing, own = self.features[LAYOUT][0], self.features[COLOUR][0]
+            facing, pattern = self.features[LAYOUT][0], self.features[COLOUR][0]
             usual = np.mean([shot[COLOUR][np.argmax(shot[LAYOUT] @ facing)] for shot in self.bona_fide], axis=0)
-            return {"Colours of this card": _colours(own), "Colours of real cards": _colours(usual)}
+            return {"Colours of this card": _colours(pattern), "Colours of real cards": _colours(usual)}
         if regions := self.regions():
             return {"Marked part, up close": self._close_up(regions[0], 1.3 if self.verdict.region else 0.6)}
         if self._grain_decided:

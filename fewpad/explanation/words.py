@@ -46,7 +46,7 @@ SENTENCES = {
     "swapped_channels": "Its red and blue are exchanged. Ask for the original photo.",
     "unclear_colours": "The card's colours are washed out or distorted. Ask for a photo in plain light, unedited.",
     "unclear_part": "Part of the card may be altered or covered. Ask for a photo with no fingers, shadow or glare.",
-    "flat_picture": "This is a flat picture of a card, with nothing around it. Ask for a photo of the card on a table.",
+    "flat_picture": "This is a scan or a cut-out, with no surroundings. Ask for a camera photo of the card on a table.",
     "specimen": "This is the official sample picture, not a photo of a card.",
 }
 

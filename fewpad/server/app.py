@@ -35,9 +35,11 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
         title="fewpad",
         version=__version__,
         lifespan=lifespan,
-        exception_handlers={kind: refusal for kind, *_ in REFUSALS},
+        exception_handlers={error_class: refusal for error_class, *_ in REFUSALS},
         docs_url=None,  # FastAPI's own documentation pages load scripts from other hosts
         redoc_url=None,
+        # Or FastAPI would give every request, with its query, to any OpenTelemetry provider in the process.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = Service(registry, access, intake, metrics := Metrics(intake))
     app.add_middleware(Observed, metrics=metrics)
@@ -48,7 +50,7 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
 
 
 def _warm_up(registry: Registry) -> None:
-    """So that no caller waits for a download or an export."""
+    """So that no caller waits for a download, or for the networks to load."""
     blank = np.full((256, 400, 3), 128, np.uint8)
     for cropped in (True, False) if registry.model.finder else (True,):
         registry.identify(blank, cropped=cropped)

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from fewpad.errors import ImageTooLargeError
 from fewpad.imaging.decode import format_and_size
 from fewpad.runtime.parallel import usable_cores, worker_pool
-from fewpad.server.uploads import JSON, Photo, media_type, photos_in
+from fewpad.server.uploads import JSON, Photo, media_type, parsed_json, photos_in
 
 Result = TypeVar("Result")
 Body = TypeVar("Body", bound=BaseModel)
@@ -68,6 +68,7 @@ class Intake:
         def on_json(body: bytes) -> Result:
             try:
                 parsed = schema.model_validate_json(body)
+                parsed_json(body)  # refuses a repeated key
             except ValidationError as error:
                 raise RequestValidationError(error.errors()) from None
             return work(parsed)

@@ -22,20 +22,20 @@ SCORE_BUCKETS = [step / 10 for step in range(11)]
 
 class Metrics:
     def __init__(self, intake: Intake) -> None:
-        self.registry = own = CollectorRegistry()
-        ProcessCollector(registry=own)
-        self.requests = Counter("fewpad_requests", "Requests", ["operation", "status"], registry=own)
-        self.seconds = Histogram("fewpad_request_seconds", "Time to answer", ["operation"], registry=own)
-        self._verdicts = Counter("fewpad_verdicts", "Verdicts", ["country", "outcome"], registry=own)
-        self._reasons = Counter("fewpad_reasons", "Reasons given in verdicts", ["country", "reason"], registry=own)
-        self._reviews = Counter("fewpad_reviews", "Verdicts within the review band", ["country"], registry=own)
-        self._scores = Histogram("fewpad_score", "Cards' scores", ["country"], buckets=SCORE_BUCKETS, registry=own)
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Counter("fewpad_requests", "Requests", ["operation", "status"], registry=registry)
+        self.seconds = Histogram("fewpad_request_seconds", "Time to answer", ["operation"], registry=registry)
+        self._verdicts = Counter("fewpad_verdicts", "Verdicts", ["country", "outcome"], registry=registry)
+        self._reasons = Counter("fewpad_reasons", "Reasons given in verdicts", ["country", "reason"], registry=registry)
+        self._reviews = Counter("fewpad_reviews", "Verdicts within the review band", ["country"], registry=registry)
+        self._scores = Histogram("fewpad_score", "Cards' scores", ["country"], buckets=SCORE_BUCKETS, registry=registry)
         self._countries, self._lock = set[str](), threading.Lock()
         for name, meaning, read in (
             ("fewpad_requests_in_progress", "Requests at work or waiting for a core", lambda: intake.in_progress),
             ("fewpad_upload_bytes", "Bytes of uploads in memory", lambda: intake.held_bytes),
         ):
-            Gauge(name, meaning, registry=own).set_function(read)
+            Gauge(name, meaning, registry=registry).set_function(read)
 
     def count(self, verdict: Verdict) -> None:
         with self._lock:

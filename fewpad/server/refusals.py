@@ -29,7 +29,7 @@ REFUSALS: tuple[tuple[type[Exception], int, str | None], ...] = (
 
 
 async def refusal(_: Request, error: Exception) -> Response:
-    status, detail = next((status, detail) for kind, status, detail in REFUSALS if isinstance(error, kind))
+    status, detail = next((status, detail) for cause, status, detail in REFUSALS if isinstance(error, cause))
     if status == 503:
         log.error("%s: %s", type(error).__name__, error)
     if isinstance(error, RequestValidationError):  # its own text would repeat the input
@@ -45,6 +45,6 @@ async def require_known_parameters(request: Request) -> None:
     for name in request.query_params:
         if name not in known:
             raise HTTPException(422, f"There is no parameter {name[:40]!r}. This takes: {', '.join(known) or 'none'}.")
-        is_list = any(get_origin(kind) is list for kind in (known[name], *get_args(known[name])))
+        is_list = any(get_origin(hint) is list for hint in (known[name], *get_args(known[name])))
         if len(request.query_params.getlist(name)) > 1 and not is_list:
             raise HTTPException(422, f"Give {name} only once.")

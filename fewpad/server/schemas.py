@@ -74,7 +74,7 @@ def problems(*codes: int) -> dict[int | str, dict[str, Any]]:
 
 
 def _body(description: str | None, schemas: dict[str, Any]) -> dict[str, Any]:
-    content = {kind: {"schema": schema} for kind, schema in schemas.items()}
+    content = {media: {"schema": schema} for media, schema in schemas.items()}
     return {"requestBody": {"required": True, "description": description or "", "content": content}}
 
 
@@ -84,8 +84,8 @@ def json_body(schema: type[BaseModel]) -> dict[str, Any]:
 
 def _photos(*fields: str, many: bool = True) -> dict[str, Any]:
     return {
-        kind: {"type": "object", "properties": dict.fromkeys(fields, {"type": "array", "items": one} if many else one)}
-        for kind, one in (("multipart/form-data", FILE), ("application/json", BASE64))
+        media: {"type": "object", "properties": dict.fromkeys(fields, {"type": "array", "items": one} if many else one)}
+        for media, one in (("multipart/form-data", FILE), ("application/json", BASE64))
     }
 
 

@@ -2,12 +2,16 @@
 
 import base64
 import io
+import json
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from fastapi import HTTPException
 from pydantic import TypeAdapter
 from python_multipart.multipart import FormParser, parse_options_header
+
+from fewpad.inputs.sources import DATA_URL
 
 JSON, FORM = "application/json", "multipart/form-data"
 JSON_BODY = TypeAdapter(dict[str, str | list[str]])
@@ -49,14 +53,29 @@ def photos_in(body: bytes, content_type: str, max_photos: int) -> list[Photo]:
     return photos
 
 
+def parsed_json(body: bytes) -> Any:
+    """Parsers keep only the last of a repeated key, so `{"photo": a, "photo": b}` would pass without `a`."""
+
+    def fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                raise HTTPException(422, f"The JSON gives {key[:60]!r} twice. Give it once, with a list for several.")
+        return dict(pairs)
+
+    try:
+        return json.loads(body, object_pairs_hook=fields)
+    except (ValueError, RecursionError):
+        raise HTTPException(422, "The body is not valid JSON.") from None
+
+
 def _read_json(body: bytes, take: Take) -> None:
     try:
-        fields = JSON_BODY.validate_json(body)
+        fields = JSON_BODY.validate_python(parsed_json(body))
     except ValueError:  # its message would repeat the photo
         raise HTTPException(422, 'A JSON body maps each field to base64, as in {"photo": "/9j/4AAQ..."}.') from None
     for field, texts in fields.items():
         for text in [texts] if isinstance(texts, str) else texts:
-            packed = "".join((text.partition(",")[2] if text.startswith("data:") else text).split()).rstrip("=")
+            packed = "".join((text[url.end() :] if (url := DATA_URL.match(text)) else text).split()).rstrip("=")
             try:
                 take(field, base64.b64decode(packed + "=" * (-len(packed) % 4), "-_", validate=True))
             except ValueError:

@@ -99,10 +99,11 @@ function listClaims() {
 }
 
 function save() {
-  const columns = ["file", "time", "result", "needs review", "why", "claimed", "cut to the card", "country", "score", "pass mark", "rule"];
+  const columns = ["file", "time", "result", "needs review", "why", "claimed", "cut to the card", "country", "score", "pass mark", "rule",
+    "tell the customer"];
   const rows = results.map(({ name, time, outcome, sentence, settings: { country, cropped }, verdict }) => [
     name, time?.toISOString(), OUTCOMES[outcome], verdict?.review ? "yes" : "", sentence, country, cropped ? "yes" : "",
-    verdict?.country, verdict?.score, verdict?.threshold, verdict?.rule,
+    verdict?.country, verdict?.score, verdict?.threshold, verdict?.rule, verdict?.message,
   ]);
   saveAsCsv(`checks-${new Date().toISOString().slice(0, 10)}.csv`, [columns, ...rows]);
   for (const result of results) result.isSaved = true;

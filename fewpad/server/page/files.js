@@ -34,8 +34,8 @@ async function filesUnder(entry) {
 }
 
 export function saveAsCsv(name, rows) {
-  // A spreadsheet would run a cell that starts like a formula.
-  const cell = (value) => `"${String(value ?? "").replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
+  // A spreadsheet would run a cell that starts like a formula, and may split cells at a semicolon despite the quotes.
+  const cell = (value) => `"${String(value ?? "").replace(/(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])/g, "'").replaceAll('"', '""')}"`;
   const text = `\ufeff${rows.map((row) => `${row.map(cell)}\r\n`).join("")}`;
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();

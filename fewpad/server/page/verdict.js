@@ -19,6 +19,7 @@ export function describe(result) {
   const isJudged = ["bona_fide", "attack"].includes(outcome);
   const facts = [
     ["Checked", capital(claimWords(settings))],
+    ["Tell the customer", verdict.message],
     isJudged && ["Card", verdict.country],
     isJudged && ["Score", scale(verdict)],
     ...Object.entries(cues).map(([words, share]) => [words, balance(share, Object.values(cues))]),
