@@ -63,7 +63,7 @@ class DocumentVerdict:
     document: str | None
     rule: str
     reasons: dict[str, str]
-    sides: tuple[Verdict, ...]  # one for each image, in their order
+    sides: tuple[Verdict, ...]  # one for each image, or for each card of a PDF, in their order
     message: str = field(default="", compare=False)  # as a `Verdict`'s
 
     def __post_init__(self) -> None:

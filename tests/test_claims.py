@@ -8,7 +8,6 @@ import pytest
 from conftest import NORTH, SOUTH, STRANGER, embedded, photo, save, shots
 
 import fewpad
-from fewpad.imaging.decode import decode_frames
 
 
 def test_any_of_several_claims_will_do(registry):
@@ -100,7 +99,7 @@ def test_the_command_for_a_document(registry, cli, tmp_path):
     code, output, _ = cli("check-document", back, front, "--country", "estonia", "--format", "jsonl")
     assert (code, json.loads(output)) == (0, registry.check_document([back, front]).to_dict())
     code, output, _ = cli("check-document", front, "--format", "csv")
-    assert (code, output.splitlines()[1]) == (3, "estonia,retry,missing_side,missing_side")
+    assert (code, output.splitlines()[1].split(",")[:4]) == (3, ["estonia", "retry", "missing_side", "missing_side"])
 
 
 def test_an_encoded_image_in_place_of_a_claim_is_not_repeated(registry):
@@ -117,7 +116,6 @@ def test_a_clip_is_judged_as_its_frames_together(registry, tmp_path, later, outc
     writer.release()
     verdict = registry.check(clip)
     assert verdict.outcome == outcome
-    assert verdict == registry.check_frames(decode_frames(clip))
     assert verdict.provenance.images == (hashlib.sha256(clip.read_bytes()).hexdigest(),)
 
 

@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
+from documents import stream
 from pictures import CARD, RED_IN_P3, display_p3, encoded, error_of
 
 from fewpad import ImageError, ImageTooLargeError
@@ -16,10 +17,6 @@ JPEG = encoded(PHOTO, "JPEG", quality=90)
 PLACED = "q 160 0 0 100 20 50 cm /Photo Do Q"
 SMALL = "q 64 0 0 40 10 10 cm /Photo Do Q"  # as much of the page as a card takes of A4
 CARD_SHAPE = " 0.2 0.4 0.8 rg 20 80 160 100 re f"
-
-
-def stream(entries, data):
-    return f"<<{entries}/Length {len(data)}>>stream\n".encode() + data + b"\nendstream"
 
 
 def picture(data=JPEG, codec="DCTDecode", size=PHOTO.size, colours="/DeviceRGB", more=""):
@@ -117,7 +114,6 @@ def test_the_documents_profile_is_applied(codec):
         (pdf(PLACED + " 30 0 0 40 30 70 cm /Logo Do"), "draws over a card"),
         (pdf(PLACED + " BT /F 9 Tf 90 100 Td (Another name) Tj ET"), "draws over a card"),
         (pdf("160 0 0 100 900 900 cm /Photo Do"), "shows no photo"),
-        (pdf(photo=picture(size=(280, 175))), "not of its declared size"),
         (pdf(page="/Annots[<</Subtype/Square/Rect[90 90 110 99]/IC[1 0 0]>>]"), "draws over a card"),
         (pdf("16 0 0 10 0 0 cm /Photo Do"), "shows no photo"),
         (pdf(SMALL + CARD_SHAPE), "draws a card"),

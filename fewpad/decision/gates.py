@@ -185,7 +185,7 @@ class FlatPicture(Gate):
         # Crops and scans are judged where a bona fide shot is one. With no shot, the caller's `cropped=True` counts.
         is_unexpected = usual["max_blank_surround"] <= self.max_blank and (usual["shots"] or not photo["declared_crop"])
         if is_unexpected and photo["blank_surround"] > self.max_blank:
-            return "The image shows the card with nothing around it. Send a whole photo, with the card's surroundings."
+            return "The card has nothing around it, as in a scan. A camera photo is needed, with its surroundings."
         return None
 
 

@@ -14,7 +14,7 @@ from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.features import COLOUR, FRAMED, LAYOUT, MEASURE, Features, measures_of
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError, MissingFinderError, ModelError
-from fewpad.imaging.decode import ImageSource, Source, decode, read_source
+from fewpad.imaging.decode import CardFinder, ImageSource, Source, decode, read_source
 from fewpad.imaging.finder import card_at, find_cards
 from fewpad.imaging.geometry import area, card_size, ordered, rectangle, shared_area, size_of
 from fewpad.imaging.measures import colour_pattern
@@ -62,7 +62,9 @@ def embed(
             raise ModelError(f"{image.name}: this embedding comes from another model. Embed the image again.")
         return image
     source = read_source(image)
-    return embed_pixels(model, decode(source), source, cropped=cropped, quad=quad, is_specimen=is_specimen)
+    return embed_pixels(
+        model, decode(source, card_finder(model)), source, cropped=cropped, quad=quad, is_specimen=is_specimen
+    )
 
 
 @delaying_forks()
@@ -147,6 +149,11 @@ def cards_in(pixels: Pixels, backbone: PinnedBackbone, finder: bytes) -> list[Ca
     encoder, decoder = load_backbone(backbone), load_graph(finder)
     quads = find_cards(pixels, lambda view: decoder(*encoder(view[None])[2:])[0][0])
     return [card_at(pixels, quad) for quad in quads]
+
+
+def card_finder(model: Model) -> CardFinder | None:
+    backbone, graph = model.settings.finder_backbone, model.finder
+    return (lambda pixels: [card.quad for card in cards_in(pixels, backbone, graph)]) if graph else None
 
 
 def checked_quad(corners: ArrayLike, pixels: Pixels, name: str) -> Floats:

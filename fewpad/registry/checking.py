@@ -1,7 +1,7 @@
 """The methods of a registry that only read: photos in, verdicts out."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat, zip_longest
@@ -12,11 +12,11 @@ from PIL import Image
 
 from fewpad.classes import BONA_FIDE
 from fewpad.decision.documents import decide_document, document_of, sides_of
-from fewpad.detector.embedding import Embedding
+from fewpad.detector.embedding import Embedding, card_finder
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError
 from fewpad.explanation import Evidence, picture_of
-from fewpad.imaging.decode import ImageSource, name_of, read_source
+from fewpad.imaging.decode import ImageSource, name_of, read_source, sides_in
 from fewpad.progress import tracked
 from fewpad.registry.request import Claim, Request, Upload, claimed_names, failed_verdict, read_once
 from fewpad.registry.state import State
@@ -91,10 +91,11 @@ def check_document(state: State, images: Images, *, country: Claim = None, cropp
     request, uploads = Request.of(state, sides or None, cropped), _read_all(images, "sides")
 
     def judged(model: Model) -> DocumentVerdict:
-        embedded = enumerate(zip(uploads, mapped(partial(request.embeddings, model), uploads), strict=True))
+        cards = [(n, card) for n, upload in enumerate(uploads) for card in _cards_in(model, upload)]
+        embedded = zip(cards, mapped(partial(request.embeddings, model), [card for _, card in cards]), strict=True)
         verdicts = [
             replace(request.verdict(model, frames), source=upload.name, position=position)
-            for position, (upload, frames) in embedded
+            for (position, upload), frames in embedded
         ]
         return decide_document(verdicts, registered)
 
@@ -128,11 +129,9 @@ def evidence(
     request, source = Request.of(state, country, cropped, verify_type, quad), read_source(image)
 
     def explained(model: Model) -> Evidence:
-        frames = list(request.frames(model, source))
-        with state.reading():
-            verdict = request.verdict(model, [embedding for _, embedding in frames])
+        verdict, pixels, embedding = request.shown(model, source)
+        with state.reading(model):
             support = state.assessor(verdict.country).support if verdict.country else {}
-        pixels, embedding = next(frame for frame in frames if frame[1].quad == verdict.quad)
         return Evidence(verdict, pixels, embedding.features, support.get(BONA_FIDE, ()))
 
     return state.on_one_model(explained)
@@ -165,6 +164,11 @@ def embed(
         return Request(state, cropped=cropped, quad=corners[n]).still(model, read_once(listed[n]))
 
     return list(tracked(each(embedded, range(len(listed))), "Embedding", total=len(listed)))
+
+
+def _cards_in(model: Model, upload: Upload) -> Sequence[Upload]:
+    """One PDF may hold both sides."""
+    return [upload] if isinstance(upload, Embedding) else sides_in(upload, card_finder(model))
 
 
 def _are_files(images: object) -> bool:

@@ -12,12 +12,13 @@ from fewpad import __version__
 from fewpad.arrays import Floats, Pixels
 from fewpad.decision import Assessment, decide
 from fewpad.decision.claims import Match, match_design
-from fewpad.detector.embedding import Embedding, embed, embed_pixels
+from fewpad.decision.clips import deciding_frames
+from fewpad.detector.embedding import Embedding, card_finder, embed, embed_pixels
 from fewpad.detector.features import LAYOUT, framing_of, measures_of
 from fewpad.detector.model import Model
 from fewpad.detector.second_look import looked_again
 from fewpad.errors import ImageError, UnknownCountryError
-from fewpad.imaging.decode import Source, decode, decode_frames, failure_reasons, read_source
+from fewpad.imaging.decode import Source, decode, decode_frames, failure_reasons, is_clip, read_source
 from fewpad.imaging.geometry import card_size, rectified
 from fewpad.names import normal_name
 from fewpad.registry.state import State
@@ -73,16 +74,31 @@ class Request:
         return cls(state, claims, cropped, verify_type, quad)
 
     def embeddings(self, model: Model, upload: Upload) -> list[Embedding]:
-        """One for a photo, and a few for a clip."""
-        if isinstance(upload, Embedding):
-            return [embed(model, upload)]
-        return [embedding for _, embedding in self.frames(model, upload)]
+        """One for a photo. For a clip, those of the frames that decide."""
+        if isinstance(upload, Embedding) or not is_clip(upload):
+            return [self.still(model, upload)]
+        return self._deciding(model, [embedding for _, embedding in self.frames(model, upload)])
 
     def still(self, model: Model, upload: Upload) -> Embedding:
-        return embed(model, upload) if isinstance(upload, Embedding) else self._embedded(model, decode(upload), upload)
+        if isinstance(upload, Embedding):
+            return embed(model, upload)
+        return self._embedded(model, decode(upload, card_finder(model)), upload)
 
     def frames(self, model: Model, source: Source) -> Iterator[tuple[Pixels, Embedding]]:
-        return ((pixels, self._embedded(model, pixels, source)) for pixels in decode_frames(source))
+        return ((pixels, self._embedded(model, pixels, source)) for pixels in decode_frames(source, card_finder(model)))
+
+    def shown(self, model: Model, source: Source) -> tuple[Verdict, Pixels, Embedding]:
+        """The verdict, and the frame that it outlines. A clip is decoded twice, to hold one frame at a time."""
+        if not is_clip(source):
+            pixels, embedding = next(self.frames(model, source))
+            return self.verdict(model, [embedding]), pixels, embedding
+        frames = [embedding for _, embedding in self.frames(model, source)]
+        verdict = self.verdict(model, deciding := self._deciding(model, frames))
+        embedding = next(frame for frame in deciding if frame.quad == verdict.quad)
+        return verdict, next(islice(decode_frames(source), frames.index(embedding), None)), embedding
+
+    def _deciding(self, model: Model, frames: list[Embedding]) -> list[Embedding]:
+        return [frames[number] for number in deciding_frames([self.verdict(model, [frame]) for frame in frames])]
 
     @delaying_forks()
     def verdict(self, model: Model, frames: Sequence[Embedding]) -> Verdict:
@@ -123,8 +139,9 @@ class Request:
                 designs = (self.state.assessor(name).design for name in self.claims)
                 return max(design.similarity(layouts) if design.is_one_design else 1 for design in designs)
 
-        first = embed_pixels(model, pixels, source, cropped=self.cropped, quad=self.quad)
-        return looked_again(model, pixels, first, similarity, has_corners=self.quad is not None)
+        cropped, quad = (self.cropped, self.quad) if source.quad is None else (False, source.quad)
+        first = embed_pixels(model, pixels, source, cropped=cropped, quad=quad)
+        return looked_again(model, pixels, first, similarity, has_corners=quad is not None)
 
     def _assessed(self, embedding: Embedding) -> Assessment:
         if embedding.quad is None:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from PIL import Image
 
 from fewpad import explanation
+from fewpad.detector.embedding import card_finder
 from fewpad.imaging.decode import decode_frames
 from fewpad.results import Country, DocumentVerdict, Identification, Verdict
 from fewpad.server.context import IsAdmin, Running, Service, authenticate, require_admin
@@ -102,7 +103,8 @@ async def preview(service: Running, request: Request) -> Preview:
     """A thumbnail, for formats that a browser cannot show."""
 
     def thumbnail(photos: list[Photo]) -> Preview:
-        (image := Image.fromarray(next(decode_frames(photos[0])))).thumbnail(PREVIEW_SIZE)
+        pixels = next(decode_frames(photos[0], card_finder(service.registry.model)))
+        (image := Image.fromarray(pixels)).thumbnail(PREVIEW_SIZE)
         return Preview(_data_url(image))
 
     return await service.intake.run(request, thumbnail)
