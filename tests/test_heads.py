@@ -1,9 +1,11 @@
+import math
+
 import numpy as np
 import pytest
 import torch
 from small_data import patch, tiny
 
-from fewpad.learning import FewShotModel
+from fewpad.learning import FewShotModel, SoftKMeans
 
 CLASSES = ("bona_fide", "print", "screen")
 
@@ -78,3 +80,32 @@ def test_any_timm_model_is_pooled_by_average_and_maximum(name):
     assert len(average) == network.encoder.network.num_features
     assert (maximum >= average - 1e-6).all()
     assert (maximum > average).any()
+
+
+@pytest.mark.parametrize("steps", [0, 1, 3])
+def test_soft_k_means_against_plain_loops(steps):
+    shots = [[(0, 0), (1, 0)], [(4, 3)]]
+    queries = [(0, 2), (1, 3), (3, 1), (5, 5), (2, 2)]
+    centres = [np.mean(group, axis=0) for group in shots]
+    for _ in range(steps):
+        totals, weights = [np.sum(group, axis=0, dtype=float) for group in shots], [len(group) for group in shots]
+        for query in queries:
+            nearness = [math.exp(-math.dist(query, centre)) for centre in centres]
+            for label in (0, 1):
+                totals[label] += nearness[label] / sum(nearness) * np.array(query)
+                weights[label] += nearness[label] / sum(nearness)
+        centres = [total / weight for total, weight in zip(totals, weights, strict=True)]
+    support, membership = torch.tensor(shots[0] + shots[1]).float(), torch.eye(2)[[0, 0, 1]]
+    logits = SoftKMeans(steps)(support, membership, torch.tensor(queries).float())
+    assert torch.allclose(-logits, torch.tensor([[math.dist(q, centre) for centre in centres] for q in queries]))
+
+
+def test_a_transductive_head_gets_all_the_queries_at_once_and_no_registry():
+    model = FewShotModel.from_config(tiny("soft-k-means"))
+    rows = torch.rand(602, model.encoder.width, generator=torch.Generator().manual_seed(0))
+    rows[300:] += 1
+    first, second, *queries = rows[:, None].numpy()
+    logits = model.head(rows[:2], torch.eye(2), rows[2:])
+    odds = model.log_odds({"bona_fide": [first], "screen": [second]}, queries)
+    assert odds == pytest.approx((logits[:, 0] - logits[:, 1]).numpy(), abs=1e-4)
+    assert "transductive" in model.why_no_registry

@@ -7,7 +7,7 @@ from fewpad.discovery import loaded_on_use
 if TYPE_CHECKING:
     from fewpad.learning.config_files import load_config
     from fewpad.learning.encoders import BaseEncoder, Encoder
-    from fewpad.learning.heads import Head, NearestNeighbours, PriorAndShots, Prototypical, Relation
+    from fewpad.learning.heads import Head, NearestNeighbours, PriorAndShots, Prototypical, Relation, SoftKMeans
     from fewpad.learning.model import FewShotModel
     from fewpad.learning.taskset import EpisodeTaskset
     from fewpad.learning.training.batches import EpisodeDataset
@@ -23,6 +23,7 @@ __all__ = [
     "PriorAndShots",
     "Prototypical",
     "Relation",
+    "SoftKMeans",
     "load_config",
 ]
 __getattr__ = loaded_on_use(__name__, "config_files", "heads", "encoders", "training.batches", "model", "taskset")

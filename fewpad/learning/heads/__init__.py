@@ -5,6 +5,7 @@ from fewpad.learning.heads.default import PriorAndShots
 from fewpad.learning.heads.nearest_neighbours import NearestNeighbours
 from fewpad.learning.heads.prototypical import Prototypical
 from fewpad.learning.heads.relation import Relation
+from fewpad.learning.heads.soft_k_means import SoftKMeans
 
 __all__ = [
     "BinaryClassifier",
@@ -13,6 +14,7 @@ __all__ = [
     "PriorAndShots",
     "Prototypical",
     "Relation",
+    "SoftKMeans",
     "log_odds",
     "prototypes",
     "support_loss",
