@@ -57,7 +57,10 @@ def measured_cost(name: str, fold: Fold, out: Path) -> tuple[float, float]:
     """Core-seconds a photo with nothing cached, and the peak in GB. It runs in a process of its own."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["FEWPAD_FEATURE_CACHE"] = scratch
-        scorer, times = method_of(source_of(name, fold, out)).prepare(fold.training, model_folder(out, name, fold)), []
+        scorer, times = (
+            method_of(source_of(name, fold, out)).prepare(fold.training, model_folder(out, name, fold), 0),
+            [],
+        )
         for photo in fold.test[:2]:
             start = time.process_time()
             list(scorer.embed([photo]))

@@ -41,8 +41,8 @@ def detection(name: str, photos: Sequence[LabelledPhoto], args: argparse.Namespa
     methods = {}
     for method in args.methods or PAPER[name]:
         prompts = load_config(method).head.prompts
-        own = {"head.prompts": prompts | {BONA_FIDE: MOCK_UP_PROMPT}} if prompts else parsed_overrides(args.set)
-        methods[Path(method).stem] = load_config(method, own)
+        changes = {"head.prompts": prompts | {BONA_FIDE: MOCK_UP_PROMPT}} if prompts else parsed_overrides(args.set)
+        methods[Path(method).stem] = load_config(method, changes)
     train_on = [SINGLE_TRAINING_TYPE] if name == "one-type" else []
     results = benchmark(chosen, methods, train_on=train_on, most_per_class=args.most_per_class, out=args.out)
     rows = {method: (results.unseen_mean(method), PAPER[name].get(method, {})) for method in results.methods}
@@ -53,10 +53,10 @@ def type_classifier(photos: Sequence[LabelledPhoto], args: argparse.Namespace) -
     """Cosine nearest neighbour on the first half of the network. A type's first document stands in for a specimen."""
     model = FewShotModel.from_config(load_config("prototypical", HALF_OF_THE_NETWORK | parsed_overrides(args.set)))
     types = by_country(photos)
-    specimens = [min(own, key=lambda photo: (photo.label != BONA_FIDE, photo.subject)) for own in types.values()]
+    specimens = [min(group, key=lambda photo: (photo.label != BONA_FIDE, photo.subject)) for group in types.values()]
     taken = {(photo.country, photo.subject) for photo in specimens}
     queries = thinned([photo for photo in photos if (photo.country, photo.subject) not in taken], args.most_per_class)
-    references, asked = (unit(np.concatenate(model.embed(own))) for own in (specimens, queries))
+    references, asked = (unit(np.concatenate(model.embed(side))) for side in (specimens, queries))
     answers = (asked @ references.T).argmax(axis=1)
     right = np.mean(
         [specimens[answer].country == photo.country for answer, photo in zip(answers, queries, strict=True)]

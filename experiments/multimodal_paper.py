@@ -66,11 +66,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     labelled = read_collection(args.data, cropped=args.cropped)
     photos = [replace(photo, label="composite") if photo.label == "border" else photo for photo in labelled]
     (fold,) = folds_of(photos, [args.train_on])
-    training, own_test = split_subjects(fold.training, TEST_SHARE, seed=0)
+    training, held_out = split_subjects(fold.training, TEST_SHARE, seed=0)
     validation = {"validation.share": VALIDATION_SHARE, "validation.most_per_class": len(photos)}
     names = PAPER if args.experiment == "all" else EXPERIMENTS[args.experiment]
     results = benchmark(
-        replace(fold, training=training, test=own_test + fold.test),
+        replace(fold, training=training, test=held_out + fold.test),
         [name for name in names if not (args.no_large and "large" in name)],
         shots=1,  # these systems take none, but a few-shot method can be added
         overrides=validation | parsed_overrides(args.set),

@@ -10,7 +10,9 @@ from small_data import TINY_OPTIONS, patch, write_collection, write_dlc2021
 
 import fewpad
 from experiments import few_shot_paper
-from fewpad.evaluation.results import Cell, Results
+from fewpad.evaluation.cells import Cell
+from fewpad.evaluation.conditions import Condition
+from fewpad.evaluation.results import Results
 from fewpad.evaluation.scores import Trial, read_scores
 from fewpad.learning.saving.runs import Run
 
@@ -99,7 +101,9 @@ def test_confounds_bad_files_and_hostile_names_in_the_report(cli, tmp_path):
 def test_the_reports_tables_fit_a_laptops_window(tmp_path):
     labels, country = ("bona_fide", "composite", "print", "screen"), "rus_internalpassport"
     trials = [Trial(str(n), "", c, n % 7 / 7, 0.5, country, "0", "retry") for n in range(9) for c in labels]
-    Results(4, "", [Cell("smolvlm-large-discriminative", country, 4, False, trials, [])], []).write(tmp_path)
+    Results(4, "", [Cell("smolvlm-large-discriminative", country, Condition(4, 4), False, trials, [])], []).write(
+        tmp_path
+    )
     with chromium() as driver:
         driver.set_window_size(1024, 800)
         driver.get((tmp_path / "report.html").as_uri())

@@ -1,11 +1,13 @@
 import json
+import re
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from fewpad.evaluation.metrics import av_rank, bpcer, eer, error_rates, worst_apcer
 from fewpad.evaluation.scores import Trial, read_scores, write_scores
-from fewpad.evaluation.summary import summarise
+from fewpad.evaluation.summary import in_percent, summarise
 
 BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
 ATTACKS = {
@@ -103,7 +105,7 @@ def test_an_interval_holds_its_own_figure_where_each_country_has_one_attack_that
     trials = [Trial("best", "", "print", 99, draw="0"), *simulated(np.random.default_rng(0), 0, subjects=10)]
     summary = summarise([trial._replace(country=f"c{number}") for number in range(24) for trial in trials])
     assert summary.figures["bpcer100"] == 1
-    assert all(low <= summary.figures[name] <= high for name, (low, high) in summary.intervals.items())
+    assert all(low <= summary.values[name] <= high for name, (low, high) in summary.intervals.items())
 
 
 def test_intervals_widen_with_the_spread_of_support_draws_and_need_two_subjects():
@@ -112,9 +114,64 @@ def test_intervals_widen_with_the_spread_of_support_draws_and_need_two_subjects(
         for spread in (0, 1.5)
     )
     assert unsteady > 1.5 * steady
-    assert summarise(simulated(np.random.default_rng(0), 0, subjects=1)).intervals == {}
+    lone = summarise(simulated(np.random.default_rng(0), 0, subjects=1))
+    assert "eer" not in lone.intervals
+    assert in_percent(lone, "eer").endswith("(0.0 to 100.0)")
 
 
 def test_our_files_keep_every_digit_and_run_no_formula(tmp_path):
     write_scores(tmp_path / "s.csv", [Trial("=1+1", "a.jpg", "print", -1 / 3, 0.0, "@peru", "0")])
     assert read_scores(tmp_path / "s.csv") == [Trial("'=1+1", "a.jpg", "print", -1 / 3, 0.0, "'@peru", "0")]
+
+
+def test_every_printed_rate_of_three_photos_has_its_count_and_a_wide_interval(cli, tmp_path):
+    (tmp_path / "s.csv").write_text("is_bonafide,score\n1,0.9\n1,0.7\n1,0.8\n0,0.2\n0,0.3\n0,0.1\n")
+    lines = cli("metrics", tmp_path / "s.csv", "--threshold", 0.5)[1].splitlines()[2:]
+    rows = {name: rest for name, *rest in (re.split(r"\s{2,}", line.strip()) for line in lines)}
+    assert rows == {
+        "EER": ["0.0 (0.0 to 70.8)", "3 bona fide, 3 attacks"],
+        **{n: ["0.0 (0.0 to 100.0)", "3 bona fide, 3 attacks"] for n in ("BPCER10", "BPCER20", "BPCER100", "AVRank")},
+        **{n: ["0.0 (0.0 to 70.8)", "0 of 3"] for n in ("BPCER", "APCER, attack", "BPNRR", "APNRR, attack")},
+    }
+
+
+@pytest.mark.parametrize(("errors", "subjects"), [(0, 5), (1, 3), (7, 40), (9, 9)])
+def test_a_rates_interval_is_the_exact_binomial_one_however_often_a_subject_is_scored(errors, subjects):
+    trials = [
+        Trial(str(subject), "", "bona_fide", float(subject >= errors), 0.5, draw=str(draw))
+        for subject in range(subjects)
+        for draw in range(20)
+    ]
+    expected = stats.binomtest(errors, subjects).proportion_ci(method="exact")
+    assert summarise(trials).intervals["bpcer"] == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_a_rates_interval_covers_the_truth_when_the_threshold_varies_by_draw():
+    rng, hits = np.random.default_rng(0), 0
+    for _ in range(100):
+        scores, thresholds = rng.normal(0, 1, 150), rng.normal(-1, 0.7, 8)
+        trials = [
+            Trial(str(n), "", "bona_fide", score, threshold, draw=str(draw))
+            for draw, threshold in enumerate(thresholds.tolist())
+            for n, score in enumerate(scores.tolist())
+        ]
+        low, high = summarise(trials).intervals["bpcer"]
+        hits += low <= stats.norm.cdf(-1 / np.hypot(1, 0.7)) <= high
+    assert hits >= 88
+
+
+def test_seeds_that_disagree_widen_an_interval_and_seeds_that_agree_do_not_narrow_it():
+    trials = [trial._replace(threshold=1) for trial in simulated(np.random.default_rng(0), 0, subjects=100)]
+
+    def summary_of(*shifts):
+        shifted = ((str(seed), shift, t) for seed, shift in enumerate(shifts) for t in trials)
+        return summarise([t._replace(seed=s, score=t.score + shift * (t.label == "print")) for s, shift, t in shifted])
+
+    alone, alike, apart = summary_of(0), summary_of(0, 0, 0), summary_of(-0.3, 0, 0.3)
+    for name in ("eer", "apcer"):
+        values = [summary_of(shift).values[name] for shift in (-0.3, 0, 0.3)]
+        low, high = stats.t.interval(0.95, 2, np.mean(values), stats.sem(values))
+        assert alike.intervals[name] == pytest.approx(alone.intervals[name])
+        assert apart.values[name] == pytest.approx(np.mean(values))
+        assert apart.intervals[name][0] <= max(0, low) < alone.intervals[name][0]
+        assert high < apart.intervals[name][1] < high + 0.03

@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +15,11 @@ from fewpad.cli.output import Format, print_cache_notice, print_rows, printable
 from fewpad.cli.training import require_one_process
 from fewpad.errors import DataError
 
+if TYPE_CHECKING:
+    from fewpad.evaluation.results import Results
+
 SWEEP = (1, 2, 4, 8, 16)
+RATE_TITLES = {"bona_fide_retries": "Retries, bona fide", "attack_retries": "Retries"}
 
 
 def metrics(
@@ -22,7 +28,7 @@ def metrics(
     threshold: Annotated[float | None, typer.Option(help="Also give APCER and BPCER at this threshold.")] = None,
     dev: Annotated[Path | None, typer.Option(help="Likewise, at the EER threshold of this other score file.")] = None,
 ) -> None:
-    """ISO/IEC 30107-3 error rates of a score file, with 95% intervals. A higher score means bona fide."""
+    """ISO/IEC 30107-3 error rates of a score file, with counts and 95% intervals. A higher score means bona fide."""
     from fewpad.evaluation.metrics import FIGURES, ErrorCurves
     from fewpad.evaluation.scores import answered_scores, read_scores
     from fewpad.evaluation.summary import in_percent, summarise
@@ -37,22 +43,21 @@ def metrics(
     summary = summarise(trials if threshold is None else [trial._replace(threshold=threshold) for trial in trials])
     if math.isnan(summary.figures["eer"]):
         raise DataError(f"{file}: error rates need scores of both bona fide photos and attacks, in every country.")
-    figures = summary.as_dict()
     if as_json:
-        print(json.dumps(figures | {"threshold": threshold}, indent=1))
+        print(json.dumps(summary.as_dict() | {"threshold": threshold}, indent=1))
         return
-    rates = {
-        "AVRank": figures["av_rank"],
-        **({"BPCER": figures["bpcer"]} if summary.errors else {}),
-        **{f"APCER, {species}": rate for species, rate in figures["apcer_by_species"].items()},
-        "BPNRR": figures["bpnrr"],
-        "APNRR": figures["apnrr"],
-        "Retries, bona fide": figures["bona_fide_retries"],
-        "Retries, attacks": figures["attack_retries"],
-    }
-    cells = {name.upper(): in_percent(summary, name) for name in FIGURES}
-    cells |= {name: f"{100 * rate:.1f}" for name, rate in rates.items() if rate is not None}
-    print_rows(({"figure": name, "%": cell} for name, cell in cells.items()), ("figure", "%"), Format.TABLE)
+    scored = Counter(trial.label for trial in trials if not math.isnan(trial.score))
+    sample = f"{scored.pop(BONA_FIDE)} bona fide, {sum(scored.values())} attacks"
+    rows = [(name.upper(), name, sample) for name in FIGURES] + [("AVRank", "av_rank", sample)]
+    for name, rate in summary.rates.items():
+        measure, _, species = name.partition("_of_")
+        title = RATE_TITLES.get(measure, measure.upper()) + (f", {species}" if species else "")
+        rows.append((title, name, f"{rate.events} of {rate.trials}"))
+    columns = ("figure", "% (95% interval)", "count")
+    cells = ((title, in_percent(summary, name), count) for title, name, count in rows)
+    print_rows((dict(zip(columns, row, strict=True)) for row in cells), columns, Format.TABLE)
+    if len({trial.country for trial in trials}) > 1:
+        print("Each percentage is the mean of the countries'. The counts are totals.")
 
 
 def benchmark(
@@ -65,9 +70,24 @@ def benchmark(
         list[str] | None, typer.Option(help="Train once, on this country. May be repeated. Default: leave each out.")
     ] = None,
     test_on: Annotated[list[str] | None, typer.Option(help="Measure only this country. May be repeated.")] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=1, help="Leave the countries out in so many groups. Default: one at a time.")
+    ] = None,
+    also_train_on: Annotated[
+        list[Path] | None, typer.Option(help="More data for every training, never tested. May be repeated.")
+    ] = None,
+    matrix: Annotated[bool, typer.Option("--matrix", help="Train on each country alone, test on each other.")] = False,
+    cross_domain: Annotated[
+        bool, typer.Option("--cross-domain", help="Also take shots from two countries and queries from the others.")
+    ] = False,
     shots: Annotated[int, typer.Option(min=1, help="Support photos a class.")] = 4,
+    unequal: Annotated[
+        list[str] | None,
+        typer.Option(help="Also measure with so many bona fide and attack shots, as in 4:0. May be repeated."),
+    ] = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Also measure with 1, 2, 4, 8 and 16 shots.")] = False,
     draws: Annotated[int, typer.Option(min=1, help="Support sets for each country.")] = 20,
+    seeds: Annotated[int, typer.Option(min=1, help="Trainings of each fold, each with another seed.")] = 1,
     most_per_class: Annotated[int | None, typer.Option(min=2, help="Test photos of each country and class.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the episodes.")] = 0,
     overrides: Overrides = None,
@@ -76,9 +96,7 @@ def benchmark(
 ) -> None:
     """Compare methods on countries that they were not trained on: fewpad benchmark DATA --methods A B --out FOLDER."""
     from fewpad.data.collection import read_collection
-    from fewpad.evaluation.metrics import FIGURES
     from fewpad.evaluation.runner import benchmark as measure
-    from fewpad.evaluation.summary import in_percent
     from fewpad.learning.config_files import parsed_overrides
 
     require_one_process()
@@ -87,9 +105,15 @@ def benchmark(
         [*methods, *(more_methods or ())],
         train_on=train_on or (),
         test_on=test_on or (),
+        folds=folds,
+        also_train_on=read_collection(*also_train_on, cropped=cropped) if also_train_on else (),
+        matrix=matrix,
+        cross_domain=cross_domain,
         shots=shots,
+        unequal=[_shot_pair(text) for text in unequal or ()],
         sweep=SWEEP if sweep else (),
         draws=draws,
+        seeds=seeds,
         most_per_class=most_per_class,
         seed=seed,
         overrides=parsed_overrides(overrides or ()),
@@ -99,12 +123,33 @@ def benchmark(
     if with_images:
         results.write(out, with_images=True)
 
-    def row(method: str) -> dict[str, object]:
-        mean, count = results.unseen_mean(method), sum(cell.is_unseen for cell in results.of(method))
-        retries = f"{100 * mean.retries[BONA_FIDE]:.1f}" if mean and mean.retries else None
-        figures = {name: mean and in_percent(mean, name) for name in FIGURES}
-        return {"method": method, "unseen countries": count, "bona fide retries": retries} | figures
-
-    print_rows(map(row, results.methods), ("method", "unseen countries", *FIGURES, "bona fide retries"), Format.TABLE)
+    _print_means(results)
     print(printable(f"Percentages, with 95% intervals. The report is {out / 'report.html'}."))
     print_cache_notice()
+
+
+def _shot_pair(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d{1,6})\s*:\s*(\d{1,6})\s*", text)):
+        raise typer.BadParameter(f"give bona fide and attack shots, as in 4:0, not {text!r}", param_hint="--unequal")
+    return int(match[1]), int(match[2])
+
+
+def _print_means(results: "Results") -> None:
+    """A table for each protocol and support set."""
+    from fewpad.evaluation.metrics import APCER_LIMITS
+    from fewpad.evaluation.summary import in_percent
+
+    for condition in results.conditions:
+        unit, rows = "unseen folds" if condition.is_cross_domain else "unseen countries", []
+        for method in results.methods:
+            count = len({cell.country for cell in results.unseen(method, condition)})
+            rows.append(row := {"method": results.label(method), unit: count})
+            if mean := results.unseen_mean(method, condition):
+                apcers = {f"apcer, {species}": name for species, name in mean.by_species("apcer").items()}
+                row |= {title: in_percent(mean, n) for title, n in {"eer": "eer", **apcers, "bpcer": "bpcer"}.items()}
+                for name in (*APCER_LIMITS, "bona_fide_retries"):  # their intervals would not fit a terminal
+                    row[name.replace("_", " ")] = in_percent(mean, name).partition(" ")[0]
+        if results.conditions[1:]:
+            print(f"\n{condition}")
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        print_rows((dict.fromkeys(columns) | row for row in rows), columns, Format.TABLE)

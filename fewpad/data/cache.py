@@ -24,13 +24,13 @@ def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
         return load(entry.read_bytes())
     arrays = compute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with suppress(FileNotFoundError):  # an erasure took the draft
+    with suppress(FileNotFoundError):  # a concurrent erasure deleted the temporary file
         write_whole(entry, save(arrays), is_precious=False)
     return arrays
 
 
 def clear_cache() -> None:
-    """For an erasure. All of it goes, since one person's photos can be here under any label, or none."""
-    folder = feature_folder()  # a user may have named one that holds other things too
+    """For an erasure. Entries do not say whose photo they came from, so all of them go."""
+    folder = feature_folder()  # the user's choice, so it may hold other files, which must stay
     for entry in (*folder.glob("[0-9a-f]" * 32 + ".safetensors"), *folder.glob(".draft-*")):
         entry.unlink(missing_ok=True)

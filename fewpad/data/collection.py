@@ -16,7 +16,7 @@ from fewpad.errors import DataError
 
 
 def read_collection(*sources: str | os.PathLike[str], cropped: bool = False) -> list[LabelledPhoto]:
-    """Each source is a folder of countries, a CSV manifest or DLC-2021. Specimens are no photos, and are left out.
+    """Each source is a folder of countries, a CSV manifest or DLC-2021. Specimens (artwork) are left out.
 
     With `cropped` each image is all card. Otherwise the finder locates the cards that have no corners.
     """

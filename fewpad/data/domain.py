@@ -55,8 +55,8 @@ class Domain:
             f"its class {short[0]} has {sum(map(len, by_subject.values()))} photos of {len(by_subject)} subjects."
         )
 
-    def lend(self, label: str, count: int, rng: np.random.Generator) -> list[int]:
-        """Up to `count` shots for another domain's queries, from as many subjects as possible."""
+    def sample(self, label: str, count: int, rng: np.random.Generator) -> list[int]:
+        """Up to `count` photos of a class, from as many subjects as possible."""
         subjects = rng.permutation(list(self._by_subject.get(label, ())))[:count].tolist()
         return self._shots_of(label, count, subjects, rng)
 

@@ -101,7 +101,7 @@ class EpisodeSampler(Sequence[Episode]):
         misfiled = _misfiled_class(shots, rng) if self.wrong_labels and rng.random() < self.wrong_labels else None
         wanted = {label: count + (label == misfiled) for label, count in shots.items()}
 
-        sources = [{label: other.lend(label, count, rng) for label, count in wanted.items()} for other in lenders]
+        sources = [{label: other.sample(label, count, rng) for label, count in wanted.items()} for other in lenders]
         if is_cross_domain and any(len(lent) < shots[label] for label, lent in dealt(sources, shots).items()):
             is_cross_domain = False  # the lenders are too small, so the queries' domain has to help
         try:

@@ -16,7 +16,7 @@ DIGITS = 12  # of each file's SHA-256
 
 @dataclass(frozen=True)
 class FittedPhotos:
-    photos: Sequence[LabelledPhoto] = ()  # of this process
+    photos: Sequence[LabelledPhoto] = ()  # fitted in this process. The `earlier` fields come from a model folder
     earlier_counts: Mapping[str, dict[str, int]] = field(default_factory=dict)
     earlier_digests: frozenset[str] = frozenset()
 
@@ -37,7 +37,7 @@ class FittedPhotos:
         return {**self.earlier_counts, **counts_of(self.photos)}
 
     def has_seen(self, photos: Sequence[LabelledPhoto]) -> bool:
-        """Whether it knows a country by its name or by any of its photos."""
+        """Whether any of these photos, or a country of the same name, was in the training."""
         is_named = {photo.country.casefold() for photo in photos} & {domain.casefold() for domain in self.fitted_on}
         return bool(is_named or (self._digests and self._digests & _digests_of(photos)))
 
@@ -49,6 +49,6 @@ class FittedPhotos:
 def _digests_of(photos: Iterable[LabelledPhoto]) -> set[str]:
     digests = set()
     for photo in photos:
-        with suppress(ImageError):  # whoever needs its pixels reports it
+        with suppress(ImageError):  # an unreadable file is reported where it is decoded
             digests.add(photo_digest(photo.path)[:DIGITS])
     return digests

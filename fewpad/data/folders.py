@@ -48,11 +48,11 @@ def files_under(folder: Path, *, goes_on: bool = False, _above: tuple[Path, ...]
             yield path
 
 
-def subfolders(folder: Path, kind: str) -> list[Path]:
+def subfolders(folder: Path, level: str) -> list[Path]:
     entries = _entries(folder)
     for path in entries:
         if not path.is_dir() and path.suffix.casefold() not in _NOTE_SUFFIXES:
-            raise DataError(f"{path}: this file is in no {kind} folder. Move it into one.")
+            raise DataError(f"{path}: this file is in no {level} folder. Move it into one.")
     return [path for path in entries if path.is_dir()]
 
 

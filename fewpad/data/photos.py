@@ -55,7 +55,7 @@ def counts_of(photos: Iterable[LabelledPhoto]) -> dict[str, dict[str, int]]:
 
 
 def listing_digest(photos: Sequence[LabelledPhoto]) -> str:
-    """Knows a photo by its name, size and labels, so it does not change when the folder moves."""
+    """A hash of the photos' names, sizes and labels. It leaves out their folder, so that data can be moved."""
     digest = hashlib.sha256()
     for photo in photos:
         size = photo.path.stat().st_size if photo.path.exists() else 0
@@ -64,7 +64,7 @@ def listing_digest(photos: Sequence[LabelledPhoto]) -> str:
 
 
 def thinned(photos: Sequence[LabelledPhoto], max_per_class: int | None, seed: int = 0) -> list[LabelledPhoto]:
-    """At most so many of each country's classes. A country's choice does not depend on the other countries."""
+    """At most `max_per_class` photos of each class in each country, chosen for each country independently."""
     kept = []
     for group in by_country(photos).values():
         taken: Counter[str] = Counter()

@@ -18,7 +18,8 @@ from fewpad.evaluation.metrics import ErrorCurves
 from fewpad.evaluation.scores import Trial, answered_scores
 
 DET_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
-# Told apart with any kind of colour blindness. The first is for bona fide.
+CHANCE = 50  # the EER of guessing, in percent
+# Readers with any colour blindness can tell these apart. The first is for bona fide.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
@@ -45,6 +46,23 @@ def eer_by_shots(methods: Mapping[str, Mapping[int, float]]) -> Figure:
     axes.set_xticks(counts, [str(shots) for shots in counts])
     axes.set(xlabel="Shots a class", ylabel="EER, %", ylim=(0, None))
     return _with_legend(figure, axes.lines)
+
+
+@matplotlib.rc_context(STYLE)
+def eer_matrix(rows: Mapping[str, Mapping[str, float]], title: str) -> Figure:
+    """A heat map by training and test country. A pair that was not measured stays blank."""
+    tested = sorted({country for row in rows.values() for country in row})
+    figure = Figure((2.5 + 0.5 * len(tested), 1.8 + 0.35 * len(rows)), layout="constrained")
+    axes, rates = figure.subplots(), np.array([[100 * row.get(c, np.nan) for c in tested] for row in rows.values()])
+    if rates.size:
+        axes.imshow(rates, cmap="Oranges", vmin=0, vmax=CHANCE, aspect="auto")
+    for row, column in np.argwhere(~np.isnan(rates)):
+        colour = "white" if rates[row, column] > 0.7 * CHANCE else "black"
+        axes.text(column, row, f"{rates[row, column]:.1f}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(tested)), tested, rotation=45, ha="right")
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set(title=f"{title}: EER, %", xlabel="Tested on", ylabel="Trained on")
+    return figure
 
 
 def plot_episode(shots: ByClass, queries: ByClass) -> Figure:
@@ -86,7 +104,7 @@ def det_and_histogram(trials: Sequence[Trial], species: Sequence[str]) -> Figure
 
 
 def _margins(trials: Sequence[Trial]) -> tuple[list[float], dict[str, list[float]]]:
-    """So that draws and countries can be pooled, each is measured from its own threshold."""
+    """Each score minus its threshold, so that draws and countries with different thresholds can be pooled."""
     return answered_scores([trial._replace(score=trial.score - trial.threshold) for trial in trials])
 
 

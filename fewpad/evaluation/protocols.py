@@ -1,12 +1,14 @@
 """Which photos a method may learn from, and which it is measured on."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from fewpad.data.collection import require_countries
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides
 from fewpad.errors import DataError
+
+Photos = Sequence[LabelledPhoto]
 
 
 @dataclass(frozen=True)
@@ -18,24 +20,53 @@ class Fold:
     test: list[LabelledPhoto]
 
 
-def folds_of(photos: Sequence[LabelledPhoto], train_on: Sequence[str] = (), test_on: Sequence[str] = ()) -> list[Fold]:
-    """One training on `train_on`, or else one without each country. All the others are measured, or `test_on`."""
+def folds_of(
+    photos: Photos, train_on: Sequence[str] = (), test_on: Sequence[str] = (), count: int | None = None
+) -> list[Fold]:
+    """One training on `train_on`, or else one without each of `count` groups of countries: by default, each country.
+
+    The countries are dealt to the groups in the order of their names. All are measured, or only `test_on`.
+    """
     require_countries(train_on, photos)
     if both := set(train_on) & set(test_on):
         raise DataError(f"{min(both)} cannot be trained on and also be tested as unseen.")
-    tests = _measurable([photo for photo in photos if photo.country not in train_on], test_on)
-    if not train_on:
-        return [Fold(f"without {name}", [p for p in photos if p.country != name], tests[name]) for name in tests]
-    training = [photo for photo in photos if photo.country in train_on]
-    return [Fold("trained once", training, [photo for group in tests.values() for photo in group])]
+    names = _measurable([photo for photo in photos if photo.country not in train_on], test_on)
+    if train_on:
+        return [Fold("trained once", _of(photos, train_on), _of(photos, names))]
+    if (count := len(names) if count is None else count) > len(names):
+        raise DataError(f"{len(names)} test countries cannot be split into {count} folds.")
+    folds = []
+    for number in range(count):
+        group = names[number::count]
+        name = f"without {group[0]}" if count == len(names) else f"fold-{number + 1}"
+        folds.append(Fold(name, [photo for photo in photos if photo.country not in group], _of(photos, group)))
+    return folds
 
 
-def _measurable(photos: Sequence[LabelledPhoto], test_on: Sequence[str]) -> dict[str, list[LabelledPhoto]]:
-    require_countries(test_on, photos)
-    asked = {country: group for country, group in by_country(photos).items() if country in test_on or not test_on}
-    usable = {country: group for country, group in asked.items() if has_both_sides(group)}
-    if not usable:
+def matrix_folds(photos: Photos, train_on: Sequence[str] = (), test_on: Sequence[str] = ()) -> list[Fold]:
+    """One training on each country alone (or on each of `train_on`), measured on the others (or on `test_on`)."""
+    trained, tested = _measurable(photos, train_on), _measurable(photos, test_on)
+    folds = [Fold(name, _of(photos, [name]), _of(photos, set(tested) - {name})) for name in trained]
+    if not any(fold.test for fold in folds):
+        raise DataError("A train-by-test matrix needs two or more countries.")
+    return [fold for fold in folds if fold.test]
+
+
+def with_extra_training(fold: Fold, extra: Photos) -> Fold:
+    """Extra photos of a country that the fold tests stay out, or that country would not be unseen."""
+    tested = {photo.country.casefold() for photo in fold.test}
+    return Fold(fold.name, [*fold.training, *(p for p in extra if p.country.casefold() not in tested)], fold.test)
+
+
+def _of(photos: Photos, countries: Collection[str]) -> list[LabelledPhoto]:
+    return [photo for photo in photos if photo.country in countries]
+
+
+def _measurable(photos: Photos, names: Sequence[str]) -> list[str]:
+    require_countries(names, photos)
+    asked = {country: group for country, group in by_country(photos).items() if country in names or not names}
+    if not (usable := [country for country, group in asked.items() if has_both_sides(group)]):
         raise DataError("There is no country to test on that has both bona fide photos and attacks.")
-    if one_sided := asked.keys() - usable.keys():
+    if one_sided := asked.keys() - usable:
         warnings.warn(f"Not measured, for lack of one side: {', '.join(sorted(one_sided))}.", stacklevel=3)
     return usable

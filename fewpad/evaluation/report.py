@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
@@ -15,9 +15,9 @@ from PIL import Image, ImageOps
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import in_class_order
 from fewpad.errors import ImageError
-from fewpad.evaluation import plots
+from fewpad.evaluation.cells import Cell
 from fewpad.evaluation.metrics import FIGURES
-from fewpad.evaluation.results import Cell, Results
+from fewpad.evaluation.plots import det_and_histogram
 from fewpad.evaluation.scores import grouped
 from fewpad.evaluation.summary import in_percent
 from fewpad.files import write_whole
@@ -28,16 +28,16 @@ WORST_PHOTOS = 6
 THUMBNAIL = (160, 160)
 
 
-def write_report(results: Results, path: Path, *, with_images: bool = False) -> None:
-    """`with_images` adds the photos that each method got most wrong."""
-    classes = in_class_order(label for cell in results.cells for label in cell.summary.counts)
+def write_report(path: Path, cells: Sequence[Cell], with_images: bool, **context: object) -> None:
+    """`with_images` adds the photos that each method got most wrong. `context` goes to the template."""
+    classes = in_class_order(label for cell in cells for label in cell.summary.counts)
     template = jinja2.Template(TEMPLATE.read_text(encoding="utf-8"), autoescape=True, undefined=jinja2.StrictUndefined)
     page = template.render(
-        results=results,
+        **context,
         figures=FIGURES,
         classes=classes,
         in_percent=in_percent,
-        chart=lambda cell: _svg(plots.det_and_histogram(cell.trials, classes[1:])),
+        chart=lambda cell: _svg(det_and_histogram(cell.trials, classes[1:])),
         svg=_svg,
         worst=lambda cell: list(_worst_photos(cell)) if with_images else [],
     )

@@ -33,7 +33,7 @@ class Answer(NamedTuple):
 class DetectorScorer:
     """The verdicts of a check that claims the country, with `verify_type=False`."""
 
-    no_answer = Answer(outcome="retry")
+    no_answer, is_transductive = Answer(outcome="retry"), False
 
     def __init__(self, model: Model, fitted_photos: FittedPhotos) -> None:
         self.model, self.fitted_photos = model, fitted_photos
@@ -41,7 +41,7 @@ class DetectorScorer:
         self._second_looks: dict[Embedding, Embedding] = {}
 
     def embed(self, photos: Iterable[LabelledPhoto]) -> list[Embedding | None]:
-        """Those of one country. None for a photo that is unreadable or shows no card."""
+        """None for a photo that is unreadable or shows no card. `answers` takes queries of the latest call only."""
         pairs = list(mapped(lambda photo: (_or_none(lambda: PhotoReader(photo).embedding(self.model)), photo), photos))
         self._photos, self._second_looks = {found: photo for found, photo in pairs if found and found.quad}, {}
         return [found if found in self._photos else None for found, _ in pairs]
@@ -72,12 +72,12 @@ class DetectorScorer:
 
 
 class NetworkScorer:
-    """Scores are log-odds, and even odds are accepted. No rule turns a photo away."""
+    """Scores are log-odds with the threshold at 0, and no rule turns a photo away. A draw's queries go in together."""
 
     no_answer = Answer()
 
     def __init__(self, model: "FewShotModel") -> None:
-        self.model, self.fitted_photos = model, model.fitted_photos
+        self.model, self.fitted_photos, self.is_transductive = model, model.fitted_photos, model.is_transductive
 
     def embed(self, photos: Iterable[LabelledPhoto]) -> list[Floats | None]:
         return [_or_none(partial(self._rows, photo)) for photo in photos]
@@ -86,7 +86,7 @@ class NetworkScorer:
         return None if PhotoReader(photo).shows_no_card else self.model.embed([photo])[0]
 
     def answers(self, shots: Mapping[str, list[Floats]], queries: list[Floats]) -> list[Answer]:
-        if self.model.head.reads_support and (BONA_FIDE not in shots or len(shots) < 2):
+        if self.model.head.reads_support and self.model.head.needs_shots and (BONA_FIDE not in shots or len(shots) < 2):
             return [self.no_answer] * len(queries)
         return [Answer(odds, 0.0) for odds in self.model.log_odds(shots, queries).tolist()]
 

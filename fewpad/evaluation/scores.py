@@ -1,4 +1,4 @@
-"""Score files: bob's columns, and optionally the country, the draw of the shots, the threshold and the outcome."""
+"""Score files: bob's columns, and optionally the threshold, country, support draw, outcome and training seed."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,8 @@ from fewpad.classes import BONA_FIDE
 from fewpad.errors import DataError
 from fewpad.tables import Row, read_table, write_table
 
-COLUMNS = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score", "threshold", "country", "draw", "outcome")
+TEXT_COLUMNS = ("country", "draw", "outcome", "seed")
+COLUMNS = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score", "threshold", *TEXT_COLUMNS)
 TRUTHS = {
     **dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "wahr", "verdadero", "vrai"), True),
     **dict.fromkeys(("false", "0", "0.0", "no", "n", "f", "falsch", "falso", "faux"), False),
@@ -29,6 +30,7 @@ class Trial(NamedTuple):
     country: str = ""
     draw: str = ""
     outcome: str = ""  # of a check's rules, if they were run
+    seed: str = ""  # of the training
 
 
 def read_scores(path: Path) -> list[Trial]:
@@ -51,7 +53,7 @@ def _trial(row: Row) -> Trial:
     if math.isinf(score):
         raise DataError(f"{row.place}: the score is infinite. Leave it empty if the photo got no answer.")
     subject = row["claimed_id"] or row["test_label"] or row.place
-    return Trial(subject, row["test_label"], label, score, threshold, row["country"], row["draw"], row["outcome"])
+    return Trial(subject, row["test_label"], label, score, threshold, *(row[column] for column in TEXT_COLUMNS))
 
 
 def write_scores(path: Path, trials: Iterable[Trial]) -> None:

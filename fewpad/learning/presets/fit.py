@@ -39,12 +39,12 @@ def fit(
 
 
 def fit_photos(
-    photos: Sequence[LabelledPhoto], out: Path, *, recipe: str, cropped: bool, standalone: bool = False
+    photos: Sequence[LabelledPhoto], out: Path, *, recipe: str, cropped: bool, standalone: bool = False, seed: int = 0
 ) -> Model:
     out.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out if out.exists() else out.parent).close()  # fail now, not after the long work
     photos = [replace(photo, cropped=photo.cropped or cropped or standalone) for photo in photos]
-    model = fit_model(recipe, samples_of(photos, RECIPES[recipe].views))
+    model = fit_model(recipe, samples_of(photos, RECIPES[recipe].views), seed=seed)
     model = model if standalone else with_shipped_parts(model)
     model = replace(model, card=model_card(model, OWN_TERMS))
     out.mkdir(exist_ok=True)

@@ -43,7 +43,7 @@ class Folds:
     networks: list[TileNetwork]
 
     @classmethod
-    def of(cls, samples: Sequence[Sample]) -> "Folds":
+    def of(cls, samples: Sequence[Sample], seed: int = 0) -> "Folds":
         """Whole domains, of each sort in turn. Where a sort has only one, its subjects."""
         sorts, samples = defaultdict(list), _teaching(samples)
         for sample in samples:
@@ -56,7 +56,7 @@ class Folds:
             numbers |= {photo: order[unit] for photo, unit in units.items()}
         folds = cls(numbers, [])
         for fold in tracked(range(max(numbers.values()) + 1), "Training the tile network", "fold"):
-            folds.networks.append(fit_tile_network(folds.without(samples, fold), seed=fold))
+            folds.networks.append(fit_tile_network(folds.without(samples, fold), seed=FOLDS * seed + fold))
         return folds
 
     def without(self, samples: Sequence[Sample], fold: int) -> Sequence[Sample]:
@@ -65,13 +65,13 @@ class Folds:
         return rest if _has_contrast(rest) else samples
 
 
-def fit_model(name: str, samples: Sequence[Sample], folds: Folds | None = None) -> Model:
+def fit_model(name: str, samples: Sequence[Sample], folds: Folds | None = None, seed: int = 0) -> Model:
     """A model of the named recipe, without a finder or a card. The same samples give the same model."""
     samples = _teaching(samples)
     real = [sample for sample in samples if sample.is_as_taken]
     if not _has_contrast(real):
         raise DataError(f"Fitting needs a country with {MIN_PER_CLASS} or more bona fide photos and as many attacks.")
-    recipe, folds = RECIPES[name], folds or Folds.of(samples)
+    recipe, folds = RECIPES[name], folds or Folds.of(samples, seed)
     photos, patches = ([sample for sample in samples if sample.is_whole == side] for side in (True, False))
     attacks = Counter(sorted(sample.label for sample in real if sample.label != BONA_FIDE))
     species, parts, branches = tuple(attacks), dict[str, object](), {}
