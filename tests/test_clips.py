@@ -98,6 +98,18 @@ def test_no_second_goes_unseen_and_no_frame_can_be_foreseen(encoding, cut):
     assert max(Counter(chain(*draws)).values()) < 12
 
 
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx-vp9"])
+def test_frames_that_are_falsely_listed_as_keyframes_hide_nothing(codec):
+    content = clip(numbered(60), codec=codec, options={"sc_threshold": "0"})
+    with av.open(io.BytesIO(content)) as source, av.open(out := io.BytesIO(), "w", "mp4") as file:
+        stream = file.add_stream_from_template(source.streams[0])
+        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.stream, packet.is_keyframe = stream, number % 10 == 0
+            file.mux(packet)
+    for seed in range(5):
+        assert max(np.diff([-1, *sorted(numbers_seen(out.getvalue(), seed)), 60])) <= 10
+
+
 def test_each_reading_draws_anew_and_one_source_keeps_its_frames():
     content = clip(numbered(100))
     assert len({read_source(content).seed for _ in range(5)}) == 5

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from documents import stream
 from pictures import CARD, RED_IN_P3, display_p3, encoded, error_of
+from PIL import ImageChops
 
 from fewpad import ImageError, ImageTooLargeError
 from fewpad.imaging.decode import decode, format_and_size
@@ -68,8 +69,12 @@ def test_a_cropped_photo_is_the_part_that_shows(content):
     assert error_of(pixels[1:279, -419:-1], decode(JPEG)[1:279, -419:-1]) == 0
 
 
-def test_a_cmyk_jpeg_has_its_colours():
-    assert error_of(decode(encoded(PHOTO.convert("CMYK"), "PDF", quality=95)), np.asarray(PHOTO)) < 12
+@pytest.mark.parametrize("is_inverted", [True, False])
+def test_a_cmyk_jpeg_has_the_colours_that_the_page_gives_it(is_inverted):
+    inks = PHOTO.convert("CMYK")
+    data = encoded(inks if is_inverted else ImageChops.invert(inks), "JPEG", quality=95)  # Pillow inverts inks
+    photo = picture(data, colours="/DeviceCMYK", more="/Decode[1 0 1 0 1 0 1 0]" * is_inverted)
+    assert error_of(decode(pdf(photo=photo)), np.asarray(PHOTO)) < 12
 
 
 def test_the_pixel_limit_goes_by_the_jpegs_own_size():

@@ -1,9 +1,8 @@
-"""Video clips. A clip is decoded from start to end, as a player does, and sampled at random moments."""
+"""Video clips, sampled over their whole length at moments that a sender cannot foresee."""
 
 import io
-import math
 import random
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -22,12 +21,14 @@ from fewpad.runtime.parallel import is_worker, usable_cores
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
 
+Packets = list["Packet[VideoStream]"]
+
 MAX_CLIP_BYTES, MAX_SECONDS, MAX_PACKETS, MAX_FRAME_PIXELS = 300_000_000, 60, 15_000, 10_000_000
 MAX_CLIP_PIXELS = 16 * 10**9  # in all its frames: a minute of 4K at 30 frames a second
+TOO_MANY_PIXELS = f"its frames are past the limit of {MAX_CLIP_PIXELS // 10**6:,} MP in all"
 # Seconds from one sample to the next. Any second holds one, and no rhythm of genuine frames can be sure to meet them.
 GAPS = (0.8, 1.0)
 MIN_SAMPLES = 4  # a shorter clip is sampled more densely
-MIN_FRAME_SECONDS = MAX_SECONDS / MAX_PACKETS
 UNTAGGED = 2  # as a colour space, in ITU-T H.273
 WEBM_START = b"\x1a\x45\xdf\xa3"
 CODECS = ("h264", "hevc", "vp8", "vp9", "libdav1d", "mpeg4", "mjpeg", "prores")
@@ -49,54 +50,67 @@ def clip_frames(content: bytes, seed: int) -> Iterator[Pixels]:
     """The frames on show at random moments, at most a second apart. Sharpness plays no part: a sender can choose it."""
     with _video(content) as stream:
         packets, pixel_aspect = _packets(stream), float(stream.sample_aspect_ratio or 1)
-        moments = _moments(_seconds(stream, packets), random.Random(seed))
-        is_empty, moment = True, next(moments)
-        for frame, until in _on_show(stream, packets):
-            is_empty = False
-            if moment < until:
+        in_play_order = sorted(packets, key=lambda packet: packet.pts or 0)
+        wanted = _sampled(stream, in_play_order, random.Random(seed))
+        for place, packet in enumerate(in_play_order):
+            packet.pts = place  # so that a decoded frame tells its place
+        missing = set(wanted)
+        for run in _runs(packets, wanted):
+            for frame in _decoded(stream, run, wanted):
+                if frame.pts in missing and not frame.is_corrupt:
+                    missing.remove(frame.pts)
+                    yield _as_shown(frame, pixel_aspect)
+        # A packet may hold no picture, and a keyframe may be none. A player would show the next frame that it can.
+        for frame in _decoded(stream, packets, range(len(packets))) if missing else ():
+            if stands_for := {place for place in missing if place <= (frame.pts or 0)}:
+                if frame.is_corrupt:  # a player would patch it up, so it may not go unseen
+                    break
                 yield _as_shown(frame, pixel_aspect)
-                moment = next((later for later in moments if later >= until), math.inf)
-        if is_empty:
-            raise EOFError("no frame can be decoded")
+                if not (missing := missing - stands_for):
+                    break
+        if missing:
+            raise EOFError("some frames cannot be decoded")
 
 
-def _moments(seconds: float, chance: random.Random) -> Iterator[float]:
-    pace = min(1, seconds / MIN_SAMPLES)
-    moment = pace * chance.random()
-    while moment < seconds:
-        yield moment
-        moment += pace * chance.uniform(*GAPS)
+def _sampled(stream: "VideoStream", in_play_order: Packets, chance: random.Random) -> set[int]:
+    """The places of the frames to judge."""
+    # A clip that was trimmed without encoding keeps the frames from the keyframe to the cut, marked to be discarded.
+    if not (shown := {place: packet for place, packet in enumerate(in_play_order) if not packet.is_discard}):
+        raise EOFError("it has no frames")
+    ticks = [*np.diff([packet.pts or 0 for packet in shown.values()]), shown[max(shown)].duration or 0]
+    ends = np.cumsum(np.clip(np.array(ticks) * float(stream.time_base or 0), MAX_SECONDS / MAX_PACKETS, MAX_SECONDS))
+    stated = (stream.container.duration or 0) / 1e6  # type: ignore[attr-defined]
+    ends[-1] = max(ends[-1], min(stated, MAX_SECONDS))  # if the sound goes on, the last frame stays on show
+    pace = min(1, ends[-1] / MIN_SAMPLES)
+    moments = [pace * chance.random()]
+    while (moment := moments[-1] + pace * chance.uniform(*GAPS)) < ends[-1]:
+        moments.append(moment)
+    return set(np.array(list(shown))[np.searchsorted(ends, moments)].tolist())
 
 
-def _seconds(stream: "VideoStream", packets: list["Packet[VideoStream]"]) -> float:
-    """How long it plays. If the sound goes on, the last frame stays on show."""
-    shown = [packet for packet in packets if not packet.is_discard]  # a trimmed clip keeps frames from before its cut
-    ends = [(packet.pts or 0) + (packet.duration or 0) for packet in shown]
-    ticks = max(ends, default=0) - min((packet.pts or 0 for packet in shown), default=0)
-    stated = min(MAX_SECONDS, (stream.container.duration or 0) / 1e6)  # type: ignore[attr-defined]
-    return max(float(ticks * (stream.time_base or 0)), stated, (len(shown) or 1) * MIN_FRAME_SECONDS)
+def _runs(packets: Packets, wanted: set[int]) -> list[Packets]:
+    """The packets from a keyframe up to each wanted one. In an open GOP, some frames need the keyframe before."""
+    keyframes = [number for number, packet in enumerate(packets) if packet.is_keyframe]
+    spans: list[tuple[int, int]] = []
+    for last in (number for number, packet in enumerate(packets) if packet.pts in wanted):
+        place = packets[last].pts or 0
+        first = max((key for key in keyframes if key <= last and (packets[key].pts or 0) <= place), default=0)
+        while spans and first <= spans[-1][1]:
+            first = min(first, spans.pop()[0])
+        spans.append((first, last))
+    return [packets[first : last + 1] for first, last in spans]
 
 
-def _on_show(stream: "VideoStream", packets: list["Packet[VideoStream]"]) -> Iterator[tuple["VideoFrame", float]]:
-    """Each frame, and the second at which the next replaces it. Time stamps that stand still or go back hide none."""
-    last, clock, pixels = None, 0.0, 0
-    for packet in (*packets, None):
-        for frame in stream.codec_context.decode(packet):
-            check_size(frame.width, frame.height, MAX_FRAME_PIXELS)
-            _check_total(pixels := pixels + frame.width * frame.height)  # the size can change on the way
-            if frame.is_corrupt:
-                raise EOFError("a frame is damaged")
-            if last:
-                ticks = (frame.pts or 0) - (last.pts or 0)
-                yield last, (clock := clock + max(float(ticks * (stream.time_base or 0)), MIN_FRAME_SECONDS))
-            last = frame
-    if last:
-        yield last, math.inf
-
-
-def _check_total(pixels: int) -> None:
-    if pixels > MAX_CLIP_PIXELS:
-        raise ImageTooLargeError(f"its frames are past the limit of {MAX_CLIP_PIXELS // 10**6:,} MP in all")
+def _decoded(stream: "VideoStream", run: Packets, wanted: Container[int | None]) -> Iterator["VideoFrame"]:
+    decoder = stream.codec_context
+    for packet in (*run, None):
+        if packet and decoder.name == "h264":  # a frame that no other refers to can be skipped: often every second one
+            decoder.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+        for frame in decoder.decode(packet):
+            if frame.width * frame.height * len(run) > MAX_CLIP_PIXELS:  # the size can change on the way
+                raise ImageTooLargeError(TOO_MANY_PIXELS)
+            yield frame
+    decoder.flush_buffers()
 
 
 @contextmanager
@@ -123,9 +137,9 @@ def _video(content: bytes) -> Iterator["VideoStream"]:
         yield stream
 
 
-def _packets(stream: "VideoStream") -> list["Packet[VideoStream]"]:
+def _packets(stream: "VideoStream") -> Packets:
     """The length is read from the packets: browsers state none, and a header can lie."""
-    packets: list[Packet[VideoStream]] = []
+    packets: Packets = []
     for packet in stream.container.demux(stream):  # type: ignore[attr-defined]
         if packet.is_corrupt:
             raise EOFError("a frame is incomplete")
@@ -134,11 +148,13 @@ def _packets(stream: "VideoStream") -> list["Packet[VideoStream]"]:
             seconds = abs((packet.pts or 0) - (packets[0].pts or 0)) * packet.time_base
             if seconds > MAX_SECONDS or len(packets) > MAX_PACKETS:
                 raise ImageTooLargeError(f"the clip is past the limit of {MAX_SECONDS} s or {MAX_PACKETS} frames")
-    _check_total(len(packets) * stream.width * stream.height)
+    if len(packets) * stream.width * stream.height > MAX_CLIP_PIXELS:
+        raise ImageTooLargeError(TOO_MANY_PIXELS)
     return packets
 
 
 def _as_shown(frame: "VideoFrame", pixel_aspect: float) -> Pixels:
+    check_size(frame.width, frame.height, MAX_FRAME_PIXELS)
     # Players take untagged HD for BT.709, and only smaller video for BT.601, which is FFmpeg's default.
     is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
     matrix_name = "ITU709" if is_hd and frame.colorspace == UNTAGGED else None

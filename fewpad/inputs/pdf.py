@@ -68,7 +68,7 @@ class PagePhoto:
         return bool(self._changed[inside > 0].any())
 
     def pixels(self) -> Pixels:
-        """Those of `shown`, less PDFium's rounding of a colour profile, whose steps would pass for grain."""
+        """As shown, but decoded as the photo's own file would be: PDFium's colour rounding would pass for grain."""
         check_size(*self.shown.shape[1::-1])
         samples, profile = self.parts[2:]
         if self.record["jpeg"]:
@@ -79,10 +79,13 @@ class PagePhoto:
             return self.shown
         if list(image.size) != self.size:
             raise ImageError("a picture in the PDF is not of its declared size, so viewers differ on what it shows")
-        image.info["icc_profile"] = profile
+        if profile:
+            image.info["icc_profile"] = profile
         exact = self._placed(still_pixels(image, samples, orientation=1))  # also refuses a JPEG that is cut off
-        is_same = (cv2.absdiff(exact, self.shown).max(axis=2) <= MAX_PROFILE_ERROR) & (self._changed == 0)
-        return np.where(is_same[..., None], exact, self.shown)
+        # The page may read the samples otherwise than a JPEG decoder does: inverted, say, or through a palette.
+        if cv2.norm(exact, self.shown, cv2.NORM_INF, (self._changed == 0).view(np.uint8)) > MAX_PROFILE_ERROR:
+            return self.shown
+        return np.where(self._changed[..., None], self.shown, exact) if self._changed.any() else exact
 
 
 def card_photos(content: bytes, find_cards: CardFinder | None) -> list[PagePhoto]:
