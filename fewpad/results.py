@@ -38,7 +38,7 @@ class Verdict:
     cues: dict[str, float] = field(default_factory=dict)  # each cue's share of the evidence; below 0 is suspect
     rule: str = "unreadable"  # the one that decided. A file that cannot be read reaches none of the others
     region: Corners | None = None  # where a veto found its evidence, like `quad`
-    review: bool = False  # the score lies in the country's band for manual review
+    review: bool = False  # a person should look: the score is in the review band, or a new photo would not help
     source: str | None = field(default=None, compare=False)  # from `check_many`: the input's name
     position: int | None = field(default=None, compare=False)  # and its place, from 0
     provenance: Provenance | None = field(default=None, compare=False)

@@ -9,7 +9,8 @@ from conftest import NORTH, SOUTH, STRANGER, crop, frame, photo, save, shots
 from PIL import Image, ImageOps
 
 import fewpad
-from fewpad.data.drawn_cards import draw_card
+from fewpad.data.drawn_cards import draw_card, draw_upright
+from fewpad.data.simulation import photograph
 from fewpad.imaging.geometry import iou, ordered
 
 
@@ -50,6 +51,21 @@ def test_nor_does_one_on_two_colours_or_a_gradient(registry, canvas, as_jpeg, tm
     page.paste(picture, (150, 150))
     verdict = registry.check(save(np.asarray(page), tmp_path / "page.jpg") if as_jpeg else page)
     assert (verdict.outcome, "flat_picture" in verdict.reasons) == ("retry", True)
+
+
+def pasted_on_a_table(holder):
+    page = Image.fromarray(photo(NORTH, holder))
+    picture = draw_card(NORTH, holder).convert("RGBA").rotate(holder - 3, Image.Resampling.BICUBIC, expand=True)
+    page.paste(picture, (110, 130), picture)
+    return page
+
+
+def test_nor_one_that_is_pasted_onto_a_photo_unless_the_shots_look_the_same(empty):
+    empty.register_country(shots(NORTH), "north")
+    verdict = empty.check(pasted_on_a_table(5))
+    assert (verdict.outcome, "pasted" in verdict.reasons["flat_picture"]) == ("retry", True)
+    empty.register_country([pasted_on_a_table(holder) for holder in range(2)], "north", replace=True)
+    assert "flat_picture" not in empty.check(pasted_on_a_table(5)).reasons
 
 
 def test_crops_are_judged_where_a_shot_is_one_or_the_caller_vouches_for_them_beside_a_specimen(empty):
@@ -145,6 +161,15 @@ def test_two_cards_that_nearly_touch(registry, step):
 def test_the_card_comes_back_flat_upright_and_unmirrored(registry, turns, is_mirrored):
     pixels = np.rot90(photo(NORTH, 5), turns)
     assert likeness(registry.rectify(pixels[:, ::-1] if is_mirrored else pixels), draw_card(NORTH, 5)) > 0.8
+
+
+def test_an_upright_design_comes_back_upright(empty):
+    empty.register_country({"specimen": draw_upright(NORTH)}, "upright")
+    pixels, _ = photograph(card := draw_upright(NORTH, 5))
+    for turns in range(4):
+        flat = empty.rectify(np.rot90(pixels, turns))
+        assert flat.height > flat.width
+        assert likeness(flat, card) > 0.8
 
 
 def test_one_shot_that_lies_upside_down_does_not_turn_the_design(empty):

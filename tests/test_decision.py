@@ -16,6 +16,7 @@ from fewpad.imaging.quality import Measures
 QUAD = ((0, 0), (1000, 0), (1000, 630), (0, 630))
 SOUND = Measures(cards=1, length=1000, aspect=1.59, detail=-15, blur=1, glare=0, brightness=180, flatness=0.02)
 HIGH, JUST_ABOVE, JUST_BELOW, LOW = 1, -1.8, -2.2, -9  # evidence. The threshold lies at -2
+DOUBTFUL = Policy().gates.unclear_part.max_log_odds + 0.5
 UNMATCHED = {"shows": None, "country": None, "cues": {}, "doubts": {"unregistered_design": "."}}
 FALSE_CLAIM = {"shows": "south", "doubts": {"other_design": "."}}
 
@@ -31,6 +32,7 @@ TRUTH_TABLE = [
     ("accepted", "bona_fide", [photo(length=650)]),
     ("accepted", "bona_fide", [photo(), photo(JUST_BELOW)]),
     ("accepted", "bona_fide", [photo(), photo(LOW, blur=5), photo(colour_kept=0, glare=0.5), Assessment()]),
+    ("accepted", "bona_fide", [photo(), photo(), photo(seam_log_odds=DOUBTFUL)]),
     ("no_card", "retry", [Assessment()]),
     ("no_card", "retry", []),
     ("mixed_types", "unknown_type", [photo(), photo(typed={"shows": "south", "country": "south"})]),
@@ -45,8 +47,8 @@ TRUTH_TABLE = [
     ("grey_copy", "attack", [photo(colour_kept=0.1, colour_match=0.2)]),
     ("grey_copy", "attack", [photo(colour_kept=0.1, blur=5)]),
     ("grey_copy", "attack", [photo(), photo(), photo(colour_kept=0.1)]),
-    ("composite", "attack", [photo(seam_log_odds=9)]),
-    ("composite", "attack", [photo(), photo(), photo(seam_log_odds=9)]),
+    ("composite", "attack", [photo(seam_log_odds=20)]),
+    ("composite", "attack", [photo(), photo(), photo(seam_log_odds=20)]),
     ("below_threshold", "attack", [photo(JUST_BELOW)]),
     ("below_threshold", "attack", [photo(LOW, outside=0.2)]),
     ("below_threshold", "attack", [photo(LOW, cards=2)]),
@@ -61,8 +63,8 @@ TRUTH_TABLE = [
     ("poor_photo", "retry", [photo(LOW, length=400)]),
     ("poor_photo", "retry", [photo(LOW, level_step=60)]),
     ("poor_photo", "retry", [photo(colour_kept=0.1, glare=0.5)]),
-    ("poor_photo", "retry", [photo(seam_log_odds=9, glare=0.5)]),
-    ("poor_photo", "retry", [photo(seam_log_odds=9, outside=0.2)]),
+    ("poor_photo", "retry", [photo(seam_log_odds=20, glare=0.5)]),
+    ("poor_photo", "retry", [photo(seam_log_odds=20, outside=0.2)]),
     ("poor_photo", "retry", [photo(JUST_ABOVE, length=650)]),
     ("poor_photo", "retry", [photo(JUST_ABOVE, detail=-23)]),
     ("poor_photo", "retry", [photo(JUST_ABOVE, flatness=0.3)]),
@@ -70,7 +72,7 @@ TRUTH_TABLE = [
     ("poor_photo", "retry", [photo(typed={"usual": Measures(SOUND, max_blank_surround=0, shots=4)}, blank_surround=1)]),
     ("poor_photo", "retry", [photo(colour_kept=0.2, colour_match=0.8)]),
     ("poor_photo", "retry", [photo(colour_kept=0.4, colour_match=0.2)]),
-    ("poor_photo", "retry", [photo(seam_log_odds=1)]),
+    ("poor_photo", "retry", [photo(seam_log_odds=DOUBTFUL)]),
     ("too_close_to_call", "retry", [photo(JUST_BELOW, {"leeway": 1})]),
     ("too_close_to_call", "retry", [photo(JUST_ABOVE, {"leeway": 1}), photo(-2.9, {"leeway": 1})]),
     ("below_threshold", "attack", [photo(-3.1, {"leeway": 1})]),
@@ -140,6 +142,27 @@ def test_the_review_band_marks_close_scores_and_changes_no_outcome(evidence, fla
     verdict = decide([photo(evidence, {"review_band": 0.05}, **flaw)], Policy())
     assert (verdict.outcome, verdict.review) == (outcome, review)
     assert not decide([photo(evidence, **flaw)], Policy()).review
+
+
+@pytest.mark.parametrize(
+    ("frames", "review"),
+    [
+        ([photo(seam_log_odds=DOUBTFUL)], True),
+        ([photo(seam_log_odds=DOUBTFUL), photo(seam_log_odds=DOUBTFUL), photo()], True),
+        ([photo(JUST_BELOW, {"leeway": 1})], True),
+        ([photo(seam_log_odds=DOUBTFUL, glare=0.5)], False),
+        ([photo(JUST_BELOW, blur=5)], False),
+    ],
+)
+def test_a_retry_goes_to_review_only_if_the_holder_has_nothing_to_mend(frames, review):
+    verdict = decide(frames, Policy())
+    assert (verdict.outcome, verdict.review) == ("retry", review)
+
+
+def test_any_gate_can_be_switched_off():
+    policy = Policy.model_validate({"gates": {"several_cards": {"enabled": False}}})
+    assert decide([photo(cards=2)], policy)
+    assert not decide([photo(cards=2, blur=5)], policy)
 
 
 def test_the_truth_table_and_the_manual_cover_every_rule_and_gate():

@@ -11,8 +11,10 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from fewpad.imaging.quality import FLAT_SIZE
+
 Array = NDArray[Any]
-SIZE = np.array([600, 384])  # cards are drawn and edited larger than the network sees them
+SIZE = np.array(FLAT_SIZE)
 FONTS = Path("/usr/share/fonts")
 ALPHABETS = (
     string.ascii_uppercase,
@@ -48,13 +50,18 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
+def tint(rng: Generator, level: float, spread: float) -> Array:
+    return np.minimum(level * np.exp(rng.normal(0, spread, 3)), 255)
+
+
 def scaled(picture: Array, size: ArrayLike) -> Array:
     width, height = np.maximum(np.asarray(size), 2).astype(int).tolist()
     return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if 2 * height < len(picture) else 1)
 
 
 def blurred(picture: Array, sigma: float) -> Array:
-    return cv2.GaussianBlur(picture, (0, 0), sigma) if sigma > 0.3 else picture
+    side = 2 * round(2.5 * sigma) + 1
+    return cv2.GaussianBlur(picture, (side, side), sigma) if sigma > 0.3 else picture
 
 
 def words(rng: Generator, line: Array, width: float, height: float) -> Array:
@@ -70,13 +77,15 @@ def clouds(rng: Generator, size: ArrayLike, cells: int, channels: int = 3) -> Ar
 
 
 def scribble(rng: Generator, width: float, height: float) -> Array:
-    along = np.linspace(0, 1, 120)[:, None]
-    loops = np.sin(along[..., None] * rng.uniform(5, 60, (2, 3)) + rng.uniform(0, 6, (2, 3))).mean(axis=2)
-    points = (loops * (0.15, 0.5) + along * (0.75, 0) + (0.12, 0.5)) * (width, height)
+    """A signature: loops of any size, and often a long straight stroke, which is as straight as a seam."""
+    along = np.linspace(0, 1, 160)[:, None]
+    loops = np.sin(along[..., None] * rng.uniform(5, 70, (2, 3)) + rng.uniform(0, 6, (2, 3))).mean(axis=2)
+    loops *= 1 - rng.uniform(0, 0.8) * along**0.5
+    strokes = [loops * (0.15, 0.5) + along * (0.75, rng.normal(0, 0.15)) + (0.12, 0.5)]
+    strokes += [rng.uniform([(0, 0.3), (0.6, 0)], [(0.3, 1), (1, 1)]) for _ in range(rng.integers(3))]
+    paths = [(8 * stroke * (width, height)).astype(np.int32) for stroke in strokes]
     cover = np.zeros((int(height), int(width)), np.uint8)
-    return cv2.polylines(
-        cover, [points.astype(np.int32)], False, 255, int(rng.integers(1, 3)), cv2.LINE_AA
-    ) / np.float32(255)
+    return cv2.polylines(cover, paths, False, 255, pick(rng, (1, 1, 2, 2, 3)), cv2.LINE_AA, 3) / np.float32(255)
 
 
 def rosette(rng: Generator, side: float) -> Array:
@@ -90,7 +99,7 @@ def rosette(rng: Generator, side: float) -> Array:
 
 
 def paper_of(picture: Array, share: float = 0.8) -> Array:
-    return np.asarray(np.quantile(picture[::3, ::3], share, axis=(0, 1)) + 1)
+    return np.asarray(np.quantile(picture[::4, ::4], share, axis=(0, 1)) + 1)
 
 
 def lay(picture: Array, corner: ArrayLike, cover: Array, paint: ArrayLike, *, as_ink: bool = False) -> None:
@@ -100,14 +109,31 @@ def lay(picture: Array, corner: ArrayLike, cover: Array, paint: ArrayLike, *, as
     rows, columns = (
         slice(max(-start, 0), max(-start, 0) + length) for start, length in zip((top, left), under.shape, strict=False)
     )
-    colours = np.asarray(paint, np.float32)
-    colours = colours if colours.ndim else colours.repeat(3)
-    share = cover[rows, columns].astype(np.float32)
-    for channel in range(under.shape[2]):  # one at a time is several times faster than broadcasting
-        old = under[..., channel].astype(np.float32)
-        colour = colours[rows, columns, channel] if colours.ndim == 3 else colours[channel]
-        under[..., channel] = (old + share * ((old * colour / 255 if as_ink else colour) - old)).clip(0, 255)
+    if not under.size:
+        return
+    colours, share = np.clip(np.asarray(paint, np.float32), 0, 255), cover[rows, columns].astype(np.float32)
+    layer = np.empty_like(under)
+    # A whole row broadcasts several times faster than one colour.
+    layer[:] = colours[rows, columns] if colours.ndim == 3 else np.broadcast_to(colours, under.shape[1:]).copy()
+    layer = cv2.multiply(under, layer, scale=1 / 255) if as_ink else layer
+    under[:] = cv2.blendLinear(layer, under, share, 1 - share).reshape(under.shape)
 
 
 def block(size: ArrayLike) -> Array:
     return np.ones(np.maximum(np.asarray(size), 2).astype(int)[::-1], np.float32)
+
+
+def under(card: Array, corner: Array, size: Array) -> Array:
+    centre = corner.astype(int) + (size.astype(int) - 1) / 2
+    return cv2.getRectSubPix(card, size.astype(int).tolist(), centre.tolist())
+
+
+def text_lines(card: Array, portrait: Array) -> Array:
+    """The corner and size of each line of dark print beside the portrait."""
+    grey = scaled(cv2.cvtColor(card, cv2.COLOR_RGB2GRAY), SIZE // 2)
+    depth = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((5, 5)))
+    is_ink = (depth > 0.45 * np.quantile(depth[::3, ::3], 0.99)).astype(np.uint8)
+    lines = 2 * cv2.connectedComponentsWithStats(cv2.morphologyEx(is_ink, cv2.MORPH_CLOSE, np.ones((1, 7))))[2][1:, :4]
+    corners, sizes = lines[:, :2], lines[:, 2:]
+    is_beside = ((corners + sizes < portrait[0]) | (corners > portrait[1])).any(axis=1)
+    return np.asarray(lines[is_beside & (sizes > (56, 11)).all(axis=1) & (sizes[:, 1] < 36)].reshape(-1, 2, 2))

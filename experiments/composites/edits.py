@@ -1,10 +1,9 @@
-"""Composites made by script: digital pastes and blends, and paper laid over the card."""
+"""Composites made by script. Each edit changes the card in place, and returns its cover as bytes."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from experiments.composites.designs import tint
 from experiments.composites.drawing import (
     SIZE,
     Array,
@@ -16,80 +15,117 @@ from experiments.composites.drawing import (
     paper_of,
     pick,
     scaled,
+    text_lines,
+    tint,
     typefaces,
+    under,
     words,
 )
+from fewpad.imaging.geometry import UNIT_SQUARE
 
-PAD = 20  # around a patch, for its feathering, tilt and shadow
-MIN_CHANGE = 0.06  # of the paper's level, along the rim. A fainter edit teaches only to guess
-
-
-def under(card: Array, corner: Array, size: Array) -> Array:
-    return cv2.getRectSubPix(
-        card, size.astype(int).tolist(), (corner.astype(int) + (size.astype(int) - 1) / 2).tolist()
-    )
+PAD = 26  # around a patch, for its feathering, tilt and shadow
 
 
-def swap_portrait(rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array) -> Array:
-    """Edit the card in place, and return the cover of the edit."""
-    growth = rng.normal(0.01, pick(rng, (0.01, 0.04, 0.07)), (2, 2)) * [[-1], [1]]
-    box, shift = box + growth * (box[1] - box[0]), rng.normal(0, 3, 2)
-    donor_box = donor_box + growth * (donor_box[1] - donor_box[0]) * rng.integers(2)
-    size = (box[1] - box[0]).astype(int)
-    patch = scaled(under(donor, donor_box[0] + shift, donor_box[1] - donor_box[0]), size).astype(np.float32)
-    old, cover, style = under(card, box[0], size), block(size), rng.random()
-    if rng.random() < (0.3 if style < 0.7 else 0.9):
-        patch *= paper_of(old, 0.85) / paper_of(patch, 0.85) * np.exp(rng.normal(0, pick(rng, (0.01, 0.06))))
-    else:
-        patch *= tint(rng, 100, pick(rng, (0.02, 0.06, 0.15))) / 100 * log_uniform(rng, 0.7, 1.25)
+def swap_portrait(rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array, *, is_paper: bool) -> Array:
+    """Pasted, or feathered in at the card's own tone."""
+    growth = rng.normal(0, pick(rng, (0.01, 0.04, 0.07)), (2, 2)) * [[-1], [1]]
+    box = box + growth * (box[1] - box[0])
+    donor_box = donor_box + growth * (donor_box[1] - donor_box[0]) * (rng.random() < 0.7) + rng.normal(0, 2.5, 2)
+    size, is_blended = (box[1] - box[0]).astype(int), not is_paper and rng.random() < 0.55
+    patch, cover = _resampled(rng, donor, donor_box, size), block(size)
+    if rng.random() < (0.9 if is_blended else 0.3):
+        gain = paper_of(under(card, box[0], size), 0.85) / paper_of(patch, 0.85)
+        patch = cv2.transform(patch, np.diag(gain * np.exp(rng.normal(0, pick(rng, (0, 0.01, 0.05))))))
+    elif is_paper or rng.random() < 0.3:
+        patch = cv2.transform(patch, np.diag(tint(rng, 100, pick(rng, (0.02, 0.1))) * log_uniform(rng, 0.007, 0.012)))
     if rng.random() < 0.12:  # an oval, or a head cut out with scissors
-        turn = np.linspace(0, 2 * np.pi, pick(rng, (9, 14, 40)))[:-1]
-        outline = np.stack([np.sin(turn), np.cos(turn)], 1) * rng.uniform(0.36, 0.52) + rng.normal(
-            0, 0.1 / len(turn), (len(turn), 2)
-        )
-        cover = cv2.fillPoly(0 * cover, [((outline + 0.5) * size).astype(np.int32)], 1)
-    elif style < 0.35 and rng.random() < 0.35:  # a print's white margin
+        cover = _oval(rng, size, rng.uniform(0.36, 0.52), pick(rng, (9, 14, 40)))
+    elif is_paper and rng.random() < 0.35:  # a print's white margin
+        rim = int(rng.integers(3, 12))
         patch = scaled(
-            np.pad(
-                patch,
-                [(rim := int(rng.integers(2, 9)),) * 2, (rim, rim), (0, 0)],
-                constant_values=paper_of(old).max() * 1.1,
-            ),
-            size,
+            np.pad(patch, [(rim, rim), (rim, rim), (0, 0)], constant_values=paper_of(patch).max() * 1.1), size
         )
-    feather = rng.uniform(1, 5) if style > 0.7 else 0
-    crooked = 0 if feather else pick(rng, (0.5, 2, 4, 7))
-    return stick(rng, card, box[0], patch, cover, feather=feather, crooked=crooked, is_paper=style < 0.35)
+    feather, crooked = (rng.uniform(1.5, 7), 0) if is_blended else (0, pick(rng, (0.7, 2.5, 5, 8)))
+    return stick(rng, card, box[0], patch, cover, feather=feather, crooked=crooked, is_paper=is_paper)
 
 
-def overwrite(rng: Generator, card: Array, box: Array, donor: Array) -> Array:
-    size = np.array([log_uniform(rng, 60, 300), log_uniform(rng, 17, 54)]).astype(int)
-    corners = rng.uniform(8, SIZE - size - 8, (12, 2))
-    is_beside = ((corners + size < box[0] + 10) | (corners > box[1] - 10)).any(axis=1)
+def swap_face(rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array) -> Array:
+    """Within the portrait's border. The difference along the rim is spread inwards, as in Poisson blending."""
+    size = (box[1] - box[0]).astype(int)
+    patch, old = _resampled(rng, donor, donor_box, size), under(card, box[0], size).astype(np.float32)
+    if rng.random() < 0.6:
+        patch = cv2.transform(patch, np.diag(paper_of(old, 0.7) / paper_of(patch, 0.7)))
+    cover = _oval(rng, size, rng.uniform(0.24, 0.46), 40)
+    outside, gap = 1 - scaled(cover, size // 4), scaled(old - patch, size // 4)
+    outside *= blurred(outside, 1) < 0.9
+    weighted = np.dstack([gap * outside[..., None], outside])
+    spread = sum(blurred(weighted, sigma) / sigma**1.5 for sigma in (1, 3, 10))
+    patch = patch + scaled(np.asarray(spread)[..., :3] / (np.asarray(spread)[..., 3:] + 1e-9), size)
+    return stick(rng, card, box[0], patch, cover, feather=rng.uniform(1.5, 5), crooked=0, is_paper=False)
+
+
+def _resampled(rng: Generator, donor: Array, box: Array, size: Array) -> Array:
+    matrix = np.column_stack([np.diag((box[1] - box[0]) / size), box[0]])
+    flags = cv2.WARP_INVERSE_MAP | pick(rng, (cv2.INTER_LINEAR, cv2.INTER_CUBIC))
+    return cv2.warpAffine(donor, matrix, size.tolist(), None, flags, cv2.BORDER_REPLICATE).astype(np.float32)
+
+
+def _oval(rng: Generator, size: Array, radius: float, corners: int) -> Array:
+    turn = np.linspace(0, 2 * np.pi, corners, endpoint=False)
+    outline = np.stack([np.sin(turn), np.cos(turn)], 1) * radius + rng.normal(0, 0.1 / corners, (corners, 2))
+    return cv2.fillPoly(0 * block(size), [((outline + rng.normal(0.5, 0.015, 2)) * size).astype(np.int32)], 1)
+
+
+def overwrite(rng: Generator, card: Array, portrait: Array, donor: Array, *, is_paper: bool) -> Array:
+    """A box of plain colour, of smudged background or from elsewhere, mostly with new text on it."""
+    size = np.array([log_uniform(rng, 80, 400), log_uniform(rng, 22, 70)]).astype(int)
+    corners = rng.uniform(10, SIZE - size - 10, (12, 2))
+    is_beside = ((corners + size < portrait[0] + 12) | (corners > portrait[1] - 12)).any(axis=1)
     # Mostly where there is print to hide.
-    corner = max(
-        corners[np.argsort(~is_beside)[:3]], key=lambda corner: cv2.meanStdDev(under(card, corner, size))[1].sum()
-    )
-    old, fill, is_paper = under(card, corner, size), rng.random(), rng.random() < 0.35
+    corner = max(corners[np.argsort(~is_beside)[:3]], key=lambda at: cv2.meanStdDev(under(card, at, size))[1].sum())
+    old, fill = under(card, corner, size), rng.random()
     paper = paper_of(old, rng.uniform(0.55, 0.85))
     if fill < 0.65:
-        colour = paper * np.exp(rng.normal(0, pick(rng, (0, 0.02, 0.07))) + rng.normal(0, 0.01, 3))
-        colour = np.full(3, paper.max() * rng.uniform(0.95, 1.25)) if rng.random() < 0.2 else colour
-        patch = block(size)[..., None] * colour
-    elif fill < 0.8:  # the text is rubbed out
-        patch = blurred(cv2.morphologyEx(old, cv2.MORPH_CLOSE, np.ones((7, 7))), rng.uniform(1, 4)) * 0.98
-    else:  # cut from elsewhere
+        colour = paper * np.exp(rng.normal(0, pick(rng, (0, 0.02, 0.07))) + rng.normal(0, 0.005, 3))
+        colour = np.full(3, paper.max() * rng.uniform(0.95, 1.25)) if rng.random() < 0.15 else colour
+        patch = cv2.merge([block(size) * level for level in colour.tolist()])
+    elif fill < 0.8:
+        patch = blurred(cv2.morphologyEx(old, cv2.MORPH_CLOSE, np.ones((9, 9))), rng.uniform(1, 5)) * np.float32(0.98)
+    else:
         patch = under(pick(rng, (card, donor)), pick(rng, corners), size).astype(np.float32)
         patch *= (paper / paper_of(patch)) ** rng.uniform(0.5, 1) * np.exp(rng.normal(0, 0.04))
     if fill < 0.8 and rng.random() < 0.92:
         room = size * rng.uniform((0.6, 0.5), (0.98, 1))
-        text = words(rng, pick(rng, pick(rng, typefaces())), *room)
-        text = cv2.dilate(text, np.ones((2, 2))) if rng.random() < 0.25 else text
-        lay(patch, (size - room) * (rng.uniform(0, 0.5), 0.5), text, paper * rng.uniform(0.03, 0.4))
-    feather = rng.uniform(0.7, 2) * (not is_paper and rng.random() < 0.25)
-    return stick(
-        rng, card, corner, patch, block(size), feather=feather, crooked=pick(rng, (0, 0.4, 1.2)), is_paper=is_paper
-    )
+        lay(patch, (size - room) * (rng.uniform(0, 0.5), 0.5), _text(rng, room), paper * rng.uniform(0.03, 0.4))
+    feather = rng.uniform(1, 2.5) * (not is_paper and rng.random() < 0.25)
+    crooked = pick(rng, (0, 0.5, 1.5))
+    return stick(rng, card, corner, patch, block(size), feather=feather, crooked=crooked, is_paper=is_paper)
+
+
+def retype(rng: Generator, card: Array, portrait: Array) -> Array:
+    """The strokes of one line are filled in from around them, and new text is typed in their ink."""
+    lines, cover = text_lines(card, portrait), np.zeros(SIZE[::-1], np.uint8)
+    if not len(lines):
+        return cover
+    corner, room = pick(rng, lines)
+    room = np.minimum(room, rng.integers(120, 320))
+    corner, size = corner - 6, room + 12
+    old = under(card, corner, size)
+    paper, ink = paper_of(old, 0.7), np.quantile(old[::2, ::2], 0.03, axis=(0, 1))
+    strokes = (old[..., 1] < paper[1] - 0.25 * (paper[1] - ink[1])).astype(np.uint8)
+    strokes = cv2.dilate(strokes, np.ones((pick(rng, (3, 5, 7)),) * 2))
+    patch = cv2.inpaint(old, strokes, 2, cv2.INPAINT_NS).astype(np.float32)
+    text = _text(rng, room * (rng.uniform(0.75, 1.05), rng.uniform(1.1, 1.45)))
+    text = blurred(text, pick(rng, (0, 0.5, 0.7, 0.9)))
+    lay(patch, (6, (size[1] - len(text)) / 2), text, ink * rng.uniform(0.4, 1.05))
+    lay(card, corner, np.pad(block(size - 4), 2), patch)
+    lay(cover[..., None], corner, block(size), 255)
+    return cover
+
+
+def _text(rng: Generator, size: Array) -> Array:
+    text = words(rng, pick(rng, pick(rng, typefaces())), *size)
+    return cv2.dilate(text, np.ones((2, 2))) if rng.random() < 0.25 else text
 
 
 def stick(
@@ -104,34 +140,24 @@ def stick(
     is_paper: bool,
 ) -> Array:
     size, corner = np.array(cover.shape[::-1]), corner.astype(int) - PAD
-    patch = blurred(patch.astype(np.float32), pick(rng, (0, 0, 0, 0.6, 1.2)))
+    patch = blurred(patch.astype(np.float32), pick(rng, (0, 0, 0, 0, 0.5, 0.8)))
     if is_paper:  # another printer's tones and grain
         level = patch.max() + 1
-        patch = (
-            level * (np.maximum(patch, 0) / level) ** log_uniform(rng, 0.7, 1.3) * (1 + 0.015 * clouds(rng, size, 3))
-        )
+        patch = level * (np.maximum(patch, 0) / level) ** log_uniform(rng, 0.7, 1.3)
+        patch *= 1 + 0.015 * clouds(rng, size, 3)
         patch *= 1 + rng.uniform(0, 0.04) * rng.standard_normal((*cover.shape, 1), np.float32)
-    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * size
-    matrix = cv2.getPerspectiveTransform(
-        square.astype(np.float32), (square + PAD + rng.normal(0, crooked, (4, 2))).astype(np.float32)
-    )
-    padded = (size + 2 * PAD).tolist()
-    patch = cv2.warpPerspective(patch, matrix, padded, borderMode=cv2.BORDER_REPLICATE)
+    square, padded = UNIT_SQUARE * size, (size + 2 * PAD).tolist()
+    placed = square + PAD + rng.normal(0, crooked, (4, 2))
+    matrix = cv2.getPerspectiveTransform(square.astype(np.float32), placed.astype(np.float32))
+    patch = cv2.warpPerspective(patch, matrix, padded, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
     cover = cv2.warpPerspective(cover, matrix, padded)
-    cover = np.clip(blurred(cover, feather) * 1.5 - 0.5, 0, 1) if feather else cover
-    old = under(card, corner, size + 2 * PAD)
+    cover = np.clip(blurred(cover, feather) * 1.5 - 0.5, 0, 1) if feather else blurred(cover, rng.uniform(0, 0.7))
     if is_paper:  # it casts a shadow on one side, and its cut edge catches the light
-        dx, dy = rng.integers(-3, 4, 2)
-        lay(card, np.add(corner, (dx, dy)), blurred(cover, rng.uniform(0.5, 2.5)) * rng.uniform(0.1, 0.6), 0)
-        patch = patch * (
-            1 + rng.uniform(-0.2, 0.3) * np.maximum(cover - np.roll(cover, np.sign((dy, dx)), (0, 1)), 0)[..., None]
-        )
+        shift = rng.integers(-4, 5, 2)
+        lay(card, corner + shift, blurred(cover, rng.uniform(0.7, 3)) * rng.uniform(0.1, 0.6), 0)
+        edge = np.maximum(cover - np.roll(cover, 2 * np.sign(shift), (1, 0)), 0)
+        patch = patch * (1 + rng.uniform(-0.2, 0.3) * edge[..., None])
     lay(card, corner, cover, patch)
-    rim = ((cover > 0.5) & (cv2.erode(cover, np.ones((21, 21))) < 0.5)).astype(np.uint8)
-    change = sum(cv2.mean(cv2.absdiff(under(card, corner, size + 2 * PAD), old), rim)) / paper_of(old).sum()
-    whole = np.zeros((*SIZE[::-1], 1), np.uint8)
-    if change < MIN_CHANGE:
-        lay(card, corner, np.ones_like(cover), old)
-    else:
-        lay(whole, corner, cover, 255)
-    return whole[..., 0]
+    whole = np.zeros(SIZE[::-1], np.uint8)
+    lay(whole[..., None], corner, cover, 255)
+    return whole

@@ -1,4 +1,4 @@
-"""An episode is one design: a few genuine shots, and queries, mostly of other holders, of which some are edited."""
+"""An episode is one design: genuine photos of a few holders' cards, and composites made from them."""
 
 import json
 from collections.abc import Collection
@@ -9,79 +9,103 @@ import numpy as np
 from numpy.random import Generator
 
 from experiments.annotated_frames import dlc2021_frames, midv500_frames
-from experiments.composites.captures import captured
+from experiments.composites.captures import captured, resaved
 from experiments.composites.designs import (
     Design,
-    RealCard,
-    cut_out,
-    drawn,
-    fictional,
     restyled,
     with_fittings,
+    with_optional_lines,
     with_real_portraits,
     zoomed,
 )
-from experiments.composites.drawing import SIZE, Array, blurred, pick, scaled
-from experiments.composites.edits import overwrite, swap_portrait
+from experiments.composites.drawing import SIZE, Array, pick, scaled
+from experiments.composites.drawn_designs import drawn, fictional
+from experiments.composites.edits import overwrite, retype, swap_face, swap_portrait
+from experiments.composites.portraits import RealCard, cut_out
+from fewpad.detector.composite.networks import grain
 from fewpad.imaging.decode import decode
-from fewpad.imaging.geometry import rectified
+from fewpad.imaging.geometry import halved, rectified
 
-SHOTS, QUERIES = 3, 5
-DRAWN_SHARE, FICTIONAL_SHARE = 0.35, 0.04
+GENUINE, EDITED = 5, 8
+DRAWN_SHARE, FICTIONAL_SHARE = 0.33, 0.04
+PHOTO = np.dtype(
+    [
+        ("view", np.uint8, (256, 400, 3)),
+        ("grain", np.float16, (64, 100, 6)),
+        ("edited", np.uint8, (16, 25, 2)),  # how much of each region: its portrait, and its text
+        ("sources", np.int8, 2),  # the genuine photos that it was made from, which must not be its shots
+    ]
+)
 
 
-def real_cards(data: Path) -> dict[str, list[RealCard]]:
+def real_cards(data: Path, types: Collection[str]) -> dict[str, list[RealCard]]:
     boxes = json.loads((data / "portraits.json").read_text())
-    cards: dict[str, list[RealCard]] = {code: [] for code in boxes}
+    cards: dict[str, list[RealCard]] = {code: [] for code in types}
     for frame in dlc2021_frames(data / "dlc2021/clips") + midv500_frames(data / "midv500"):
-        flat = cv2.resize(
-            rectified(decode(frame.path), frame.quad, (800, 512), repeat_border=True),
-            SIZE.tolist(),
-            interpolation=cv2.INTER_AREA,
-        )
-        cards[frame.country].append(RealCard(flat, frame.subject, np.reshape(boxes[frame.country], (2, 2)) * SIZE))
+        if frame.country in types:
+            flat = rectified(decode(frame.path), frame.quad, (SIZE[0], SIZE[1]), repeat_border=True)
+            cards[frame.country].append(RealCard(flat, frame.subject, np.reshape(boxes[frame.country], (2, 2)) * SIZE))
     return cards
 
 
 class Episodes:
-    def __init__(self, cards: dict[str, list[RealCard]], types: Collection[str]) -> None:
-        self.real = [card for code in types for card in cards[code]]
-        # A design with several holders teaches more, so it is drawn twice as often.
-        self.types = [cards[code] for code in types for _ in range(min(2, len({card.holder for card in cards[code]})))]
+    def __init__(self, cards: dict[str, list[RealCard]]) -> None:
+        self.real = [card for frames in cards.values() for card in frames]
+        # A design with several holders teaches more, so it is drawn three times as often.
+        self.types = [frames for frames in cards.values() for _ in range(min(3, len({c.holder for c in frames})))]
         self.heads = [cut_out(card.portrait) for card in self.real]
 
-    def __getitem__(self, number: int) -> tuple[Array, Array]:
-        """The shots' views and then the queries'; and for each query, where its portrait and its text were edited."""
-        rng = np.random.default_rng(number)
+    def __getitem__(self, number: int) -> Array:
+        """Records of type `PHOTO`, the genuine ones first."""
+        rng, photos = np.random.default_rng(number), np.zeros(GENUINE + EDITED, PHOTO)
+        design, holders = self.design(rng), rng.permutation(8).tolist()
+        if rng.random() < 0.35:  # people often register one card several times
+            holders[1:3] = holders[:1] * 2
+        genuine = [captured(rng, design.issue(holder), is_photo=design.is_photo) for holder in holders[:GENUINE]]
+        boxes = [cv2.perspectiveTransform(design.box[None].astype(float), matrix)[0] for _, matrix in genuine]
+        for index, photo in enumerate(photos):
+            source, donor = (index, index) if index < GENUINE else rng.permutation(GENUINE)[:2]
+            view, layers = genuine[source][0], np.zeros((*SIZE[::-1], 2), np.uint8)
+            if index == GENUINE:  # made before the photo, so the edit shares the card's light and noise
+                card, other = (design.issue(holder) for holder in holders[-2:])
+                layers = self.edit(rng, card, design.box, other, design.box, is_photographed=True)
+                view, matrix = captured(rng, card, is_photo=design.is_photo)
+                layers = cv2.warpPerspective(layers, matrix, SIZE.tolist(), flags=cv2.INTER_NEAREST)
+            elif index > GENUINE:
+                view, other, other_box = view.copy(), genuine[donor][0], boxes[donor]
+                # Where all frames show one person, so must the edit, or "the face differs" would be a cue.
+                if not design.has_one_holder and rng.random() < 0.15:
+                    stranger = pick(rng, self.real)
+                    other, other_box = stranger.pixels, stranger.box
+                layers = self.edit(rng, view, boxes[source], other, other_box, is_photographed=False)
+            view = resaved(rng, view)
+            photo["view"], photo["grain"], photo["sources"] = halved(view, 1), grain(view), (source, donor)
+            photo["edited"] = scaled(layers[2::4, 2::4], SIZE // 32)
+        return photos
+
+    def design(self, rng: Generator) -> Design:
         if (source := rng.random()) < DRAWN_SHARE:
             design = drawn(rng, self.real, self.heads)
         else:
             design = fictional(rng) if source > 1 - FICTIONAL_SHARE else restyled(rng, pick(rng, self.types))
-            design = zoomed(rng, design) if rng.random() < 0.7 else design
-        if rng.random() < (0.5 if source < DRAWN_SHARE else 0.15):
+            design = zoomed(rng, design) if rng.random() < 0.6 else design
+        if rng.random() < (0.4 if source < DRAWN_SHARE else 0.12):
             design = with_real_portraits(rng, design, pick(rng, self.types) if rng.random() < 0.7 else self.real)
-        design, holders = with_fittings(rng, design), rng.permutation(8).tolist()
-        # People often register one card several times.
-        support = holders[:1] * SHOTS if rng.random() < 0.3 else holders[:SHOTS]
-        untouched = np.zeros((*SIZE[::-1], 2), np.uint8)
-        views = [captured(rng, design.issue(holder), untouched)[0] for holder in support]
-        # A genuine face and a pasted one are as likely to be a shot's, so that being known or new is no cue.
-        faces = [rng.permutation(holders[SHOTS:] + support[:2])[:2].tolist() for _ in range(QUERIES)]
-        queries = [captured(rng, *self.query(rng, design, holder, other)) for holder, other in faces]
-        edited = [scaled(layers, np.array(layers.shape[1::-1]) // 16) for _, layers in queries]
-        return np.stack(views + [view for view, _ in queries]), np.stack(edited) / np.float32(255)
+        return with_fittings(rng, with_optional_lines(rng, design) if rng.random() < 0.5 else design)
 
-    def query(self, rng: Generator, design: Design, holder: int, other: int) -> tuple[Array, Array]:
-        card = blurred(design.issue(holder), pick(rng, (0, 0, 0, 0.6, 1)))  # an edit may be sharper than the photo
-        layers = [np.zeros(SIZE[::-1], np.uint8)] * 2
-        if rng.random() < 0.52:
-            # Where all frames show one person, so must the edit: "the face differs" would win there, and be useless.
-            if design.has_one_holder or rng.random() < 0.72:
-                donor, box = design.issue(other), design.box
+    def edit(
+        self, rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array, *, is_photographed: bool
+    ) -> Array:
+        """In place. It returns the covers of the edits to the portrait and to the text."""
+        portrait = text = np.zeros(SIZE[::-1], np.uint8)
+        paper_share = 0.85 if is_photographed else 0.1
+        if (choice := rng.random()) < 0.2 and not is_photographed:
+            portrait = swap_face(rng, card, box, donor, donor_box)
+        elif choice < 0.8:
+            portrait = swap_portrait(rng, card, box, donor, donor_box, is_paper=rng.random() < paper_share)
+        if choice >= 0.8 or rng.random() < 0.55:
+            if is_photographed or rng.random() < 0.55:
+                text = overwrite(rng, card, box, pick(rng, self.real).pixels, is_paper=rng.random() < paper_share)
             else:
-                stranger = pick(rng, self.real)
-                donor, box = stranger.pixels, stranger.box
-            layers[0] = swap_portrait(rng, card, design.box, donor, box)
-        if rng.random() < 0.45:
-            layers[1] = overwrite(rng, card, design.box, pick(rng, self.real).pixels)
-        return card, cv2.merge(layers)
+                text = retype(rng, card, box)
+        return cv2.merge([portrait, text])

@@ -7,16 +7,18 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from experiments.composites.network import INPUTS, RegionComparer, RegionEncoder
-from fewpad.detector.composite.networks import REGIONS_FILE, SEAMS_FILE, CompositeSettings
+from experiments.composites.network import GRAINS, INPUTS, RegionComparer, RegionEncoder
+from fewpad.detector.composite.networks import REGIONS_FILE, SEAMS_FILE
+from fewpad.learning.presets.shipped import COMPOSITE_SETTINGS
 from fewpad.learning.saving.graphs import graph_of
 
 MIN_PACKED = 2000  # values: the first and last kernels stay exact
 
 
 def export(encoder: RegionEncoder, comparer: RegionComparer, folder: Path) -> None:
-    settings = CompositeSettings()
-    view = {"view": torch.randn(1, *settings.view[::-1], INPUTS)}
+    settings = COMPOSITE_SETTINGS
+    width, height = settings.view
+    view = {"view": torch.randn(1, height, width, INPUTS), "grain": torch.randn(1, height // 4, width // 4, GRAINS)}
     example, other = (
         {"query": torch.randn(1, *settings.grid), "shots": torch.randn(1, count, *settings.grid)} for count in (4, 1)
     )

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from experiments.composites.designs import RealCard
 from experiments.composites.drawing import SIZE, Array, blurred, scaled
 from experiments.composites.episodes import real_cards
 from experiments.composites.network import STRIDE, WIDTH, Residual, layer
+from experiments.composites.portraits import RealCard
+from fewpad.detector.composite.networks import levelled
 from fewpad.detector.model import Model
-from fewpad.learning.presets.shipped import with_shipped_parts
 
 TYPES = ("aze_passport", "est_id", "grc_passport", "rus_internalpassport")  # eight holders each
 VIEWS, STEPS, BATCH = 1200, 900, 12
@@ -51,7 +51,7 @@ def linked(cards: list[RealCard], probes: Array, gallery: Array) -> list[bool]:
     """Whether the portrait that is likest to each probe's, among the other frames of its design, is of its holder."""
     (left, top), (right, bottom) = (cards[0].box / SIZE * probes.shape[:1:-1]).astype(int)
     rows = [maps[..., top:bottom, left:right].reshape(len(maps), -1) for maps in (probes, gallery)]
-    likeness = np.corrcoef(*(own - own.mean(axis=0) for own in rows))[: len(cards), len(cards) :]
+    likeness = np.corrcoef(*(side - side.mean(axis=0) for side in rows))[: len(cards), len(cards) :]
     np.fill_diagonal(likeness, -1)
     return [cards[best].holder == card.holder for card, best in zip(cards, likeness.argmax(axis=1), strict=True)]
 
@@ -62,13 +62,13 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
     torch.manual_seed(0)
-    networks = with_shipped_parts(Model.load("fast")).composite
+    networks = Model.load("fast").composite
     assert networks
-    known = [
-        view for number in range(VIEWS // 2) for view in np.load(args.work / f"episode-{number}.npz")["arr_0"][:4:3]
-    ]
-    regions, pictures = (torch.from_numpy(np.stack([of(view) for view in known])) for of in (networks.regions, grey))
-    decoder, cards = trained_decoder(regions, pictures), real_cards(args.data)
+    known = [photo for n in range(VIEWS // 2) for photo in np.load(args.work / f"episode-{n}.npy", "r")[:4:3].copy()]
+    grids = [networks.encoded(levelled(photo["view"]), photo["grain"].astype(np.float32)) for photo in known]
+    pictures = np.stack([grey(photo["view"]) for photo in known])
+    decoder = trained_decoder(torch.from_numpy(np.stack(grids)), torch.from_numpy(pictures))
+    cards = real_cards(args.data, TYPES)
 
     sheet, by_picture, by_regions = [], [], []
     for code in TYPES:

@@ -29,6 +29,11 @@ class MaskDecoder(nn.Module):
         self.fine_input = _layer(40, 32, 1)
         self.fine = nn.Sequential(Residuals(32, (1, 2, 1)), nn.Conv2d(32, 4, 1), nn.PixelShuffle(2))
 
+    def layers(self) -> list[nn.Module]:
+        """Those with a convolution, in the order in which they run."""
+        parts = [*self.coarse, *self.middle_inputs, *self.middle, self.fine_input, *self.fine[:2]]
+        return [layer for part in parts for layer in (part.layers if isinstance(part, Residuals) else [part])]
+
     def forward(self, stage2: Tensor, stage3: Tensor, stage4: Tensor, stage5: Tensor) -> Tensor:
         maps = functional.interpolate(self.coarse(stage5), scale_factor=2, mode="bilinear")
         maps = self.middle(maps + self.middle_inputs[0](stage3) + self.middle_inputs[1](stage4))

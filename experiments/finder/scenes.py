@@ -1,7 +1,6 @@
 """Training scenes for the card finder: real frames seen anew, and real or drawn cards laid on other photos."""
 
 import string
-from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -10,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from experiments.finder.cards import Material, any_card
 from fewpad.arrays import Floats, Pixels
 from fewpad.imaging.finder import CLOSE_UP_MARGIN, CLOSE_UP_SIZE, MASK_STRIDE
 from fewpad.imaging.geometry import (
@@ -29,38 +29,30 @@ SIDE = CLOSE_UP_SIZE[0]
 CANVAS = 448
 
 
-@dataclass
-class Material:
-    frames: list[tuple[Pixels, Floats]]
-    real_cards: list[Pixels]
-    drawn_cards: list[Pixels]
-    photos_without_cards: list[Pixels]
-    hard: bool  # with false edges inside cards, and faint true ones
-
-
 def scene(material: Material, rng: Generator) -> tuple[Pixels, Pixels]:
     """A view, and the mask of the cards in it, hidden parts included."""
-    kind = rng.choice(["real", "swapped", "laid", "empty", "crop"], p=[0.3, 0.17, 0.36, 0.09, 0.08])
-    if kind in ("real", "swapped"):
+    staging = rng.choice(["real", "swapped", "laid", "empty", "crop"], p=[0.3, 0.17, 0.36, 0.09, 0.08])
+    if staging in ("real", "swapped"):
         photo, quad = material.frames[rng.integers(len(material.frames))]
         photo, quads = photo.copy(), [quad]
-        if kind == "swapped":
-            _lay(photo, _card(material, rng), quad, rng, light=_light_on(photo, quad))
-    elif kind == "crop":
-        photo = _card(material, rng)
+        if staging == "swapped":
+            _lay(photo, any_card(material, rng), quad, rng, light=_light_on(photo, quad))
+    elif staging == "crop":
+        photo = any_card(material, rng)
         quads = [rectangle(size_of(photo))]
     else:
         photo, quads = _background(material, rng), []
         _lay_distractors(photo, material, rng)
-        if kind == "laid":
+        if staging == "laid":
             quads = _lay_cards(photo, material, rng)
-    if quads and kind != "crop":
+    if quads and staging != "crop":
+        photo = _sleeved(photo, quads[0], rng) if material.backs and rng.random() < 0.08 else photo
         photo = _obstructed(photo, quads[0], rng)
     window = _window(photo, quads, rng)
     view = rectified(_camera_effects(photo, rng), window, CLOSE_UP_SIZE)
     to_view = cv2.getPerspectiveTransform(window, rectangle(CLOSE_UP_SIZE))
     quads = [cv2.perspectiveTransform(quad[None], to_view)[0] for quad in quads]
-    if quads and kind != "crop" and rng.random() < 0.12:
+    if quads and staging != "crop" and rng.random() < 0.12:
         _cut_off(view, quads[0], rng)
     mask = np.zeros((SIDE, SIDE), np.uint8)
     for quad in quads:
@@ -95,39 +87,6 @@ def _window(photo: Pixels, quads: list[Floats], rng: Generator) -> Floats:
     return (_turned(square, _angle(rng)) + centre).astype(np.float32)
 
 
-def _card(material: Material, rng: Generator) -> Pixels:
-    pool = material.real_cards if rng.random() < 0.5 else material.drawn_cards
-    card: NDArray[Any] = pool[rng.integers(len(pool))]
-    if material.hard and rng.random() < 0.7:
-        card = _with_false_edges(card, rng)
-    if rng.random() < 0.25:
-        card = card[:, ::-1]
-    if rng.random() < 0.25:
-        card = np.repeat(card.mean(axis=2, keepdims=True), 3, axis=2)
-    if rng.random() < 0.5:
-        tints = rng.uniform(rng.choice([0.5, 0.8]), 1.05, (rng.integers(1, 4), rng.integers(1, 5), 3))
-        card = card * cv2.resize(tints.astype(np.float32), size_of(card), interpolation=cv2.INTER_CUBIC)
-    return np.ascontiguousarray(np.clip(card, 0, 255), np.uint8)
-
-
-def _with_false_edges(card: Pixels, rng: Generator) -> Pixels:
-    """Bands, frames and blank margins, such as passports have."""
-    sheet = card.astype(np.float32)
-    paper = np.percentile(card, 92, axis=(0, 1))
-    if rng.random() < 0.5:  # lift the tinted ground to white, and keep the ink
-        ground = cv2.blur(cv2.dilate(sheet, np.ones((9, 9), np.uint8)), (15, 15))
-        sheet += rng.uniform(0.5, 1) * (sheet / (ground + 1) * paper - sheet)
-    for _ in range(rng.integers(1, 5)):
-        side = np.rot90(sheet, int(rng.integers(4)))
-        start = int(len(side) * rng.choice([0, rng.uniform(0, 0.28)]))
-        band = side[start : start + 1 + int(len(side) * rng.uniform(0, 0.14))]
-        if rng.random() < 0.3:
-            band[:] = paper
-        else:
-            band *= rng.uniform(0.35, 0.9) + rng.uniform(0, 0.15) * rng.standard_normal((*band.shape[:2], 1))
-    return np.clip(sheet, 0, 255).astype(np.uint8)
-
-
 def _light_on(photo: Pixels, quad: Floats) -> Floats:
     return np.percentile(rectified(photo, quad, (32, 20)), 85, axis=(0, 1)).astype(np.float32) / 240
 
@@ -157,7 +116,7 @@ def _lay_cards(photo: Pixels, material: Material, rng: Generator) -> list[Floats
     light = rng.uniform(0.6, 1.05)
     surround = rng.random()
     if material.hard and rng.random() < 0.3:
-        card = _card(material, rng)
+        card = any_card(material, rng)
         paper = np.full((8, 8, 3), np.minimum(255, np.percentile(card, 92, axis=(0, 1)) * 1.04), np.uint8)
         _lay(photo, paper, grown(quads[0], rng.uniform(0.05, 0.6)) + rng.normal(0, 6, 2).astype(np.float32), rng, light)
         _lay(photo, card, quads[0], rng, light)
@@ -166,7 +125,7 @@ def _lay_cards(photo: Pixels, material: Material, rng: Generator) -> list[Floats
         sheet: NDArray[Any] = np.full((8, 8, 3), rng.uniform(215, 255) * rng.uniform(0.96, 1, 3), np.uint8)
         reach = rng.uniform(0.02, (0.5, 0.5, 0.5, 1.5))
         if surround < 0.07:
-            sheet, reach = cv2.blur(_card(material, rng), (90, 90)), np.array([0, 1, 0.02, 0.02])
+            sheet, reach = cv2.blur(any_card(material, rng), (90, 90)), np.array([0, 1, 0.02, 0.02])
         corners = UNIT_SQUARE * (1 + reach[:2] + reach[2:]) - reach[:2]
         _lay(photo, sheet, to_photo(corners, quads[0]), rng, light)
     elif surround < 0.32:  # a phone's bezel
@@ -175,7 +134,7 @@ def _lay_cards(photo: Pixels, material: Material, rng: Generator) -> list[Floats
         shift = np.array([rng.normal(0, 0.1), rng.uniform(1.12, 1.6)])[:: rng.choice([-1, 1])]
         quads.append(to_photo(UNIT_SQUARE + shift + rng.normal(0, 0.02, (4, 2)), quads[0]))
     for quad in quads:
-        _lay(photo, _card(material, rng), quad, rng, light)
+        _lay(photo, any_card(material, rng), quad, rng, light)
     return quads
 
 
@@ -213,6 +172,14 @@ def _lay_distractors(photo: Pixels, material: Material, rng: Generator) -> None:
         if rng.random() < 0.3:
             sheet = np.full((8, 8, 3), rng.uniform(150, 255, 3), np.uint8)
         _lay(photo, sheet, _pose(rng, rng.uniform(80, 260), rng.uniform(1, 2), rng.uniform(0, CANVAS, 2)), rng)
+
+
+def _sleeved(photo: Pixels, quad: Floats, rng: Generator) -> Pixels:
+    sleeve, corners = photo.copy(), grown(quad, rng.uniform(0.03, 0.09)).astype(np.int32)
+    cv2.fillConvexPoly(sleeve, corners, [rng.uniform(150, 255)] * 3)
+    sleeve = cv2.addWeighted(sleeve, haze := rng.uniform(0.05, 0.25), photo, 1 - haze, 0).astype(np.uint8)
+    seam = cv2.polylines(sleeve.copy(), [corners], True, (255, 255, 255), int(rng.integers(1, 4)), cv2.LINE_AA)
+    return cv2.addWeighted(seam, shine := rng.uniform(0.1, 0.6), sleeve, 1 - shine, 0).astype(np.uint8)
 
 
 def _obstructed(photo: NDArray[Any], quad: Floats, rng: Generator) -> Pixels:

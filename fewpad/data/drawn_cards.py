@@ -52,6 +52,42 @@ def draw_card(design: int, holder: int = 0) -> Image.Image:
     return card
 
 
+def draw_back(design: int, holder: int = 0) -> Image.Image:
+    """A plain back: a pale card with a few fields, and a bar code, three machine-readable lines or both."""
+    layout, person = np.random.default_rng([2, design]), np.random.default_rng([3, design, holder])
+    hue, style = layout.random(), layout.choice(["lines", "bars", "both"])
+    paper = Image.new("RGB", (WIDTH, CARD_HEIGHT), _colour(hue, 0.04, 0.96))
+    card = Image.blend(paper, _security_print(layout, hue, CARD_HEIGHT), layout.uniform(0, 0.5))
+    pen, top = ImageDraw.Draw(card), layout.uniform(10, 40)
+    if style != "lines":
+        rows, width, height = layout.choice([1, 14]), *layout.integers((350, 70), (850, 130)).tolist()
+        bars = Image.fromarray(person.random((rows, width // 5)) < 0.5).resize((width, height))
+        card.paste((25, 25, 25), (int(layout.uniform(30, WIDTH - 30 - width)), int(top + 15)), bars)
+        top += height + 20
+    left, bottom = layout.uniform(30, 400), layout.uniform(top + 140, 560 if style == "bars" else 450)
+    _fields(pen, layout, person, (left, top, layout.uniform(left + 450, WIDTH - 60), bottom), _colour(hue, 0.6, 0.3))
+    for row in range(3) if style != "bars" else ():
+        line = _letters(person, person.integers(12, 28), string.ascii_uppercase + string.digits).ljust(30, "<")
+        for column, letter in enumerate(line):
+            pen.text((50 + 30.5 * column, 440 + 55 * row), letter, (20, 20, 20), _font(40))
+    return card
+
+
+def draw_upright(design: int, holder: int = 0) -> Image.Image:
+    """A card that stands on its short side, with the portrait above the fields."""
+    layout, person = np.random.default_rng([4, design]), np.random.default_rng([5, design, holder])
+    hue, width = layout.random(), int(layout.uniform(220, 320))
+    card = _security_print(layout, hue, CARD_HEIGHT).transpose(Image.Transpose.ROTATE_90)
+    pen, ink = ImageDraw.Draw(card), _colour(hue, 0.8, layout.uniform(0.15, 0.55))
+    top = _header(pen, layout, hue, ink) + int(layout.uniform(5, 60))
+    _emblem(pen, layout, *layout.uniform((80, 200, 35), (560, 900, 110)), _colour(layout.random(), 0.5, 0.8))
+    portrait = _portrait(person, grey=layout.random() < 0.4).resize((width, int(1.3 * width)))
+    card.paste(portrait, (int(layout.uniform(25, card.width - 25 - width)), top))
+    _fields(pen, layout, person, (30, top + portrait.height, card.width - 60, card.height - 20), ink)
+    _signature(pen, person, layout.uniform(40, 400), card.height - 55)
+    return card
+
+
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)

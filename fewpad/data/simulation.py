@@ -19,7 +19,12 @@ def photograph(card: Image.Image, presentation: Presentation = "bona_fide", seed
     """A frame with the card on a table, and the card's corners in it."""
     rng = np.random.default_rng([seed, len(presentation)])
     length, angle = FRAME_SIZE[0] * rng.uniform(0.55, 0.66), rng.normal(0, 0.1)
-    corners = (UNIT_SQUARE - 0.5 + rng.normal(0, 0.012, (4, 2))) * (length, length * card.height / card.width)
+    size = (
+        (length, length * card.height / card.width)
+        if card.width >= card.height
+        else np.multiply(card.size, length / card.height)
+    )
+    corners = (UNIT_SQUARE - 0.5 + rng.normal(0, 0.012, (4, 2))) * size
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     quad = (corners @ turn + np.array(FRAME_SIZE) * rng.uniform(0.46, 0.54, 2)).astype(np.float32)
 

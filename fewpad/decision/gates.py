@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 from fewpad.arrays import Pixels
 from fewpad.imaging import measures, quality
-from fewpad.imaging.geometry import card_size, share_outside, size_of
+from fewpad.imaging.geometry import area, card_size, share_outside, size_of
+from fewpad.imaging.outline import outline_spill
 from fewpad.imaging.quality import Flaws, Measures
 from fewpad.imaging.views import Card
 
@@ -18,6 +19,7 @@ class PolicySection(BaseModel):
 
 
 class Gate(PolicySection):
+    enabled: bool = True
     # What this flaw can take from a genuine card. A photo is never accused by what is hidden.
     hides: tuple[Trait, ...] = ("design", "surface", "colour")
 
@@ -35,6 +37,10 @@ class Gate(PolicySection):
 
 class SeveralCards(Gate):
     hides: tuple[Trait, ...] = ("design",)
+    min_area_share: float = 0.3  # of the largest card's. A smaller one is in the background
+
+    def count(self, cards: list[Card]) -> int:
+        return sum(area(card.quad) >= self.min_area_share * area(cards[0].quad) for card in cards)
 
     def flaw(self, photo: Measures, usual: Measures) -> str | None:
         return "The photo shows more than one card." if photo["cards"] > 1 else None
@@ -173,19 +179,22 @@ class UnclearPart(Gate):
 
 
 class FlatPicture(Gate):
-    """With no surroundings, a photo of the card and a picture of it from the web look alike."""
+    """A picture of the card from the web: bare, on a plain canvas, or pasted onto a photo."""
 
     hides: tuple[Trait, ...] = ("surface",)
     max_blank: float = 0.7
+    min_spill: float = 0.055  # pasted pictures give about 0.02, and photos 0.07 to 0.6
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
-        return {"blank_surround": quality.blank_surround(card, flat)}
+        return {"blank_surround": quality.blank_surround(card, flat), "outline_spill": outline_spill(card)}
 
     def flaw(self, photo: Measures, usual: Measures) -> str | None:
         # Crops and scans are judged where a bona fide shot is one. With no shot, the caller's `cropped=True` counts.
         is_unexpected = usual["max_blank_surround"] <= self.max_blank and (usual["shots"] or not photo["declared_crop"])
         if is_unexpected and photo["blank_surround"] > self.max_blank:
             return "The card has nothing around it, as in a scan. A camera photo is needed, with its surroundings."
+        if is_unexpected and photo["outline_spill"] < self.min_spill <= usual.get("outline_spill", 1):
+            return "The card looks pasted onto the photo. Send the camera's own photo, at its full size."
         return None
 
 
@@ -218,7 +227,7 @@ class Gates(PolicySection):
         return Measures(item for _, gate in self for item in gate.measure(card, flat).items())
 
     def flaws(self, photo: Measures, usual: Measures) -> Flaws:
-        flaws = {code: sentence for code, gate in self if (sentence := gate.flaw(photo, usual))}
+        flaws = {code: sentence for code, gate in self if gate.enabled and (sentence := gate.flaw(photo, usual))}
         # A small card is soft for want of pixels, and the remedy is to come closer.
         return {code: text for code, text in flaws.items() if code != "blurred" or "card_too_small" not in flaws}
 

@@ -44,6 +44,7 @@ class CompositeOffsets(PolicySection):
 
     headroom: float = 1.0  # the limit stays this far above what most of its bona fide shots give
     max_gain: float = 1.0  # and falls by no more than this where a composite shot was edited
+    max_shots: int = 8  # of a class, the latest: each costs as much as a photo when a country is first used
 
 
 class QualityMargin(PolicySection):
@@ -93,6 +94,9 @@ class Policy(PolicySection):
     min_similarity_gain: float = 0.2
     # Of a design's colour pattern, for it to have one. Grey prints reach 0.006 in coloured light, and pale cards 0.02.
     min_colour_strength: float = 0.012
+    min_shared_colour: float = 1 / 3  # of a shot's colour pattern that the others must show too, or it is the light's
+    # The cosine between two shots' colour patterns at which both show the card's. Grey prints reach 0.66, cards 0.9.
+    min_pair_match: float = 0.7
 
     @property
     def digest(self) -> str:

@@ -36,7 +36,9 @@ class Presentation:
         self.frames = [Frame(assessment, policy) for assessment in assessments if assessment.quad is not None]
         self.designs = sorted({frame.shows for frame in self.frames if frame.shows})
         scored = [frame for frame in self.frames if frame.assessment.country is not None]
-        self.clean = [frame for frame in scored if not frame.flaws]
+        # A forged part is in every frame, so one lucky frame does not clear it. Glare or a finger moves on.
+        is_doubted = 2 * sum("unclear_part" in frame.flaws for frame in scored) >= len(scored)
+        self.clean = [frame for frame in scored if not (frame.flaws or is_doubted)]
         # Flawed frames join the mean only if that lowers it. With no clean frame, the worst one counts.
         readable = [frame for frame in scored if not frame.flaws or "surface" not in frame.hidden]
         choices = [self.clean, readable] if self.clean else [[frame] for frame in scored]
@@ -50,6 +52,6 @@ class Presentation:
 
 def _fused(frames: list[Frame], max_gain: float) -> dict[str, float]:
     shares = [frame.assessment.cues for frame in frames]
-    cues = {name: fmean(own.get(name, 0) for own in shares) for some in shares for name in some}
+    cues = {name: fmean(share.get(name, 0) for share in shares) for names in shares for name in names}
     excess = sum(cues.values()) - min(frame.evidence for frame in frames) - max_gain
     return cues | ({"worst_frame": -excess} if excess > 0 else {})

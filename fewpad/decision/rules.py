@@ -11,6 +11,7 @@ from fewpad.results import Outcome, Verdict
 NO_CARD = {"no_card": "No card was found in the photo."}
 MIRRORED = {"mirrored": "The photo is mirrored, and was judged the right way round."}
 SCORE_RULES = ("accepted", "below_threshold", "too_close_to_call")  # where the score decides
+INCURABLE = {"unclear_part", "below_threshold", "mirrored"}  # a retry for these alone leaves the holder nothing to mend
 BELOW_THRESHOLD = {"below_threshold": "The score is below this country's threshold."}
 
 
@@ -66,7 +67,8 @@ def decide(assessments: Sequence[Assessment], policy: Policy) -> Verdict:
     if "unclear_part" in verdict.reasons:
         verdict = replace(verdict, region=shown.assessment.regions.get("composite"))
     is_close = abs(card.score - card.threshold) < worst.review_band
-    return replace(verdict, review=is_close and rule in SCORE_RULES)
+    is_stuck = outcome == "retry" and verdict.reasons.keys() <= INCURABLE
+    return replace(verdict, review=is_stuck or (is_close and rule in SCORE_RULES))
 
 
 def _reasons(card: Presentation) -> dict[str, str]:

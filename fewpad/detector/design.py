@@ -6,14 +6,14 @@ import numpy as np
 
 from fewpad.arrays import Floats
 from fewpad.classes import SPECIMEN, is_attack
-from fewpad.detector.features import COLOUR, LAYOUT, Features, Support, framing_of
+from fewpad.decision import Policy
+from fewpad.detector.features import COLOUR, LAYOUT, Features, Support, framing_of, measures_of
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
 from fewpad.imaging.measures import SWAP_RED_AND_BLUE
 from fewpad.imaging.quality import Measures
 
-# The cosine at which two photos' colours are the card's own. Grey prints reach 0.66, and real cards about 0.9.
-MIN_PAIR_MATCH = 0.7
+TOP_SIDE = "top_side"  # the measure that says which side of the flat card is uppermost in the image: 0 to 3, clockwise
 
 
 class Design:
@@ -46,12 +46,14 @@ class Design:
         self.both_ways_up = np.stack([self._layout, unit(layouts[belongs, 1 - turns[belongs]].mean(axis=0))])
         genuine = np.flatnonzero(belongs & is_trusted)
         models = [index for index in genuine if labels[index] == SPECIMEN] or list(genuine)
-        self._upright_turn = int(np.median(turns[models]) > 0.5)
+        # A camera may be held any way, so only a specimen can tell that a design stands on its short side.
+        tops = [measures_of(shots[n]).get(TOP_SIDE, 0) * (labels[n] == SPECIMEN) + 2 * turns[n] for n in models]
+        self._top_side = int(np.bincount(np.array(tops, int) % 4).argmax())
         # Patches, and photos of assorted things, have no layout or colours in common.
         self.is_one_design = framing_of(shots[anchor]) != "patch" and bool(len(genuine) > is_trusted.sum() / 2)
         colours = np.stack([shots[index][COLOUR][turns[index]] for index in genuine])
         self._genuine, self._colours = [shots[index] for index in genuine], colours
-        self._colour = _shared_colour(colours, self._policy.min_colour_strength) if self.is_one_design else None
+        self._colour = _shared_colour(colours, self._policy) if self.is_one_design else None
 
     @property
     def has_colours(self) -> bool:
@@ -64,9 +66,9 @@ class Design:
         """`rival` is the card's similarity to the nearest other design."""
         return self.similarity(layouts) >= max(self._min_similarity, self._policy.min_claim_share * rival)
 
-    def is_upside_down(self, layouts: Floats) -> bool:
-        """Against the specimens, or else most of the bona fide shots."""
-        return bool(np.argmax(layouts @ self._layout) != self._upright_turn)
+    def top_side(self, layouts: Floats) -> int:
+        """Which side of a card's quad is the design's top: as on the specimens, or else on most bona fide shots."""
+        return (self._top_side + 2 * int(np.argmax(layouts @ self._layout))) % 4
 
     def measures(self, features: Features) -> Measures:
         """Of a card against this design.
@@ -86,7 +88,7 @@ class Design:
     def most_colourful(self) -> list[Features]:
         """The two genuine shots that share the most colour, if any do. In one alone it may be a finger's."""
         products, directions = self._colours @ self._colours.T, unit(self._colours)
-        shared = np.triu(products * (directions @ directions.T >= MIN_PAIR_MATCH), 1)
+        shared = np.triu(products * (directions @ directions.T >= self._policy.min_pair_match), 1)
         return [self._genuine[n] for n in divmod(int(shared.argmax()), len(shared))] if shared.any() else []
 
     def would_veto(self, shot: Features) -> bool:
@@ -100,8 +102,9 @@ class Design:
         return 2 * sum(self._policy.vetoes.grey_copy.applies(self.measures(shot)) for shot in shots) > len(shots)
 
 
-def _shared_colour(colours: Floats, min_strength: float) -> Floats | None:
+def _shared_colour(colours: Floats, policy: Policy) -> Floats | None:
     """The mean pattern, if it is strong enough. With several photos only what they share counts as strength."""
     products = colours @ colours.T / colours.shape[1]
     shared = products[np.triu_indices(len(colours), 1)].mean() if len(colours) > 1 else products[0, 0]
-    return colours.mean(axis=0) if shared > max(min_strength**2, np.diag(products).mean() / 3) else None
+    needed = max(policy.min_colour_strength**2, policy.min_shared_colour * np.diag(products).mean())
+    return colours.mean(axis=0) if shared > needed else None

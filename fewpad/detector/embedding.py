@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from fewpad.arrays import Floats, Pixels
 from fewpad.decision.rules import NO_CARD
 from fewpad.detector.composite.networks import REGIONS
+from fewpad.detector.design import TOP_SIDE
 from fewpad.detector.features import COLOUR, FRAMED, LAYOUT, MEASURE, Features, measures_of
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError, MissingFinderError, ModelError
 from fewpad.imaging.decode import CardFinder, ImageSource, Source, decode, read_source
 from fewpad.imaging.finder import card_at, find_cards
-from fewpad.imaging.geometry import area, card_size, ordered, rectangle, shared_area, size_of
+from fewpad.imaging.geometry import area, card_size, ordered, rectangle, shared_area, size_of, top_side
 from fewpad.imaging.measures import colour_pattern
 from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures, photo_framing
 from fewpad.imaging.views import Card, flat_view
@@ -82,7 +83,7 @@ def embed_pixels(
     cards = locate(pixels, source.name, finder, cropped=cropped, quad=quad)
     if not (cards := cards or ([Card.whole(pixels)] if is_specimen else [])):
         return Embedding(source.name, model.fingerprint, None, dict(NO_CARD), {}, digest=source.digest)
-    facts = {"cards": len(cards), "declared_crop": cropped}
+    facts = {"cards": model.policy.gates.several_cards.count(cards), "declared_crop": cropped}
     return replace(embed_card(model, cards[0], source.name, facts), digest=source.digest)
 
 
@@ -95,7 +96,8 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
     flat, gates = flat_view(card, FLAT_SIZE), model.policy.gates
 
     def measures() -> Features:
-        values = {MEASURE + name: value for name, value in {**gates.measure(card, flat), **facts}.items()}
+        found = {**gates.measure(card, flat), **facts, TOP_SIDE: top_side(card.quad)}
+        values = {MEASURE + name: value for name, value in found.items()}
         return {
             name: np.array([value], np.float32)
             for name, value in (values | ({} if card.is_crop else {FRAMED: 1})).items()

@@ -46,7 +46,7 @@ SENTENCES = {
     "swapped_channels": "Its red and blue are exchanged. Ask for the original photo.",
     "unclear_colours": "The card's colours are washed out or distorted. Ask for a photo in plain light, unedited.",
     "unclear_part": "Part of the card may be altered or covered. Ask for a photo with no fingers, shadow or glare.",
-    "flat_picture": "This is a scan or a cut-out, with no surroundings. Ask for a camera photo of the card on a table.",
+    "flat_picture": "This is a scan, a cut-out or a pasted picture. Ask for a camera photo of the card on a table.",
     "specimen": "This is the official sample picture, not a photo of a card.",
 }
 
@@ -80,7 +80,7 @@ def notes(verdict: Verdict) -> list[str]:
     """What else is worth knowing. Accusations are left out: a poor or foreign card can earn them too."""
     said = sentence(verdict)
     codes = [code for code in verdict.reasons if code in (*Gates.model_fields, "mirrored")]
-    review = ["The score is close to the pass mark, so a person should look at it."] * verdict.review
+    review = ["The result is close to a limit, so a person should look at it."] * verdict.review
     # An attack needs no better photo, so it gets the flaw without the advice.
     flaws = [_words(verdict, code).partition(" Ask ")[0] for code in codes]
     return review + [flaw for flaw in flaws if not said.startswith(flaw)]

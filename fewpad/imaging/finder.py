@@ -44,7 +44,6 @@ MIN_INK_BESIDE = 0.3  # and not a blank or unfocused thing of the same shape
 CARD_ASPECTS = (1.36, 1.68)  # around a passport page's 1.42 and an ID-1 card's 1.59, short of a frame's 4:3 and 16:9
 MAX_BOX_GAP, MAX_CROP_GAP = 0.04, 0.015  # of the image, between the card and its border
 MIN_PAIR_ASPECT = 1.9
-MIN_SECOND_CARD = 0.3  # of the largest card's area
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,7 @@ def find_cards(pixels: Pixels, segment: Segmenter) -> list[Floats]:
     return [
         ordered(quad * scale)
         for rank, quad in enumerate(quads)
-        if area(quad) >= MIN_SECOND_CARD * area(quads[0])
-        and all(shared_area(quad, larger) < 0.3 * area(quad) for larger in quads[:rank])
+        if all(shared_area(quad, larger) < 0.3 * area(quad) for larger in quads[:rank])
     ]
 
 

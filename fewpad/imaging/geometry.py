@@ -44,6 +44,11 @@ def ordered(corners: ArrayLike) -> Floats:
     return quad if quad[:2, 1].sum() <= quad[2:, 1].sum() else np.roll(quad, 2, axis=0)
 
 
+def top_side(quad: Floats) -> int:
+    """The index of the clockwise quad's side that runs most nearly from left to right."""
+    return int(np.argmax((quad[[1, 2, 3, 0], 0] - quad[:, 0]) / side_lengths(quad)))
+
+
 def area(quad: Floats) -> float:
     return float(cv2.contourArea(quad))
 

@@ -122,8 +122,8 @@ class Request:
         quad = embedding.card_quad
         with self.state.reading():
             name = self.identification(model, [embedding]).country
-            if name and self.state.assessor(name).design.is_upside_down(embedding.features[LAYOUT]):
-                quad = np.roll(quad, 2, axis=0)
+            if name:
+                quad = np.roll(quad, -self.state.assessor(name).design.top_side(embedding.features[LAYOUT]), axis=0)
         length, height = card_size(quad)
         return rectified(pixels, quad, (max(1, round(length)), max(1, round(height))))
 

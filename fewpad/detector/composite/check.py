@@ -19,7 +19,6 @@ from fewpad.imaging.geometry import UNIT_SQUARE
 from fewpad.runtime.vector_index import VectorIndex
 
 SEAMS = "seam_log_odds"  # the measure that the gate and the veto read
-MAX_JUDGED_SHOTS = 8  # of a class, the latest: each costs as much as a photo when a country is first used
 OUTLINE_DEPTH, OUTLINE_ODDS = 2.5, 1.0  # it takes in the regions within this of the card's log-odds, or above this
 
 
@@ -95,11 +94,11 @@ class CompositeCheck:
         limit, rule = self._limit, self._policy.composite_offsets
         if len(self._bona_fide) < 2:
             return offsets
-        genuine = np.stack([self._log_odds(shot) for shot in self._bona_fide[-MAX_JUDGED_SHOTS:]])
-        usual = np.quantile([cv2.dilate(own, np.ones((3, 3))) for own in genuine], 0.5, axis=0, method="lower")
+        genuine = np.stack([self._log_odds(shot) for shot in self._bona_fide[-rule.max_shots :]])
+        usual = np.quantile([cv2.dilate(grid, np.ones((3, 3))) for grid in genuine], 0.5, axis=0, method="lower")
         discount = np.maximum(usual - (limit - rule.headroom), 0)
         highest = max(map(self._level, genuine - discount))
-        for shot in self._composites[-MAX_JUDGED_SHOTS:]:
+        for shot in self._composites[-rule.max_shots :]:
             log_odds = self._log_odds(shot) - discount
             if (level := self._level(log_odds)) > highest:  # or it says nothing of where it was edited
                 # The limit moves to midway between the genuine shots and this one.

@@ -7,12 +7,16 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from fewpad.arrays import Floats, Pixels
+from fewpad.imaging.geometry import halved
+from fewpad.imaging.measures import grey_of
 from fewpad.runtime.networks import load_graph
 
 REGIONS = "regions"  # the feature: a grid of the card as it lies, channels first
 REGIONS_FILE, SEAMS_FILE = COMPOSITE_FILES = ("regions.onnx", "seams.onnx")
 EDGE_LENGTH = 17  # pixels: longer than a letter
 LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 12)
+GRAIN_CELL = 8
+GRAIN_TABLES = np.arange(256, dtype=np.float32) ** 2, np.log1p(np.arange(256, dtype=np.float32))
 
 
 def levelled(view: Pixels) -> Floats:
@@ -30,13 +34,28 @@ def levelled(view: Pixels) -> Floats:
     return np.asarray(cv2.merge([grey, detail, *colours, 2 * down * abs(down), 2 * across * abs(across)]), np.float32)
 
 
-class CompositeSettings(BaseModel):
-    """The defaults are those of the shipped graphs."""
+def grain(flat: Pixels) -> Floats:
+    """Noise and sharpness in cells of 8 px: two planes for each of the three finest octaves. Channels last.
 
+    Of the Laplacian, the log of the mean square follows the sharpest edges, and the mean of the log the noise floor.
+    A part from another photo, or from an editor, seldom matches the rest of the card in either.
+    """
+    grey, planes = grey_of(flat), []
+    cells = grey.shape[1] // GRAIN_CELL, grey.shape[0] // GRAIN_CELL
+    for _ in range(3):
+        detail = cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S))
+        power, floor = (cv2.resize(cv2.LUT(detail, t), cells, interpolation=cv2.INTER_AREA) for t in GRAIN_TABLES)
+        planes += [np.log(power + 1) / 2, floor]
+        grey = halved(grey, 1)
+    return np.asarray(cv2.merge(planes), np.float32)
+
+
+class CompositeSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    view: tuple[int, int] = (400, 256)  # the flat card's width and height, as the encoder sees it
-    grid: tuple[int, int, int] = (16, 16, 25)  # values a region, rows and columns
+    view: tuple[int, int]  # the flat card's width and height, as the encoder sees it
+    grid: tuple[int, int, int]  # values a region, rows and columns
+    reads_grain: bool = False  # as the encoder's second input
     step: float = Field(default=0.5, gt=0)  # values are rounded to this: finer ones would tell more of the holder
     compared_shots: int = Field(default=4, ge=1)  # the likest of them
     top_regions: int = Field(default=4, ge=1)  # a card's log-odds is their mean
@@ -50,7 +69,10 @@ class CompositeNetworks:
 
     def regions(self, flat: Pixels) -> Floats:
         view = np.asarray(cv2.resize(flat, self.settings.view, interpolation=cv2.INTER_AREA), np.uint8)
-        grid: Floats = load_graph(self.encoder)(levelled(view)[None])[0][0]
+        return self.encoded(levelled(view), *([grain(flat)] if self.settings.reads_grain else []))
+
+    def encoded(self, *inputs: Floats) -> Floats:
+        grid: Floats = load_graph(self.encoder)(*(planes[None] for planes in inputs))[0][0]
         return np.round(grid / self.settings.step) * self.settings.step
 
     def log_odds(self, regions: Floats, shots: Floats) -> Floats:

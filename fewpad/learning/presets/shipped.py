@@ -5,9 +5,11 @@ from dataclasses import replace
 from fewpad.detector.composite.networks import CompositeSettings
 from fewpad.detector.model import SHIPPED_COMPOSITE, SHIPPED_FINDER, Model
 
+COMPOSITE_SETTINGS = CompositeSettings(view=(400, 256), grid=(16, 16, 25))  # of the shipped graphs
+
 
 def with_shipped_parts(model: Model) -> Model:
     """The card finder and the composite check."""
     graphs = {path.name: path.read_bytes() for path in (SHIPPED_FINDER, *SHIPPED_COMPOSITE)}
-    settings = model.settings.model_copy(update={"composite": CompositeSettings()})
+    settings = model.settings.model_copy(update={"composite": COMPOSITE_SETTINGS})
     return replace(model, settings=settings, graphs={**model.graphs, **graphs})

@@ -1,0 +1,94 @@
+"""New holders, made from the few portraits on the real cards."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from experiments.composites.drawing import (
+    Array,
+    block,
+    blurred,
+    clouds,
+    lay,
+    log_uniform,
+    pick,
+    scaled,
+    tint,
+)
+
+
+@dataclass(frozen=True)
+class RealCard:
+    pixels: Array
+    holder: str
+    box: Array  # the portrait's top left and bottom right corners
+
+    @property
+    def portrait(self) -> Array:
+        (left, top), (right, bottom) = self.box.astype(int)
+        return self.pixels[top:bottom, left:right]
+
+
+def cut_out(portrait: Array) -> tuple[Array, Array]:
+    """A head as it would print on white paper, and its outline."""
+    photo = scaled(portrait, (180, 225)).astype(np.float32)
+    photo = np.minimum(photo / np.quantile(photo, 0.9, axis=(0, 1)), 1)
+    dark: Array = (blurred(photo.mean(axis=2), 3) < 0.7).astype(np.uint8)
+    dark = cv2.morphologyEx(cv2.ellipse(dark, (90, 123), (50, 82), 0, 0, 360, 1, -1), cv2.MORPH_OPEN, np.ones((9, 9)))
+    outline = max(cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=cv2.contourArea)
+    return photo, blurred(cv2.fillPoly(np.zeros((225, 180), np.float32), [outline], 1), 1.5)
+
+
+def portrait_of(rng: Generator, heads: list[tuple[Array, Array]], size: Array, *, grey: bool) -> tuple[Array, Array]:
+    """A new person: any skin tone, pose and clothes, and at times a head covering or glasses."""
+    photo, cover = pick(rng, heads)
+    photo = photo ** log_uniform(rng, 0.6, 2) * rng.uniform(0.55, 1.05) * 255
+    photo = photo * np.array([1, 0.8, 0.68], np.float32) ** rng.uniform(0.3, 1.4)
+    body = np.zeros_like(cover)
+    if rng.random() < 0.55:
+        cv2.ellipse(body, (90, 248), (int(rng.uniform(80, 135)), int(rng.uniform(45, 75))), 0, 0, 360, 1, -1)
+    if rng.random() < 0.25:
+        cv2.ellipse(body, (90, 135), (int(rng.uniform(68, 90)), int(rng.uniform(105, 135))), 0, 0, 360, 1, -1)
+    cloth = (
+        rng.uniform(15, 220) * np.exp(rng.normal(0, 0.25, 3)) * (1 + 0.15 * clouds(rng, (180, 225), 12, 1)[..., None])
+    )
+    photo = photo * cover[..., None] + cloth * (1 - cover[..., None])
+    for x in (65, 115) * (rng.random() < 0.15):
+        cv2.ellipse(photo, (x, 108), (21, 14), 0, 0, 360, (30, 30, 30), int(rng.integers(1, 5)))
+    layers = np.dstack([photo.mean(axis=2, keepdims=True).repeat(3, 2) if grey else photo, np.maximum(cover, body)])
+    # A large head is cut off by the window, in straight edges that are no seams.
+    pose = cv2.getRotationMatrix2D(
+        (rng.normal(90, 15), rng.uniform(120, 225)), rng.normal(0, 3), rng.uniform(0.85, 1.45)
+    )
+    layers = cv2.warpAffine(layers[:, :: pick(rng, (1, -1))].astype(np.float32), pose, (180, 225), borderMode=1)
+    layers = blurred(scaled(layers, size), pick(rng, (0, 0, 0.7, 1.2)))  # holders bring photos of any sharpness
+    return layers[..., :3], layers[..., 3]
+
+
+def reshape_head(rng: Generator, card: Array, box: Array) -> None:
+    """Grow or shrink it in place, up to the portrait's border, which stays: a few holders then stand for many."""
+    (left, top), (right, bottom) = box.astype(int)
+    portrait = card[top:bottom, left:right]
+
+    def stretched(length: int) -> Array:
+        along, growth, shift = np.linspace(-1, 1, length), rng.uniform(-0.12, 0.3), rng.normal(0, 0.05)
+        return (along - (growth * along + shift) * (1 - along**6) + 1) * (length - 1) / 2
+
+    x, y = np.meshgrid(stretched(right - left), stretched(bottom - top))
+    moved = cv2.remap(portrait, x.astype(np.float32), y.astype(np.float32), cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+    if rng.random() < 0.5:  # another skin tone
+        face = cv2.ellipse(np.zeros((20, 16), np.float32), (8, 11), (5, 8), 0, 0, 360, 1, -1)
+        face = scaled(blurred(face, 0.7), moved.shape[1::-1])
+        lay(moved, (0, 0), face, moved * np.float32(log_uniform(rng, 0.4, 1.2)))
+    if rng.random() < 0.2:  # a scarf, a turban or a mass of hair
+        veil = np.zeros((100, 80), np.float32)
+        cv2.ellipse(veil, ((40, rng.uniform(25, 70)), rng.uniform((55, 50), (80, 130)).tolist(), 0), 1, -1)
+        cv2.ellipse(veil, ((40, rng.uniform(52, 62)), rng.uniform((36, 50), (50, 70)).tolist(), 0), 0, -1)
+        cloth = (
+            tint(rng, rng.uniform(25, 170), pick(rng, (0, 0.3)))
+            * (1 + 0.1 * clouds(rng, moved.shape[1::-1], 9, 1))[..., None]
+        )
+        lay(moved, (0, 0), scaled(blurred(veil, 0.5), moved.shape[1::-1]), cloth, as_ink=True)
+    lay(card, (left, top), cv2.blur(np.pad(block(portrait.shape[1::-1])[4:-4, 4:-4], 4), (7, 7)), moved)
