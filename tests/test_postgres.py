@@ -4,6 +4,7 @@ import os
 import pickle
 import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -90,7 +91,7 @@ def test_an_erasure_outwaits_transactions_that_could_still_see_the_rows(empty, m
     with psycopg.connect(empty.path.with_password, autocommit=True) as reader:
         reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         with monkeypatch.context() as impatient:
-            impatient.setattr("fewpad.storage.postgres.MAX_SNAPSHOT_WAIT_SECONDS", 0)
+            impatient.setattr("fewpad.storage.scrubbing.MAX_WAIT_SECONDS", 0)
             with pytest.raises(fewpad.RegistryError, match="their bytes stay"):
                 empty.erase("0-1")
         assert trace in all_bytes(empty)
@@ -99,10 +100,114 @@ def test_an_erasure_outwaits_transactions_that_could_still_see_the_rows(empty, m
         assert trace not in all_bytes(empty)
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("fewpad.storage.scrubbing.MAX_WAIT_SECONDS", 0.3)
+    monkeypatch.setattr("fewpad.storage.scrubbing.LOCK_SECONDS", 0.1)
+
+
+def as_role(role, url):
+    return f"postgres://{role}:x@{url.partition('@')[2]}"
+
+
+TRACE = subject_digest("0-1").encode()
+
+
+@on_postgres
+def test_an_erasure_by_a_role_that_does_not_own_the_tables_says_that_the_bytes_stay(empty):
+    empty.register_country(support(0), "c0")
+    sql(empty, "CREATE ROLE guest LOGIN PASSWORD 'x'; GRANT USAGE ON SCHEMA fewpad TO guest")
+    sql(empty, "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA fewpad TO guest")
+    with fewpad.Registry(as_role("guest", empty.path.with_password)) as guest:
+        with pytest.raises(fewpad.RegistryError, match=r"their bytes stay.*(owner|permission)"):
+            guest.erase("0-1")
+        assert (guest.country("c0").shots["bona_fide"], TRACE in all_bytes(empty)) == (3, True)
+    empty.erase("0-1")
+    assert TRACE not in all_bytes(empty)
+
+
+@on_postgres
+@pytest.mark.usefixtures("impatient")
+def test_an_erasure_behind_a_write_in_another_database_says_that_the_bytes_stay(empty, monkeypatch):
+    import psycopg
+
+    empty.register_country(support(0), "c0")
+    with psycopg.connect(empty.path.with_password, dbname="template1") as writer:
+        writer.execute("SELECT pg_current_xact_id()")
+        with pytest.raises(fewpad.RegistryError, match=r"their bytes stay .* an older transaction"):
+            empty.erase("0-1")
+        with monkeypatch.context() as unforeseen:  # as with a replica, which only the rewritten table gives away
+            unforeseen.setattr("fewpad.storage.scrubbing.OLDER_TRANSACTION", "SELECT 1 WHERE $1 = ''")
+            with pytest.raises(fewpad.RegistryError, match=r"their bytes stay .* holds back"):
+                empty.erase("0-1")
+        assert TRACE in all_bytes(empty)
+    empty.erase("0-1")
+    assert TRACE not in all_bytes(empty)
+
+
+def statistics(registry):
+    """The catalog's file, and its live rows, which may be compressed there."""
+    sql(registry, "CHECKPOINT")
+    ((file,),) = sql(registry, "SELECT pg_read_binary_file(pg_relation_filepath('pg_statistic'))")
+    return file + str(sql(registry, "SELECT pg_stats::text FROM pg_stats WHERE schemaname = 'fewpad'")).encode()
+
+
+def sampled_as_by_earlier_releases(registry):
+    sql(registry, "ALTER TABLE shots ALTER subject SET STATISTICS -1; ANALYZE shots")
+    assert TRACE in statistics(registry)
+
+
+@on_postgres
+@pytest.mark.parametrize("removes", [False, True])
+def test_no_subject_stays_in_the_planners_statistics(empty, removes):
+    empty.register_country(support(0), "c0")
+    sql(empty, "ANALYZE shots")
+    assert TRACE not in statistics(empty)
+    sampled_as_by_earlier_releases(empty)
+    empty.remove("c0") if removes else empty.erase("0-1")
+    assert TRACE not in statistics(empty)
+
+
+@on_postgres
+def test_a_role_that_cannot_rewrite_the_statistics_says_so_until_someone_has(location):  # noqa: F811
+    run_on_postgres(location, "CREATE ROLE tenant LOGIN PASSWORD 'x'; CREATE SCHEMA fewpad AUTHORIZATION tenant")
+    with fewpad.Registry(as_role("tenant", location), "fast") as tenant, fewpad.Registry(location) as owner:
+        tenant.register_country(support(0), "c0")
+        sampled_as_by_earlier_releases(owner)
+        for _ in range(2):
+            with pytest.raises(fewpad.RegistryError, match="VACUUM FULL pg_statistic"):
+                tenant.erase("0-1")
+        sql(owner, "VACUUM FULL pg_statistic")
+        tenant.erase("0-1")
+        assert TRACE not in statistics(owner)
+
+
+@on_postgres
+@pytest.mark.usefixtures("impatient")
+def test_an_erasure_behind_a_readers_locks_gives_up_and_lets_new_hosts_start(empty):
+    import psycopg
+
+    empty.register_country(support(0), "c0")
+    with psycopg.connect(empty.path.with_password) as dump, ThreadPoolExecutor(2) as threads:
+        try:
+            dump.execute("LOCK fewpad.shots, fewpad.countries IN ACCESS SHARE MODE")
+            erasure = threads.submit(empty.erase, "0-1")
+            while not (erasure.done() or sql(empty, "SELECT 1 FROM pg_locks WHERE NOT granted")):
+                pass
+            with fewpad.Registry(empty.path) as new_host:
+                assert len(threads.submit(new_host.shots, "c0").result(timeout=30)) == 6
+            with pytest.raises(fewpad.RegistryError, match="holds a lock"):
+                erasure.result(timeout=30)
+        finally:
+            dump.rollback()
+    empty.erase("0-1")
+    assert TRACE not in all_bytes(empty)
+
+
 @on_postgres
 def test_a_role_with_nothing_but_the_schema_can_keep_a_registry(location):  # noqa: F811
     run_on_postgres(location, "CREATE ROLE modest LOGIN PASSWORD 'x'; CREATE SCHEMA fewpad AUTHORIZATION modest")
-    with fewpad.Registry(f"postgres://modest:x@{location.partition('@')[2]}", "fast") as registry:
+    with fewpad.Registry(as_role("modest", location), "fast") as registry:
         registry.register_country(support(0), "100% ?")
         assert registry.erase("0-1").shots == {"100% ?": 2}
         with pytest.raises(fewpad.UnknownCountryError):

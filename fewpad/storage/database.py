@@ -91,7 +91,7 @@ class Database:
                 self.sql.drop_free_space()
             except self.sql.errors as error:
                 cause = self.sql.explained(error)
-                raise RegistryError(f"The rows are erased, but their files are not rewritten. {cause}") from error
+                raise RegistryError(f"The rows are erased, but their bytes stay in the files. {cause}") from error
 
     def _fill(self, copy: Backend) -> None:
         """A country at a time, since a driver may hold a whole answer in memory."""

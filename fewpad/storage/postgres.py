@@ -1,7 +1,6 @@
 """A registry as the schema `fewpad` of a PostgreSQL database, which many hosts share."""
 
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -12,9 +11,9 @@ from psycopg.conninfo import conninfo_to_dict
 from fewpad.errors import RegistryError
 from fewpad.locations import DatabaseUrl
 from fewpad.storage.backend import FORMAT_VERSION, LOCK_WAIT_SECONDS, TABLES, Backend
+from fewpad.storage.scrubbing import scrub, stop_sampling
 
 SCHEMA = "fewpad"
-MAX_SNAPSHOT_WAIT_SECONDS = 60
 CREATION_LOCK = int.from_bytes(b"fpad")
 # So that a server that has vanished is an error within seconds. The URL may set others.
 DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
@@ -51,6 +50,7 @@ class Postgres(Backend):
                 self.execute(f"CREATE SCHEMA {SCHEMA}")
             self.execute("CREATE TABLE format (version BIGINT NOT NULL); INSERT INTO format VALUES (0)")
             self.create_schema()
+            stop_sampling(self)
             fill(self)
             self.end(commits=True)
         return True
@@ -100,33 +100,13 @@ class Postgres(Backend):
         self.execute("SELECT setval($1::regclass, $2)", (f"{table}_id_seq", number))
 
     def drop_free_space(self) -> None:
-        """The planner's statistics hold samples of the rows, so they are taken again too."""
-        has_waited = self._outwait_snapshots()
-        tables = ("shots", "calibrations", "refits", "designs", "countries")
-        self.execute(f"VACUUM (FULL, ANALYZE) {', '.join(f'{SCHEMA}.{table}' for table in tables)}")
-        if not has_waited:
-            raise RegistryError(
-                f"The rows are erased, but their bytes stay in the files of {self.name} while an older transaction is "
-                "open. Run the erasure again once it has ended."
-            )
+        scrub(self)
 
     def explained(self, error: Exception) -> RegistryError:
         """The first line alone: the rest can quote rows."""
         cause = str(error).partition("\n")[0]
         is_unreachable = isinstance(error, psycopg.OperationalError)
         return RegistryError(f"Cannot reach {self.name}: {cause}" if is_unreachable else f"{self.name}: {cause}")
-
-    def _outwait_snapshots(self) -> bool:
-        """A rewrite copies deleted rows for as long as any transaction could still see them."""
-        (now,) = self.execute("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text").fetchall()[0]
-        query = """SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
-            AND usesysid IS NOT NULL AND greatest(age(backend_xmin), age(backend_xid)) > age($1::xid)"""
-        deadline = time.monotonic() + MAX_SNAPSHOT_WAIT_SECONDS
-        while self.execute(query, (now,)).fetchone():
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.02)
-        return True
 
     def _connect(self) -> None:
         self.close()
