@@ -22,19 +22,19 @@ NORTH, SOUTH = 1, 3  # designs
 QUERIES: tuple[Presentation, ...] = ("bona_fide", "screen")
 
 
-def drawn(folder: Path, design: int, holder: int, kind: Presentation, *, cropped: bool = False) -> Path:
-    path = folder / f"{'crop' if cropped else 'frame'}-{kind}.jpg"
+def drawn(folder: Path, design: int, holder: int, label: Presentation, *, cropped: bool = False) -> Path:
+    path = folder / f"{'crop' if cropped else 'frame'}-{label}.jpg"
     folder.mkdir(parents=True, exist_ok=True)
-    pixels, quad = photograph(draw_card(design, holder), kind, seed=100 * design + holder)
+    pixels, quad = photograph(draw_card(design, holder), label, seed=100 * design + holder)
     Image.fromarray(rectified(pixels, quad, (760, 480)) if cropped else pixels).save(path, quality=80)
     return path
 
 
 def fill(registry: fewpad.Registry, scratch: Path) -> None:
     """A calibrated country of frames with a history, and one of crops."""
-    for kind in QUERIES:
+    for label in QUERIES:
         for holder in range(2):
-            drawn(scratch / f"north/{kind}/{holder}", NORTH, holder, kind)
+            drawn(scratch / f"north/{label}/{holder}", NORTH, holder, label)
     registry.register_country(scratch / "north")
     registry.add_shots("north", [drawn(scratch, NORTH, 2, "bona_fide")], subject="2")
     others = [drawn(scratch / str(holder), NORTH, holder, "bona_fide") for holder in range(5, 10)]
@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     out = parser.parse_args().folder
     warnings.simplefilter("ignore", fewpad.SupportWarning)
-    photos = [*(drawn(out, NORTH, 20, kind) for kind in QUERIES), drawn(out, SOUTH, 20, "bona_fide", cropped=True)]
+    photos = [*(drawn(out, NORTH, 20, label) for label in QUERIES), drawn(out, SOUTH, 20, "bona_fide", cropped=True)]
     for preset in ("default", "fast"):
         with tempfile.TemporaryDirectory() as scratch, fewpad.Registry(out / preset / "registry", preset) as registry:
             fill(registry, Path(scratch))
@@ -58,7 +58,7 @@ def main() -> None:
             expected = {"model": registry.model.fingerprint, "verdicts": figures}
         (out / preset / "expected.json").write_text(json.dumps(expected, indent=1) + "\n", encoding="utf-8")
         (out / preset / "registry/.lock").unlink(missing_ok=True)
-        # Megabytes that the package ships anyway. The tests put them back, and the fingerprint proves them the same.
+        # An export carries its model. So the registry's copy is emptied, for the tests to put back from there.
         with closing(sqlite3.connect(out / preset / "registry/registry.sqlite")) as database:
             database.executescript("UPDATE model_files SET content = x'' WHERE length(content) > 100000; VACUUM")
 

@@ -1,6 +1,7 @@
 import json
 import stat
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from databases import location, on_sqlite  # noqa: F401
 from safetensors.numpy import load, save
 
 import fewpad
-from benchmarks.made_up import made_up, support
+from benchmarks.made_up import fast_model, made_up, support
 from fewpad.storage.shots import StoredShot
+from fewpad.storage.store import create_store
 
 
 @pytest.fixture
@@ -40,6 +42,27 @@ def test_countries_arrive_whole(export, empty, tmp_path):
     assert not stat.S_IMODE(export.stat().st_mode) & 0o077
 
 
+@on_sqlite
+@pytest.mark.parametrize("preset", ["fast", None])
+def test_an_export_carries_a_model_that_no_release_ships(empty, preset, cli, tmp_path):
+    model = replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "unshipped"}))
+    create_store(tmp_path / "source", preset, model)
+    *shots, probe = (replace(made_up(0, "bona_fide", seed), model=model.fingerprint) for seed in range(4))
+    with fewpad.Registry(tmp_path / "source") as source:
+        source.register_country(shots, "c")
+        source.export(export := tmp_path / "c.fewpad")
+        expected = source.check(probe)
+    assert cli("import", export, "--registry", tmp_path / "new")[0] == 0
+    with fewpad.Registry(tmp_path / "new") as new:
+        assert new.check(probe) == expected
+    if preset:
+        empty.import_countries(export)
+        assert empty.check(probe) == expected
+    else:  # a registry that was made for a preset never takes some other model
+        with pytest.raises(fewpad.ModelError, match="new registry with `fewpad import`"):
+            empty.import_countries(export)
+
+
 def with_features(**changes):
     """A forger who also mends the digest."""
 
@@ -58,6 +81,8 @@ def with_features(**changes):
     [
         (lambda manifest, _: manifest.update(format_version=4), "newer fewpad"),
         (lambda manifest, _: manifest.update(model="other"), "another model"),
+        (lambda _, members: members.update({"model/model.json": members["model/model.json"] + b" "}), "another model"),
+        (lambda manifest, _: manifest["model_files"].append("../absent"), "no item named"),
         (lambda manifest, _: manifest["countries"][1].update(name="c0"), "names are not valid"),
         (lambda manifest, _: manifest["countries"][1].update(name="a\x1b[2J"), "printable"),
         (

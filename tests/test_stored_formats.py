@@ -14,7 +14,7 @@ import fewpad
 from fewpad.detector.model import Model
 
 FIXTURES = Path(__file__).with_name("fixtures")
-KINDS = ("bona_fide", "screen")
+PRESENTATIONS = ("bona_fide", "screen")
 
 
 @pytest.fixture
@@ -23,10 +23,13 @@ def saved(tmp_path):
     return shutil.copytree(FIXTURES / "format-3", tmp_path / "saved")
 
 
-def released(preset, tmp_path):
+EDITIONS = {"0.1.0": 1, "0.2.0": 2}  # of the presets, by release
+
+
+def released(preset, tmp_path, release="0.1.0"):
     """The preset's registry, with the model's large files put back."""
-    folder = shutil.copytree(FIXTURES / "0.1.0" / preset, tmp_path / preset)
-    files = [(content, name) for name, content in Model.load(f"{preset}-1").files().items()]
+    folder = shutil.copytree(FIXTURES / release / preset, tmp_path / release / preset)
+    files = [(content, name) for name, content in Model.load(f"{preset}-{EDITIONS[release]}").files().items()]
     with closing(sqlite3.connect(folder / "registry/registry.sqlite")) as database, database:
         database.executemany("UPDATE model_files SET content = ? WHERE name = ? AND content = x''", files)
     return folder
@@ -36,14 +39,16 @@ def assert_scores_as_released(registry, folder):
     expected = json.loads((folder / "expected.json").read_text())
     assert registry.model.fingerprint == expected["model"]
     assert [country.shots for country in registry.countries()] == [{"bona_fide": 3, "screen": 2}, {"bona_fide": 2}]
-    for name, figures in expected["verdicts"].items():
-        verdict = registry.check(FIXTURES / "0.1.0" / name, cropped=name.startswith("crop"))
-        assert [verdict.outcome, verdict.country, verdict.score, verdict.threshold] == pytest.approx(figures, abs=0.01)
+    for name, (outcome, country, score, threshold) in expected["verdicts"].items():
+        verdict = registry.check(FIXTURES / folder.parent.name / name, cropped=name.startswith("crop"))
+        assert (verdict.outcome, verdict.country) == (outcome, country)
+        assert (verdict.score, verdict.threshold) == pytest.approx((score, threshold), abs=0.01)
 
 
+@pytest.mark.parametrize("release", EDITIONS)
 @pytest.mark.parametrize("preset", ["default", "fast"])
-def test_a_released_registry_of_a_preset_opens_whole_and_checks_write_nothing(preset, tmp_path):
-    folder = released(preset, tmp_path)
+def test_a_released_registry_of_a_preset_opens_whole_and_checks_write_nothing(preset, release, tmp_path):
+    folder = released(preset, tmp_path, release)
     before = (folder / "registry/registry.sqlite").read_bytes()
     with fewpad.Registry(folder / "registry", preset) as registry:
         assert_scores_as_released(registry, folder)
@@ -88,14 +93,17 @@ def test_new_shots_keep_their_measures_by_name_beside_released_ones(tmp_path):
         assert registry.check(photo)
 
 
-def test_a_released_export_brings_its_preset_to_a_new_registry(cli):
-    assert cli("import", FIXTURES / "0.1.0/default/countries.fewpad")[0] == 0
-    with fewpad.Registry(model="default") as registry:
-        assert_scores_as_released(registry, FIXTURES / "0.1.0/default")
+@pytest.mark.parametrize("release", EDITIONS)
+@pytest.mark.parametrize("preset", ["default", "fast"])
+def test_a_released_export_brings_its_preset_to_a_new_registry(cli, preset, release):
+    assert cli("import", FIXTURES / release / preset / "countries.fewpad")[0] == 0
+    with fewpad.Registry(model=preset) as registry:
+        assert_scores_as_released(registry, FIXTURES / release / preset)
 
 
-def test_a_released_export_goes_into_an_empty_registry_of_its_preset_and_no_other(tmp_path):
-    export = FIXTURES / "0.1.0/fast/countries.fewpad"
+@pytest.mark.parametrize("release", EDITIONS)
+def test_a_released_export_goes_into_an_empty_registry_of_its_preset_and_no_other(tmp_path, release):
+    export = FIXTURES / release / "fast/countries.fewpad"
     with fewpad.Registry(tmp_path / "other", "default") as other, pytest.raises(fewpad.ModelError, match="of fast"):
         other.import_countries(export)
     with fewpad.Registry(model="fast") as registry:
@@ -112,7 +120,7 @@ COLOUR_CAP = 0.9548  # 0.1.0 let no card score higher than this with its colours
 
 def assert_scores_as_saved(registry, saved, name):
     expected = json.loads((saved / "expected.json").read_text())[name]
-    for kind, (outcome, score, threshold) in zip(KINDS, expected, strict=True):
+    for kind, (outcome, score, threshold) in zip(PRESENTATIONS, expected, strict=True):
         verdict = registry.check(saved / f"{kind}.jpg", cropped=True)
         assert (verdict.outcome, verdict.country) == (outcome, "north")
         assert (min(verdict.score, COLOUR_CAP), verdict.threshold) == pytest.approx((score, threshold), abs=0.01)
@@ -137,6 +145,6 @@ def test_a_saved_registry_and_its_export_open_whole(saved):
 
 def test_a_saved_model_folder_scores_as_it_did(saved, tmp_path):
     with fewpad.Registry(tmp_path / "registry", saved / "model") as registry:
-        registry.register_country({kind: saved / f"{kind}.jpg" for kind in KINDS}, "north", cropped=True)
+        registry.register_country({kind: saved / f"{kind}.jpg" for kind in PRESENTATIONS}, "north", cropped=True)
         assert registry.model_warning is None  # a trained network
         assert_scores_as_saved(registry, saved, "model")
