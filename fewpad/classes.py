@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections.abc import Collection
 
 from fewpad.errors import DataError
 
@@ -30,6 +31,11 @@ _PLACEHOLDER = re.compile(
     r"|un(known|sure|clear|certain|decided|labell?ed|reviewed|checked|verified|sorted|classified)|inconclusive"
     r"|pending.*|(in|under|to|needs?|manual)?review|value|ref|div|name|num"
 )
+# What a review or a check says of a photo, which is not what the photo shows.
+_DECISION = re.compile(
+    r"(auto|manually)?(approved?|pass(ed)?|verified|validated|confirmed|cleared|accept(ed)?|allow(ed)?|trusted|safe"
+    r"|success(ful)?|correct|match(ed)?|okay|yes|y|n|false)"
+)
 _NEGATIONS = {"non", "not", "no"}
 _FILLERS = {"photo", "photos", "image", "images", "card", "cards", "attack", "attacks", "samples"}
 
@@ -41,7 +47,7 @@ def is_attack(label: str) -> bool:
 def class_named(name: str, *, is_stored: bool = False) -> str:
     """The class that a folder or key stands for. Raises where it may be a misspelt `bona_fide` or `specimen`.
 
-    A stored class may be a placeholder such as `unknown`, since 0.1.0 took those.
+    A stored class may be a placeholder such as `unknown` or `approved`, since earlier releases took those.
     """
     if len(name) > LONGEST_CLASS:
         raise DataError(f"The class {name[:40]!r}... has over {LONGEST_CLASS} characters.")
@@ -52,7 +58,9 @@ def class_named(name: str, *, is_stored: bool = False) -> str:
         if "attack" in plain and not is_attack(known):
             raise DataError(f"The class {name!r} is ambiguous: name it {known!r} or after the attack species.")
         return known
-    is_silent = joined in _SILENT_ON_CLASS or (not is_stored and _PLACEHOLDER.fullmatch(joined))
+    is_silent = joined in _SILENT_ON_CLASS or (
+        not is_stored and (_PLACEHOLDER.fullmatch(joined) or _DECISION.fullmatch(joined))
+    )
     if is_silent and "attack" not in plain:
         raise DataError(f"The class {name!r} does not say what it holds: name it 'bona_fide' or after an attack.")
     if not name.isprintable():
@@ -70,6 +78,14 @@ def class_named(name: str, *, is_stored: bool = False) -> str:
                     "to a name that is plainly an attack, such as 'print'."
                 )
     return "_".join(re.findall(r"[^\s_\-]+", unicodedata.normalize("NFC", name.casefold())))
+
+
+def known_class(label: str, classes: Collection[str] = ()) -> str:
+    """For a label in a table, where any word may turn up: it must be a standard class, or one of `classes`."""
+    known = {BONA_FIDE, SPECIMEN, *STANDARD_SPECIES, "attack", "unknown_attack", *classes}
+    if (name := label if label in known else class_named(label)) not in known:
+        raise DataError(f"The label {label!r} is no known class. Use one of {', '.join(sorted(known))}.")
+    return name
 
 
 def _resembles(word: str, spellings: tuple[str, ...]) -> bool:

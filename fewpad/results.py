@@ -21,7 +21,7 @@ class Provenance:
     country_version: int | None  # its number in the country's history
     images: tuple[str, ...]  # the SHA-256 of each file, or of the pixels of an image in memory
     kind: str | None  # of the first photo with a card: frame, crop or patch
-    basis: str | None = None  # a digest of the code, model, refit and shots. Scores compare where it is the same
+    basis: str | None = None  # a digest of the scoring version, model, refit and shots, on which scores depend
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ class Calibration:
     threshold: float
     photos: dict[str, int]  # by class
     errors: dict[str, float]  # of those photos, by class
-    is_stale: bool  # the shots, priors, model or scoring code have changed since, so the bound no longer holds
+    is_stale: bool  # the shots, priors, model or scoring version have changed since, so the bound no longer holds
+    promise: str = ""  # the bound in words, with the photos that it covers
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,8 @@ class Country:
     review_band: float = 0.0  # scores this close to the threshold are marked for review
     refit: str | None = None  # a digest of the refit in use
     is_stale: bool = False  # its calibration, or its threshold set by hand, was for other scores
+    document: str | None = None  # that it was stated to be, or to be a side of
+    side: str | None = None
 
 
 @dataclass(frozen=True)

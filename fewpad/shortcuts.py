@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fewpad.detector.model import Model
 from fewpad.locations import AnyLocation, registry_location
+from fewpad.registry.editing import document_fields
 from fewpad.registry.registry import Registry
 from fewpad.registry.request import Claim
 from fewpad.registry.state import preset_name
@@ -32,17 +33,22 @@ def register_country(
     cropped: bool = False,
     replace: bool = False,
     force: bool = False,
+    document: str | None = None,
+    side: str | None = None,
     model: str | os.PathLike[str] | None = None,
     registry: AnyLocation | None = None,
 ) -> Country:
     """See `Registry.register_country`. `model` matters only to the first call, which creates the registry."""
     name = country_name(name, support_images)
+    document_fields(document, side)
     if not Registry.exists(registry):  # a failed first call must not leave a registry, and with it a choice of model
         first_model = Model.load("default" if model is None else model)
         support_images = embedded_classes(first_model, whole_support(support_images), cropped=cropped)
         vetted(first_model, support_images, force=force)
     with Registry(registry, model) as opened:
-        return opened.register_country(support_images, name, cropped=cropped, replace=replace, force=force)
+        return opened.register_country(
+            support_images, name, cropped=cropped, replace=replace, force=force, document=document, side=side
+        )
 
 
 def import_countries(

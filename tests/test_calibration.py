@@ -89,10 +89,10 @@ def test_a_stray_photo_does_not_set_the_threshold(country):
         assert country.calibrate("c", with_stray, bpcer=0.1, force=True).threshold == clean
 
 
-def glaring(count, first):
+def glaring(count, first, times=1):
     """Attacks that score far below any threshold."""
     screens = photos("screen", count, first)
-    return [replace(e, features=e.features | {TILE_ODDS: e.features[TILE_ODDS] - 6}) for e in screens]
+    return [replace(e, features=e.features | {TILE_ODDS: e.features[TILE_ODDS] - 6 * times}) for e in screens]
 
 
 def grey(embeddings):
@@ -133,7 +133,7 @@ def test_nor_does_a_bpcer_target(country):
     with pytest.raises(fewpad.CalibrationError, match=r"lowered from .* 9 photos each of print and screen"):
         country.calibrate("c", poor, bpcer=0.3)
     usual = country.country("c").threshold
-    measured = country.calibrate("c", poor | {"print": glaring(9, 100), "screen": glaring(9, 200)}, bpcer=0.3)
+    measured = country.calibrate("c", poor | {"print": glaring(9, 100, 3), "screen": glaring(9, 200, 3)}, bpcer=0.3)
     assert measured.threshold == country.calibrate("c", poor, bpcer=0.3, force=True).threshold < usual
     with pytest.raises(fewpad.CalibrationError, match="a veto refuses too many"):
         country.calibrate("c", grey(photos("bona_fide", 9)), bpcer=0.3, force=True)
@@ -161,3 +161,28 @@ def test_a_new_scoring_version_makes_it_stale_with_no_write(country, monkeypatch
         assert stale.calibration.is_stale
         assert stale.threshold == upgraded.check(made_up(0, "screen", 50)).threshold == usual
         assert upgraded.revision() == revision
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_bpcer_target_that_would_let_its_own_attacks_pass_needs_force(country):
+    usual, poor = country.country("c"), photos("bona_fide", 8) + glaring(1, 400)
+    for attacks, passing in (
+        ({"print": photos("screen", 9, 300), "screen": photos("screen", 9)}, "9 of 9 print, 9 of 9 screen"),
+        ({"print": glaring(9, 100, 3), "screen": glaring(9, 200, 3), "pvc": photos("screen", 2, 300)}, "2 of 2 pvc"),
+    ):
+        with pytest.raises(fewpad.CalibrationError, match=f"would pass: .*{passing}"):
+            country.calibrate("c", {"bona_fide": poor} | attacks, bpcer=0.3)
+        assert country.country("c") == usual
+    assert country.calibrate("c", {"bona_fide": poor} | attacks, bpcer=0.3, force=True).threshold < usual.min_threshold
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_a_promise_names_what_it_covers(country, cli):
+    result = country.calibrate("c", {"print": grey(photos("print", 20))}, apcer=0.15)
+    promise = result.calibration.promise
+    assert "for frames like its 20 print photos (20 of which fail at any threshold" in promise
+    assert promise.endswith("nothing for screen or better print or other attacks")
+    assert promise in result.threshold_source
+    assert promise in cli("show", "c")[1]
+    bpcer = country.calibrate("c", photos("bona_fide", 9), bpcer=0.3, force=True).calibration.promise
+    assert bpcer.endswith("like its 9 bona_fide photos; it promises nothing for attacks")

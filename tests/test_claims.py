@@ -8,6 +8,7 @@ import pytest
 from conftest import NORTH, SOUTH, STRANGER, embedded, photo, save, shots
 
 import fewpad
+from fewpad.decision.documents import decide_document
 
 
 def test_any_of_several_claims_will_do(registry):
@@ -79,6 +80,11 @@ def test_a_document_passes_only_if_each_registered_side_is_there_and_passes(regi
         ("est-front-2021", "est-back-2021", "est-2021"),
         ("Front est", "est (back)", "est"),
         ("est-2021-front", "EST_back_2021", "est-2021"),
+        ("EstoniaFront", "EstoniaBack", "Estonia"),
+        ("ESTFrontSide", "ESTBackSide", "EST"),
+        ("est_frontside", "est_backside", "est"),
+        ("est-front", "est-rear", "est"),
+        ("est recto", "est verso", "est"),
     ],
 )
 def test_a_side_is_a_word_anywhere_in_the_name_in_any_case(registry, front, back, document):
@@ -88,8 +94,68 @@ def test_a_side_is_a_word_anywhere_in_the_name_in_any_case(registry, front, back
     for claim in (None, document.upper()):
         assert registry.check_document(sides[:1], country=claim).rule == "missing_side"
         assert registry.check_document(sides, country=claim).document == document
-    registry.rename(back, f"{document}-backup")
-    assert registry.check_document(sides[:1])
+
+
+def document_rule(*names):
+    """For a photo that passes as the first of these countries."""
+    countries = [fewpad.Country(name, {}, 0.5, "", ()) for name in names]
+    return decide_document([fewpad.Verdict("bona_fide", country=names[0])], countries).rule
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("est-front", "est-hinten"),
+        ("est-front", "est-backup"),
+        ("est-front", "ets-back"),
+        ("est-a", "est-b"),
+        ("est1", "est2"),
+        ("est", "est_rueckseite"),
+        ("estfront", "estback"),
+        ("est-2021-anverso", "est-2021-reverso"),
+    ],
+)
+def test_a_document_whose_sides_are_in_doubt_never_passes(names):
+    assert document_rule(*names) == document_rule(*reversed(names)) == "sides_in_doubt"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("est-front",),
+        ("est-front", "lva-front"),
+        ("est-2011", "est-2021"),
+        ("est_id", "est_passport", "alb_id"),
+        ("id-austria", "id-australia"),
+        ("est-passport", "est-front", "est-back"),
+    ],
+)
+def test_editions_and_other_documents_raise_no_doubt(names):
+    assert document_rule(*names) == "accepted"
+
+
+def test_registration_states_a_document_and_its_sides(empty, cli, tmp_path):
+    front, back, other_front = (embedded(design, 5) for design in (NORTH, SOUTH, STRANGER))
+    with pytest.raises(fewpad.SupportError, match="Name the document"):
+        empty.register_country(shots(NORTH), "a", side="front")
+    empty.register_country(shots(NORTH), "a", document="Eesti", side="esikülg")
+    assert empty.check_document([front]).rule == "sides_in_doubt"
+    save(photo(SOUTH, 0), tmp_path / "b/bona_fide/0.jpg")
+    assert "Eesti, tagakülg" in cli("register", tmp_path / "b", "--document", "Eesti", "--side", "tagakülg")[1]
+    empty.register_country(shots(STRANGER, ["bona_fide"]), "c", document="eesti", side="Esikülg")
+    empty.register_country(shots(NORTH), "a", replace=True)
+    empty.rename("b", "anything-front")
+    empty.export(tmp_path / "all.fewpad")
+    with fewpad.Registry(tmp_path / "other", "fast") as other:
+        other.import_countries(tmp_path / "all.fewpad")
+        for claim in (None, "EESTI", "a"):
+            assert other.check_document([front], country=claim).rule == "missing_side"
+            assert other.check_document([back, front], country=claim).document == "Eesti"
+            assert other.check_document([other_front, back], country=claim)
+    assert cli("set-document", "a", "passport")[0] == 0
+    assert empty.check_document([front], country="passport")
+    assert empty.rollback("a").side == "esikülg"
+    assert empty.set_document("a", None).document is None
 
 
 def test_the_command_for_a_document(registry, cli, tmp_path):

@@ -31,7 +31,7 @@ def test_each_photo_stays_the_kind_that_it_was_and_keeps_its_subject(empty, new_
     before = empty.check(embedded(NORTH, 5))
     # South's first photo is none that it was registered from, so only its country can tell its kind.
     supports = {"north": [crop(NORTH, 1), photo(NORTH, 0)], "south": [photo(SOUTH, 1), photo(SOUTH, 0)]}
-    assert empty.switch_model(new_model, supports, cropped=cropped) == {}
+    assert empty.switch_model(new_model, supports, cropped=cropped, allow_changes=True) == {"south": {"bona_fide": 1}}
     after = empty.check(photo(NORTH, 5))
     assert (after.outcome, after.score, after.threshold) == pytest.approx(("bona_fide", before.score, before.threshold))
     assert empty.check(photo(SOUTH, 5))
@@ -78,7 +78,7 @@ def test_a_server_has_no_folder_so_its_backup_must_be_named(empty):
 
 def test_it_reports_what_is_missing_and_is_seen_by_others(registry, new_model, tmp_path):
     for holder in range(2):
-        save(photo(NORTH, holder), tmp_path / f"supports/north/bona_fide/{holder}.jpg")
+        save(photo(NORTH, holder), tmp_path / f"supports/north/bona_fide/{holder}.png", format="PNG")
     before, arguments = registry.countries(), (new_model, tmp_path / "supports")
     with pytest.raises(fewpad.SupportError, match=r"north lacks 2 bona_fide, 4 print, 4 screen\s+south lacks 4"):
         registry.switch_model(*arguments, backup=tmp_path / "backup")
@@ -107,8 +107,21 @@ def test_the_wrong_folder_drops_nothing(registry, tmp_path):
 def test_it_brings_no_erased_subject_back(empty):
     empty.register_country(support(1), "c")
     empty.erase("1-0")
-    with pytest.raises(fewpad.SupportError, match="c has no shot for 1 bona_fide, 1 screen"):
+    with pytest.raises(fewpad.SupportError, match=r"c has no shot for bona_fide 0, .*\n.*no shot for screen 0"):
         empty.switch_model("fast", {"c": support(1)})
+
+
+@on_sqlite
+def test_an_erased_photo_cannot_stand_in_for_a_newer_one(empty, new_model, tmp_path):
+    a, b, c, d = (save(photo(NORTH, n), tmp_path / f"{name}.jpg") for n, name in enumerate("abcd"))
+    empty.register_country([a, b, c], "north")
+    empty.erase(country="north", shots=[3])
+    empty.add_shots("north", [d])
+    with pytest.raises(fewpad.SupportError, match=r"north lacks 1 bona_fide\s+north has no shot for .*c\.jpg"):
+        empty.switch_model(new_model, {"north": [a, b, c]})
+    with pytest.warns(fewpad.SupportWarning, match=r"no shot for .*c\.jpg"):
+        assert empty.switch_model("fast", {"north": [a, b, c]}, allow_changes=True) == {"north": {"bona_fide": 1}}
+    assert empty.switch_model(new_model, {"north": [c, a, b]}) == {}
 
 
 @on_sqlite
@@ -144,7 +157,7 @@ def test_a_registry_of_the_first_release_moves_to_todays_preset(tmp_path):
         for holder in range(holders):
             drawn(supports / f"north/{label}/{holder}", NORTH, holder, label)
     for holder in range(2):
-        save(crop(SOUTH, holder), supports / f"south/bona_fide/{holder}.jpg")
+        drawn(supports / f"south/bona_fide/{holder}", SOUTH, holder, "bona_fide", cropped=True)
     with fewpad.Registry(folder / "registry") as registry:
         assert [country.is_stale for country in registry.countries()] == [True, False]
         assert registry.switch_model("fast", supports, backup=tmp_path / "backup") == {}
@@ -152,6 +165,6 @@ def test_a_registry_of_the_first_release_moves_to_todays_preset(tmp_path):
         names = ("frame-bona_fide.jpg", "frame-screen.jpg", "crop-bona_fide.jpg")
         verdicts = [registry.check(FIXTURES / "0.1.0" / name, cropped="crop" in name) for name in names]
         assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack", "bona_fide"]
-        assert registry.erase("0").shots == {"north": 2}
+        assert registry.erase("0").shots == {"north": 2, "south": 1}
     with fewpad.Registry(tmp_path / "backup") as backup:
         assert_scores_as_released(backup, folder)

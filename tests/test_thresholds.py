@@ -1,5 +1,6 @@
 """Thresholds by hand, review bands, and calibrations from stored verdicts."""
 
+import csv
 import json
 from dataclasses import replace
 
@@ -195,3 +196,33 @@ def test_labels_join_a_name_like_a_formula_and_bring_their_subject_id(empty, cli
         (tmp_path / "labels.csv").write_text(labels)
         assert cli(*calibrate, *(("--labels", "labels.csv") if labels else ()))[0] == 0
         assert empty.erase("a").calibrations == ("north",)
+
+
+@on_sqlite
+def test_a_label_must_be_a_known_class_or_the_countrys_own(country):
+    country.add_shots("c", {"Hologram foil": photos("screen", 1)})
+    rows = stored(country, "bona_fide", 9)
+    for label in ("approved", "Passed", "verified", "bestanden", "rejected", "foil"):
+        with pytest.raises(fewpad.CalibrationError, match=f"Verdict 1: The (class|label) '{label}'"):
+            country.calibrate_from_verdicts("c", [row | {"label": label} for row in rows], apcer=0.3)
+    for label, name in (("hologram-foil", "hologram_foil"), ("PVC cards", "pvc")):
+        named = [row | {"label": label} for row in rows]
+        assert country.calibrate_from_verdicts("c", named, apcer=0.3).calibration.photos == {name: 9}
+    for folder in ("approved", "passed", "verified"):
+        with pytest.raises(fewpad.SupportError, match="does not say what it holds"):
+            country.add_shots("c", {folder: photos("bona_fide", 1)})
+
+
+@on_sqlite
+def test_the_rows_of_checks_own_csv_calibrate(empty, cli, tmp_path):
+    empty.register_country([embedded(NORTH, 0)], "north")
+    (unreadable := tmp_path / "empty.jpg").touch()
+    file = save(photo(NORTH, 5), tmp_path / "5.jpg")
+    cli("check", file, unreadable, "--out", table := tmp_path / "verdicts.csv")
+    read = list(csv.DictReader(table.read_text().splitlines()))
+    as_pandas_gives_them = [{key: cell or float("nan") for key, cell in row.items()} for row in read]
+    for rows in (read, as_pandas_gives_them):
+        labelled = [row | {"label": "bona_fide"} for row in rows]
+        result = empty.calibrate_from_verdicts("north", labelled, bpcer=0.5, confidence=0.5, force=True)
+        assert result.calibration.photos == {"bona_fide": 1}
+        assert result.threshold == pytest.approx(empty.check(file).score, abs=2e-5)

@@ -76,12 +76,50 @@ def test_a_finger_on_a_grey_design_makes_no_copies_of_its_other_photos(empty):
     assert empty.register_country([held, *map(grey_print, range(4))], "north").shots == {"bona_fide": 5}
 
 
-def test_only_new_shots_are_reported_as_strays(empty):
+def of_south(holders):
+    return [replace(embedded(SOUTH, holder), name=f"s{holder}") for holder in holders]
+
+
+@pytest.mark.parametrize("count", [1, 4, 5])
+@pytest.mark.parametrize("is_added", [True, False])
+def test_bona_fide_photos_of_another_design_are_left_out(empty, count, is_added):
+    right, remarks = shots(NORTH, ["bona_fide", "screen"]), []
+    if is_added:
+        empty.register_country(right, "north")
+        country = empty.add_shots("north", of_south(range(count)), on_remarks=remarks.extend)
+    else:
+        mixed = right | {"bona_fide": of_south(range(count)) + right["bona_fide"]}
+        country = empty.register_country(mixed, "north", on_remarks=remarks.extend)
+    assert (country.shots, "composite" in country.uncovered_species) == ({"bona_fide": 4, "screen": 4}, False)
+    assert [remark.partition(", since")[0] for remark in remarks] == [f"s{n}: left out" for n in range(count)]
+    assert empty.check(grey_print(5)).rule == "grey_copy"
+    assert empty.check(embedded(SOUTH, 5)).outcome == "unknown_type"
+
+
+def test_two_designs_with_nothing_to_choose_between_them_are_refused(empty):
+    with pytest.raises(fewpad.SupportError, match=r"two designs: .*\(s0, s1\)"):
+        empty.register_country([embedded(NORTH, 0), embedded(NORTH, 1), *of_south(range(2))], "north")
+
+
+@pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
+def test_assorted_photos_have_no_design_to_stray_from(empty):
+    assorted = [made_up(design, "bona_fide", 0) for design in range(5)]
+    assert empty.register_country([*assorted[:3], made_up(0, "bona_fide", 1)], "things").shots == {"bona_fide": 4}
+    assert empty.add_shots("things", assorted[3:]).shots == {"bona_fide": 6}
+
+
+def test_forced_strays_are_kept_and_only_new_ones_are_reported(empty):
     with pytest.warns(fewpad.SupportWarning, match="another design"):
-        empty.register_country([embedded(NORTH, 0), embedded(NORTH, 1), embedded(SOUTH, 0)], "north")
+        empty.register_country([embedded(NORTH, 0), embedded(NORTH, 1), embedded(SOUTH, 0)], "north", force=True)
     remarks = []
-    empty.add_shots("north", [embedded(NORTH, 2), replace(embedded(SOUTH, 1), name="new")], on_remarks=remarks.extend)
-    assert remarks == ["new: seems to show another design than the rest."]
+    country = empty.add_shots("north", [embedded(NORTH, 2), *of_south([1])], force=True, on_remarks=remarks.extend)
+    assert (country.shots, remarks) == ({"bona_fide": 5}, ["s1: seems to show another design than the rest."])
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(fewpad.SupportWarning) as caught:
+        fewpad.register_country([embedded(NORTH, 0)] * 2, "north", model="fast")
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")

@@ -15,6 +15,7 @@ from fewpad.results import Calibration
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
+PLURALS = {"frame": "frames", "crop": "crops", "patch": "patches", None: "photos"}
 STEPS = 100_000  # thresholds are rounded to the safe side, so that none gives away a photo's exact score
 
 
@@ -44,20 +45,35 @@ class CalibrationRecord(StoredRecord):
     threshold: float = Field(default=1, ge=0, le=1)
 
     @property
-    def promise(self) -> str:
+    def goal(self) -> str:
         return f"{self.measure.upper()} of at most {100 * self.target:g}% with {100 * self.confidence:g}% confidence"
+
+    @property
+    def promise(self) -> str:
+        """The goal, with the photos that it holds for and the attacks that it does not."""
+        covered, uncovered = [], [name for name in self.species if name not in self._by_class()]
+        for label, photos in self._bounded_classes().items():
+            stopped = sum(photo.is_stopped for photo in photos)
+            note = f" ({stopped} of which fail at any threshold, as grey or poor photos do)" if stopped else ""
+            covered.append(f"its {len(photos)} {label} photos{note}")
+            if stopped and label != BONA_FIDE and label not in self._species_limits():
+                uncovered.append(f"better {label}")
+        scope = f"{self.goal}, for {PLURALS[self.framing]} like {' and '.join(covered) or 'those that were erased'}"
+        if self.measure == "bpcer":
+            return f"{scope}; it promises nothing for attacks"
+        return f"{scope}; it promises nothing for {' or '.join([*uncovered, 'other'])} attacks"
 
     def solved(self) -> Self:
         """With the threshold that just keeps the bound. An APCER bound holds for each species among the photos."""
         classes = self._bounded_classes() or {BONA_FIDE if self.measure == "bpcer" else "attack": []}
         limits = {label: self._limit(photos) for label, photos in classes.items()}
         if shortages := [self._shortage(label, classes[label]) for label, limit in limits.items() if limit is None]:
-            raise CalibrationError(f"{self.promise} needs at least {'; and '.join(shortages)}.")
+            raise CalibrationError(f"{self.goal} needs at least {'; and '.join(shortages)}.")
         if not (threshold := max(limit or 0 for limit in limits.values())):
-            raise CalibrationError(f"No threshold gives {self.promise}: a veto refuses too many bona fide photos.")
-        if threshold < self.least:
-            threshold = self._lowered_to(threshold)
-        return self.model_copy(update={"threshold": threshold})
+            raise CalibrationError(f"No threshold gives {self.goal}: a veto refuses too many bona fide photos.")
+        if threshold < (lowest := self._lowest_safe()) and self.measure == "bpcer":
+            raise CalibrationError(self._refusal(threshold))
+        return self.model_copy(update={"threshold": max(threshold, lowest)})
 
     def unmeasured_species(self) -> list[str]:
         return sorted(set(self.species) - self._species_limits().keys())
@@ -78,21 +94,42 @@ class CalibrationRecord(StoredRecord):
         }
         counts = {label: len(photos) for label, photos in classes.items()}
         return Calibration(
-            self.measure, self.target, self.confidence, self.threshold, counts, errors, basis != self.basis
+            self.measure,
+            self.target,
+            self.confidence,
+            self.threshold,
+            counts,
+            errors,
+            basis != self.basis,
+            self.promise,
         )
 
-    def _lowered_to(self, threshold: float) -> float:
-        unmeasured = self.unmeasured_species()
-        if self.measure == "apcer":
-            limits = self._species_limits().values()
-            return self.least if unmeasured else max(threshold, min(self.least, max(limits, default=1)))
-        if unmeasured:
-            raise CalibrationError(
-                f"{self.promise} needs the threshold lowered from {self.least:.3f} to {threshold:.3f}, and nothing "
-                f"shows what that lets in. Add {photos_needed(self.target, self.confidence)} photos each of "
-                f"{' and '.join(unmeasured)} attacks, in colour and sharp, or pass force=True (--force)."
+    def _lowest_safe(self) -> float:
+        """The threshold may fall below the default only while each species' APCER stays within the target.
+
+        One of `species` with too few photos to show that allows no fall. Of any other such species, no photo may pass.
+        """
+        highest = {
+            c: max(p.score for p in photos) + 1 / STEPS for c, photos in self._testing_attacks().items() if photos
+        }
+        limits = (highest | self._species_limits()).values()
+        return self.least if self.unmeasured_species() else min(self.least, max(limits, default=1))
+
+    def _refusal(self, threshold: float) -> str:
+        opening = f"{self.goal} needs the threshold lowered from {self.least:.3f} to {threshold:.3f}"
+        if unmeasured := self.unmeasured_species():
+            return (
+                f"{opening}, and nothing shows what that lets in. Add {photos_needed(self.target, self.confidence)} "
+                f"photos each of {' and '.join(unmeasured)} attacks, in colour and sharp, or pass force=True (--force)."
             )
-        return threshold
+        passing = (
+            f"{sum(photo.score >= threshold for photo in photos)} of {len(photos)} {label}"
+            for label, photos in self._testing_attacks().items()
+        )
+        return (
+            f"{opening}, where these attack photos would pass: {', '.join(passing)}. Look for wrong labels or poor "
+            "photos among the bona fide ones, choose a higher target, or pass force=True (--force)."
+        )
 
     def _species_limits(self) -> dict[str, float]:
         """Of the species that have enough photos which test the threshold."""

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_validator
 
 from fewpad.calibration.record import Scored
 from fewpad.calibration.target import Sample
-from fewpad.classes import SPECIMEN, class_named, is_attack
+from fewpad.classes import SPECIMEN, is_attack, known_class
 from fewpad.errors import CalibrationError, DataError
 from fewpad.imaging.quality import Framing
 from fewpad.names import subject_digest
@@ -29,20 +29,30 @@ class LabelledVerdict(BaseModel):
     country: str | None
     provenance: StoredProvenance | None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_table_row(cls, row: Any) -> Any:
+        """A table has the provenance's fields as columns, and an empty cell (NaN in pandas) for None."""
+        if not isinstance(row, Mapping) or "provenance" in row or "basis" not in row:
+            return row
+        cells = {key: None if cell == "" or cell != cell else cell for key, cell in row.items()}
+        return cells | {"provenance": cells | {"images": str(cells.get("images") or "").split()}}
 
-def labelled_verdicts(rows: Iterable[Mapping[str, Any]]) -> list[LabelledVerdict]:
+
+def labelled_verdicts(rows: Iterable[Mapping[str, Any]], classes: Collection[str]) -> list[LabelledVerdict]:
+    """`classes` are those that a label may name beside the standard ones."""
     verdicts = []
     for number, row in enumerate(rows, 1):
         try:
             verdicts.append(verdict := LabelledVerdict.model_validate(row))
-            verdict.label = class_named(verdict.label)
+            verdict.label = known_class(verdict.label, classes)
         except DataError as error:
             raise CalibrationError(f"Verdict {number}: {error}") from None
         except ValidationError as error:  # its message would quote the row, which is personal data
             fault = error.errors()[0]
             raise CalibrationError(
                 f"Verdict {number}: {'.'.join(map(str, fault['loc'])) or 'the row'}: {fault['msg']}. "
-                "Each needs the fields of verdict.to_dict(), and a label."
+                "Each needs the fields of verdict.to_dict() or the columns of `fewpad check --out`, and a label."
             ) from None
     return verdicts
 

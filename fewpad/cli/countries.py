@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,6 +12,7 @@ from fewpad.cli.options import Cropped, Force, OutputFormat, RegistryPath
 from fewpad.cli.output import Format, print_rows, printable, refit_notice
 
 Name = Annotated[str, typer.Argument(help="A registered country.")]
+Side = Annotated[str | None, typer.Option(help="Which side of that document, if it has several: front, back...")]
 
 COLUMNS = ("name", "shots", "threshold", "uncovered_species")
 
@@ -22,15 +23,14 @@ def register(
     cropped: Cropped = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a country of the same name.")] = False,
     force: Force = False,
+    document: Annotated[str | None, typer.Option(help="For check-document. Default: what its name tells.")] = None,
+    side: Side = None,
     model: Annotated[str | None, typer.Option(help="For a new registry: default, fast or a model folder.")] = None,
     registry: RegistryPath = None,
 ) -> None:
     """Register a document design from a few photos."""
-    print_country(
-        fewpad.register_country(
-            support, name, cropped=cropped, replace=replace, force=force, model=model, registry=registry
-        )
-    )
+    options: dict[str, Any] = {"cropped": cropped, "replace": replace, "force": force, "model": model}
+    print_country(fewpad.register_country(support, name, document=document, side=side, registry=registry, **options))
 
 
 def list_countries(form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:
@@ -96,6 +96,17 @@ def rename(name: Name, new_name: str, registry: RegistryPath = None) -> None:
         print_country(opened.rename(name, new_name))
 
 
+def set_document(
+    name: Name,
+    document: Annotated[str | None, typer.Argument(help="Default: what the country's name tells.")] = None,
+    side: Side = None,
+    registry: RegistryPath = None,
+) -> None:
+    """State the document and side that a country is, for check-document."""
+    with fewpad.Registry(registry, create=False) as opened:
+        print_country(opened.set_document(name, document, side))
+
+
 def history(name: Name, form: OutputFormat = Format.TABLE, registry: RegistryPath = None) -> None:
     """List a country's versions."""
     with fewpad.Registry(registry, create=False) as opened:
@@ -116,6 +127,7 @@ def print_country(country: fewpad.Country) -> None:
     uncovered = ", ".join(country.uncovered_species)
     lines = (
         f"Country:    {country.name}",
+        *([f"Document:   {country.document}, {country.side or 'whole'}"] if country.document else []),
         f"Shots:      {', '.join(f'{count} {label}' for label, count in country.shots.items())}",
         f"Threshold:  {country.threshold:.3f}, from {country.threshold_source}",
         f"Safe floor: {country.min_threshold:.3f}",

@@ -32,15 +32,8 @@ def _subject(*rows: Row) -> object:
 
 
 def _table(path: Path) -> list[Row]:
-    return [
-        row.cells
-        | {
-            "score": row.number("score") if row["score"] else None,
-            "country": row["country"],
-            "provenance": {"basis": row["basis"], "images": row["images"].split(), "kind": row["kind"] or None},
-        }
-        for row in read_table(path, ("outcome", "score", "basis", "kind"))
-    ]
+    rows = read_table(path, ("outcome", "score", "basis", "kind"))
+    return [row.cells | {"score": row.number("score") if row["score"] else None} for row in rows]
 
 
 def _json_lines(path: Path) -> list[Row]:

@@ -31,6 +31,7 @@ for command in (
     countries.shots,
     countries.remove_shots,
     countries.rename,
+    countries.set_document,
     countries.history,
     countries.rollback,
     thresholds.calibrate,

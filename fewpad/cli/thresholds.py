@@ -19,7 +19,7 @@ def calibrate(
     apcer: Annotated[float | None, typer.Option(help="The most attacks of a species to accept, as in 0.05.")] = None,
     bpcer: Annotated[float | None, typer.Option(help="The most bona fide photos to refuse, as in 0.05.")] = None,
     confidence: Annotated[float, typer.Option(help="With which the target holds.")] = 0.95,
-    force: Annotated[bool, typer.Option("--force", help="Lower it even for species that were not measured.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Lower it even where that may let attacks in.")] = False,
     reset: Annotated[bool, typer.Option("--reset", help="Go back to the threshold that the shots give.")] = False,
     cropped: Cropped = False,
     registry: RegistryPath = None,

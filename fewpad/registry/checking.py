@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from fewpad.classes import BONA_FIDE
-from fewpad.decision.documents import decide_document, document_of, sides_of
+from fewpad.decision.documents import decide_document, sides_of
 from fewpad.detector.embedding import Embedding, card_finder
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError
 from fewpad.explanation import Evidence, picture_of
 from fewpad.imaging.decode import ImageSource, name_of, read_source, sides_in
 from fewpad.progress import tracked
+from fewpad.registry.editing import countries
 from fewpad.registry.request import Claim, Request, Upload, claimed_names, failed_verdict, read_once
 from fewpad.registry.state import State
 from fewpad.registry.support import AnyImage, Images, each_image, kept_images
@@ -82,12 +83,11 @@ def check_frames(
 def check_document(state: State, images: Images, *, country: Claim = None, cropped: bool = False) -> DocumentVerdict:
     """Judge the sides of one document, in any order. It passes only if each registered side is there and passes.
 
-    The sides of `estonia` are the countries `estonia-front` and `estonia-back`. `country` names such documents.
+    A document's sides are the countries that were registered as such, or that are named like `estonia-front` and
+    `estonia-back`. `country` names the claimed documents.
     """
-    with state.store.reading():
-        registered, sides = sorted(state.store.names().values()), []
-    for document in map(document_of, claimed_names(country)):
-        sides += sides_of(document, registered) or [document]
+    registered = countries(state)
+    sides = [side for claim in claimed_names(country) for side in sides_of(claim, registered) or [claim]]
     request, uploads = Request.of(state, sides or None, cropped), _read_all(images, "sides")
 
     def judged(model: Model) -> DocumentVerdict:

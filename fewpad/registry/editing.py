@@ -84,6 +84,23 @@ def rollback(state: State, name: str, version: int | None = None, *, latest: int
         return state.commit(row.id, f"rolled back to version {version}", contents)
 
 
+def set_document(state: State, name: str, document: str | None, side: str | None = None) -> Country:
+    """State the document and side that a country is, for `check_document`. With None its name tells them again.
+
+    A document that has one side takes no `side`.
+    """
+    fields = document_fields(document, side)
+    return change_settings(state, name, "set its document" if document else "reset its document", **fields)
+
+
+def document_fields(document: str | None, side: str | None) -> dict[str, str | None]:
+    if document is None and side is not None:
+        raise SupportError("Name the document that this is a side of, with document= (--document).")
+    return {
+        key: None if name is None else valid_name(name, key) for key, name in (("document", document), ("side", side))
+    }
+
+
 def change_settings(state: State, name: str, change: str, **fields: object) -> Country:
     """`fields` are those of `CountrySettings`, and `change` is the history's entry."""
     with state.store.writing():

@@ -7,7 +7,7 @@ from itertools import chain
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
 from fewpad.names import subject_digest
-from fewpad.registry.editing import country, put_country, require_room
+from fewpad.registry.editing import country, document_fields, put_country, require_room
 from fewpad.registry.state import State
 from fewpad.registry.support import (
     OnRemarks,
@@ -33,14 +33,18 @@ def register_country(
     cropped: bool = False,
     replace: bool = False,
     force: bool = False,
+    document: str | None = None,
+    side: str | None = None,
     on_remarks: OnRemarks = None,
 ) -> Country:
     """Register one design from a folder of class folders, a mapping from class to images, or bona fide images.
 
     What deserves a look, such as a poor photo, comes as a `SupportWarning`, or goes to `on_remarks`.
-    Classes that are plainly swapped, and grey copies among the bona fide photos, are refused unless forced.
+    Classes that are plainly swapped, and grey copies among the bona fide photos, are refused unless forced,
+    and bona fide photos of another design are left out. `document` and `side` are as in `set_document`.
     """
     chosen, classes = country_name(name, support_images), whole_support(support_images)
+    stated = {} if document is None and side is None else document_fields(document, side)
 
     def register(model: Model) -> Country:
         shots, remarks = _vetted(state, model, chosen, embedded_classes(model, classes, cropped=cropped), force)
@@ -49,7 +53,7 @@ def register_country(
             state.require_model(model)
             require_room(state, [chosen], replaces=replace)
             change = "replaced its shots" if state.store.find(chosen) else "registered"
-            return put_country(state, chosen, shots, change)
+            return put_country(state, chosen, shots, change, **stated)
 
     with state.store.reading():
         require_room(state, [chosen], replaces=replace)

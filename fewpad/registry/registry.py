@@ -115,6 +115,7 @@ class Registry:
     history = _method(editing.history)
     remove_shots = _method(editing.remove_shots)
     rename = _method(editing.rename)
+    set_document = _method(editing.set_document)
     rollback = _method(editing.rollback)
 
     calibrate = _method(thresholds.calibrate)

@@ -167,6 +167,8 @@ class State:
             review_band=settings.review_band,
             refit=refit or None,
             is_stale=settings.is_stale(digest),
+            document=settings.document,
+            side=settings.side,
         )
         return LoadedCountry(assessor, summary, digest, self.store.latest_version(country), revision)
 

@@ -1,7 +1,7 @@
 """Move a registry to a new model. It holds no pixels, so this takes the support photos again."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from fewpad.classes import SPECIMEN
 from fewpad.data.folders import subfolders
 from fewpad.detector.embedding import Embedding, embed
-from fewpad.detector.features import FRAMED, framing_of
+from fewpad.detector.features import FRAMED
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
 from fewpad.imaging.decode import Source, read_source
@@ -18,7 +18,7 @@ from fewpad.names import normal_name
 from fewpad.progress import tracked
 from fewpad.registry.state import State, preset_name
 from fewpad.registry.support import Classes, OnRemarks, SupportImages, report, whole_support
-from fewpad.registry.vetting import vetted
+from fewpad.registry.vetting import MAX_NAMED, vetted
 from fewpad.storage import backups, twins
 from fewpad.storage.shots import StoredShot, counted
 
@@ -32,7 +32,7 @@ class Moved:
 
     shots: list[StoredShot]
     remarks: list[str]
-    changes: list[str]  # photos that have come in another class, or as another kind
+    photos: list[tuple[str, StoredShot | None]]  # for each of `shots`: its name, and the old shot that it is, if any
 
 
 def switch_model(
@@ -49,8 +49,8 @@ def switch_model(
     """Embed each country's photos with another model, back up, and switch in one step. Refits do not survive.
 
     `supports` is a folder of support folders, or a mapping from country to support set. Each is vetted as in
-    `register_country`. It raises if photos are missing, in another class, or more than the registry holds, since
-    those may have been erased. With `allow_changes` it takes them as they are, and gives the number missing.
+    `register_country`. It raises unless the photos are exactly the registry's shots, since any other photo may
+    have been erased. With `allow_changes` it takes them as they are, and gives the number missing.
     Classes that are plainly swapped are refused even so, unless forced.
     `backup` is by default a new folder in the registry's `backups`, which lasts until an erasure or a removal.
     """
@@ -66,13 +66,13 @@ def switch_model(
         except SupportError as error:
             raise SupportError(f"Nothing has changed, because of the photos of {name}. {error}") from error
     with state.store.reading():
-        missing_photos(state, offered, allow_changes)
-    remarks = [f"{name}: {remark}" for name, offer in offered.items() for remark in offer.remarks]
+        _, remarks = _compared(state, offered, allow_changes)
+    remarks += [f"{name}: {remark}" for name, offer in offered.items() for remark in offer.remarks]
     report("Switching the model:", remarks, on_remarks)
     with state.store.writing():  # no erasure can come between the backup and the switch
-        missing = missing_photos(state, offered, allow_changes)
+        missing, _ = _compared(state, offered, allow_changes)
         backups.back_up(state.store, target)
-        switch(state, preset_name(model), new, offered)
+        _switch(state, preset_name(model), new, offered)
     return missing
 
 
@@ -93,24 +93,24 @@ def moved(old: Model, new: Model, held: Sequence[StoredShot], classes: Classes, 
     """
     ways = {_is_cropped(shot) for shot in held if shot.label != SPECIMEN}
     usually_cropped = ways.pop() if len(ways) == 1 else cropped
-    embedded, subjects, changes = defaultdict(list), {}, []
+    embedded, origins = defaultdict(list), dict[str, tuple[str, StoredShot | None]]()
     for label, image, subject in ((label, *each) for label, images in classes.items() for each in images):
         if isinstance(image, Embedding):
-            shot, twin = embed(new, image), None
+            photo = embed(new, image)
+            twin = _nearest(old, held, photo) if old.fingerprint == new.fingerprint else None
         else:
             source, is_specimen = read_source(image), label == SPECIMEN
             twin = _twin(old, held, source, is_specimen=is_specimen)
             is_crop = _is_cropped(twin) if twin else cropped if is_specimen else usually_cropped
-            shot = embed(new, source, cropped=is_crop, is_specimen=is_specimen)
-        if twin:
-            subjects[StoredShot.of(label, shot).digest] = twin.subject
-            changes += [f"has {shot.name} as {twin.label}, not {label}"] if twin.label != label else []
-        embedded[label].append(shot if subject is None else replace(shot, subject=str(subject)))
+            photo = embed(new, source, cropped=is_crop, is_specimen=is_specimen)
+        origins.setdefault(StoredShot.of(label, photo).digest, (photo.name, twin))
+        embedded[label].append(photo if subject is None else replace(photo, subject=str(subject)))
     shots, remarks, _ = vetted(new, embedded, force=force)
-    before, after = (counted(framing_of(s.features) for s in own if s.label != SPECIMEN) for own in (held, shots))
-    if before != after and len(held) == len(shots):
-        changes.append(f"has {_listed(before)} photos, not {_listed(after)}")
-    return Moved([replace(s, subject=s.subject or subjects.get(s.digest)) for s in shots], remarks, changes)
+    photos = [origins[shot.digest] for shot in shots]
+    subjects = (shot.subject or (twin and twin.subject) for shot, (_, twin) in zip(shots, photos, strict=True))
+    return Moved(
+        [replace(shot, subject=subject) for shot, subject in zip(shots, subjects, strict=True)], remarks, photos
+    )
 
 
 def _is_cropped(shot: StoredShot) -> bool:
@@ -120,40 +120,49 @@ def _is_cropped(shot: StoredShot) -> bool:
 def _twin(model: Model, held: Sequence[StoredShot], source: Source, *, is_specimen: bool) -> StoredShot | None:
     for is_crop in sorted({_is_cropped(shot) for shot in held}):
         photo = embed(model, source, cropped=is_crop or not model.finder, is_specimen=is_specimen)
-        alike = [shot for shot in held if _is_cropped(shot) == is_crop]
-        if photo.quad:
-            apart = twins.distances(model, [photo.features], [shot.features for shot in alike])[0]
-            if apart.min() < twins.SAME_FILE:
-                return alike[apart.argmin()]
+        if twin := _nearest(model, [shot for shot in held if _is_cropped(shot) == is_crop], photo):
+            return twin
     return None
 
 
-def missing_photos(state: State, offered: Mapping[str, Moved], allow_changes: bool) -> Missing:
-    """The shots that the registry has and the offer lacks. Unless changes are allowed, any difference raises."""
+def _nearest(model: Model, held: Sequence[StoredShot], photo: Embedding) -> StoredShot | None:
+    """The shot that was made from this very photo, if any."""
+    if not (photo.quad and held):
+        return None
+    apart = twins.distances(model, [photo.features], [shot.features for shot in held])[0]
+    return held[apart.argmin()] if apart.min() < twins.SAME_FILE else None
+
+
+def _compared(state: State, offered: Mapping[str, Moved], allow_changes: bool) -> tuple[Missing, list[str]]:
+    """The shots that the offer lacks, and each difference in words. Unless changes are allowed, any one raises.
+
+    Photos are matched with shots one by one, since by counts alone an erased photo could stand in for a newer one.
+    """
     missing, lines = {}, []
     for country, name in sorted(state.store.names().items(), key=lambda row: row[1]):
-        offer = offered.get(name, Moved([], [], []))
-        held, given = _owners(state.store.current_shots(country)), _owners(offer.shots)
-        lacking, extra = held - given, given - held
-        for label, subject in list(extra):  # a photo that has gained a subject id stands for a shot that had none
-            matched = min(extra[label, subject], lacking[label, None])
-            extra[label, subject] -= matched
-            lacking[label, None] -= matched
-        gaps, surplus = (counted(label for label, _ in side.elements()) for side in (lacking, extra))
-        if gaps:
-            missing[name] = gaps
-            lines.append(f"{name} lacks {_listed(gaps)}")
-        if surplus:
-            lines.append(f"{name} has no shot for {_listed(surplus)}")
-        lines += [f"{name} {change}" for change in offer.changes[:10]]
+        offer, changes = offered.get(name, Moved([], [], [])), []
+        unmatched = {shot.id: shot for shot in state.store.current_shots(country)}
+        for shot, (photo, twin) in zip(offer.shots, offer.photos, strict=True):
+            if not (twin and (held := unmatched.pop(twin.id, None))):
+                changes.append(f"{name} has no shot for {photo}, which is new, saved anew or was erased")
+            elif held.label != shot.label:
+                changes.append(f"{name} has {photo} as {held.label}, not {shot.label}")
+            elif held.subject and shot.subject != held.subject:
+                changes.append(f"{name} has {photo} under another subject id")
+        if unmatched:
+            missing[name] = gaps = counted(shot.label for shot in unmatched.values())
+            lines.append(f"{name} lacks {', '.join(f'{count} {label}' for label, count in gaps.items())}")
+        lines += changes[:MAX_NAMED] + [f"{name} has {len(changes) - MAX_NAMED} more changes"] * (
+            len(changes) > MAX_NAMED
+        )
     if lines and not allow_changes:
-        heading = "Nothing has changed, since the photos are not the registry's, by class, subject and kind:"
+        heading = "Nothing has changed, since the photos are not the registry's shots:"
         advice = "Mend that, or pass allow_changes=True (--allow-changes), which drops a country that has no photos."
         raise SupportError("\n  ".join([heading, *lines]) + f"\n{advice}")
-    return missing
+    return missing, lines
 
 
-def switch(state: State, preset: str | None, model: Model, offered: Mapping[str, Moved]) -> None:
+def _switch(state: State, preset: str | None, model: Model, offered: Mapping[str, Moved]) -> None:
     """Within a writing transaction. Histories stay without their shots, and calibrations stay as stale ones."""
     store = state.store
     earlier = {country: store.contents(country) for country in store.names()}
@@ -164,11 +173,3 @@ def switch(state: State, preset: str | None, model: Model, offered: Mapping[str,
             state.commit(country, f"moved to model {model.fingerprint}", replace(contents, shots=ids))
         else:
             store.delete_country(country)
-
-
-def _owners(shots: Sequence[StoredShot]) -> Counter[tuple[str, str | None]]:
-    return Counter((shot.label, shot.subject) for shot in shots)
-
-
-def _listed(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items())

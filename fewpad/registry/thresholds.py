@@ -35,7 +35,7 @@ def calibrate(
     """Set the threshold so that one error rate, a fraction, is at most its target with this confidence.
 
     The photos come as a support set does, and must be of other subjects.
-    Unless forced, the threshold is lowered only if they measure every species that the country or the model knows.
+    Unless forced, the threshold goes below the default only as far as they show that attacks stay out.
     """
     target = Target.of(apcer, bpcer, confidence, force)
     name, classes = country(state, name).name, images_by_class(images)
@@ -62,9 +62,14 @@ def calibrate_from_verdicts(
     force: bool = False,
     on_remarks: OnRemarks = None,
 ) -> Country:
-    """Like `calibrate`, with no photos. A row is a `verdict.to_dict()` with a `label`, and any `subject`."""
+    """Like `calibrate`, with no photos. A row is a stored verdict with a `label`, and any `subject`.
+
+    That is a `verdict.to_dict()`, or a row of the CSV that `fewpad check --out` writes.
+    """
     target = Target.of(apcer, bpcer, confidence, force)
-    name, verdicts = country(state, name).name, labelled_verdicts(rows)
+    with state.store.reading():
+        current, model_species = country(state, name), state.model.settings.species
+    name, verdicts = current.name, labelled_verdicts(rows, {*current.shots, *model_species})
     with state.reading():
         shots = state.store.current_shots(state.store.country(name).id)
         sample = sample_of(verdicts, name, state.loaded(name).basis, {shot.subject for shot in shots if shot.subject})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from fewpad.classes import BONA_FIDE, COMPOSITE, SPECIMEN, is_attack
@@ -20,6 +21,7 @@ Embedded = Mapping[str, list[Embedding]]
 
 MAX_COMPARED = 16  # shots of a class, when looking for a swap
 MAX_NAMED = 10
+OTHER_DESIGN = "left out, since it shows another design than the rest. force=True (--force) keeps it."
 GREY_COPY = "given as bona fide, but grey where the card has colours. That can let grey prints pass."
 
 
@@ -41,14 +43,17 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
         for label, class_shots in by_class(held).items()
     }
     shots, remarks = usable_shots({c: [*known.get(c, []), *embedded.get(c, [])] for c in sorted({*known, *embedded})})
-    support = {label: [shot.features for shot in photos] for label, photos in shots.items()}
+    if not force and (left_out := _of_other_designs(model, shots, support_of(held))):
+        shots[BONA_FIDE] = [shot for shot in shots[BONA_FIDE] if shot not in left_out]
+        shots = {label: photos for label, photos in shots.items() if photos}
+        remarks += [f"{shot.name}: {OTHER_DESIGN}" for shot in left_out]
+    support = _features(shots)
     design, head, found = Design(model, support), Enrolment(model, support), swaps(model, support)
     if not force and (certain := [swap.sentence for swap in found.values() if swap.is_certain]):
         raise SupportError(f"{certain[0]} If the classes are right, register with force=True (--force).")
     greys = [shots[BONA_FIDE][place] for place in grey_copies(model, support, design, support_of(held))]
     if not force and (names := [shot.name for shot in greys if shot.model]):
-        listed = ", ".join(names[:MAX_NAMED]) + (f" and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else "")
-        raise SupportError(f"{listed}: {GREY_COPY} Give prints as 'print', or pass force=True (--force).")
+        raise SupportError(f"{_listed(names)}: {GREY_COPY} Give prints as 'print', or pass force=True (--force).")
     remarks += [swap.sentence for swap in found.values()]
     remarks += [f"{shot.name}: {GREY_COPY}" for shot in greys]
     strays = (shots[label][place] for label, place in design.strays)
@@ -63,6 +68,35 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
         remarks.append("Most composite shots show no seam, so such attacks may pass.")
     new = [StoredShot.of(label, shot) for label, photos in shots.items() for shot in photos if shot.model]
     return Vetted(new, remarks, design)
+
+
+def _of_other_designs(model: Model, shots: Embedded, held: Support) -> list[Embedding]:
+    """The new bona fide photos that do not show the country's design.
+
+    Stored, they would make it a country of assorted designs, which has no check for grey copies or composites.
+    Patches and assorted photos have no design to begin with, so none of them is left out.
+    """
+    if not (new := [shot for shot in shots.get(BONA_FIDE, []) if shot.model]):
+        return []
+    design = Design(model, held or _features({BONA_FIDE: new}))
+    others = [shot for shot in new if not design.fits(shot.features[LAYOUT])]
+    typical = [shot for shot in new if shot not in others]
+    if held or len(others) < 2 or len(typical) < 2:
+        return others if design.is_one_design else []
+    first, second = (Design(model, _features({BONA_FIDE: group})) for group in (typical, others))
+    if not (first.is_one_design and second.is_one_design and not second.strays):
+        return others if first.is_one_design and len(typical) >= max(len(others), 3) else []
+    # Two designs: every photo has a vote, the attacks and specimens too.
+    lead = sum(
+        first.fits(shot.features[LAYOUT]) - second.fits(shot.features[LAYOUT]) for shot in chain(*shots.values())
+    )
+    if not lead:
+        groups = " and ".join(f"({_listed([shot.name for shot in group])})" for group in (typical, others))
+        raise SupportError(
+            f"The bona fide photos show two designs: {groups}. Register each under a name of its own, or pass "
+            "force=True (--force)."
+        )
+    return others if lead > 0 else typical
 
 
 def swaps(model: Model, support: Support) -> dict[str, Swap]:
@@ -109,6 +143,14 @@ class _Judge:
     def refuses_most(self, shots: Sequence[Features]) -> bool:
         refused = sum(self._head.evidence(shot) < -self._head.margins[framing_of(shot)] for shot in shots)
         return 2 * refused > len(shots)
+
+
+def _features(shots: Embedded) -> Support:
+    return {label: [shot.features for shot in photos] for label, photos in shots.items()}
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:MAX_NAMED]) + (f" and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else "")
 
 
 def _spread(shots: Sequence[Features]) -> Sequence[Features]:

@@ -37,10 +37,18 @@ async def with_support(
 
 @router.put("/countries/{name:path}", openapi_extra=SUPPORT_SET)
 async def register(
-    service: Running, request: Request, name: str, cropped: bool = False, replace: bool = False, force: bool = False
+    service: Running,
+    request: Request,
+    name: str,
+    cropped: bool = False,
+    replace: bool = False,
+    force: bool = False,
+    document: str | None = None,
+    side: str | None = None,
 ) -> Registration:
     """Register a design from its support set."""
-    change = partial(service.registry.register_country, name=name, cropped=cropped, replace=replace, force=force)
+    options: dict[str, Any] = {"cropped": cropped, "replace": replace, "force": force}
+    change = partial(service.registry.register_country, name=name, document=document, side=side, **options)
     return await with_support(service, request, change)
 
 
@@ -54,6 +62,12 @@ def remove(service: Running, name: str) -> None:
 def rename(service: Running, country: str, to: str) -> Country:
     """The history goes with it."""
     return service.registry.rename(country, to)
+
+
+@router.put("/document")
+def set_document(service: Running, country: str, document: str | None = None, side: str | None = None) -> Country:
+    """State the document and side that a country is. With no document, its name tells them again."""
+    return service.registry.set_document(country, document, side)
 
 
 @router.get("/shots")

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Annotated
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from fewpad.calibration.operating_point import OperatingPoint
 from fewpad.classes import is_attack
@@ -13,25 +14,27 @@ from fewpad.detector.model import Model
 from fewpad.errors import ModelError, UnknownCountryError, shortened
 from fewpad.legacy.exports import upgraded_settings
 from fewpad.locations import RegistryLocation
-from fewpad.names import normal_name
+from fewpad.names import MAX_NAME_LENGTH, normal_name
 from fewpad.results import Country, Version
 from fewpad.storage.backend import Backend, among
 from fewpad.storage.database import Database, backend_of
 from fewpad.storage.shots import StoredShot, counted
 
 SUMMARY = TypeAdapter(Country)
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
 class CountrySettings(OperatingPoint):
     """All that a user has chosen for a country, beyond its name and its shots."""
 
-    document: str | None = None  # that it is a side of
-    side: str | None = None
+    document: Name | None = None  # that it is, or is a side of
+    side: Name | None = None
 
     def changed_fields(self) -> dict[str, object]:
-        """What these replace in another country's settings. A threshold of either sort replaces both sorts."""
-        fields = {name: value for name, value in self if value}
-        return {"calibration": None, "manual": None} | fields if self.chosen else fields
+        """What an import of these replaces: each of the threshold, the review band and the document, if it is set."""
+        groups = (("calibration", "manual"), ("review_band",), ("document", "side"))
+        values = dict(self)
+        return {name: values[name] for group in groups if any(map(values.get, group)) for name in group}
 
 
 @dataclass(frozen=True)
