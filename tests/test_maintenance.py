@@ -167,7 +167,7 @@ def test_the_doctor_points_at_what_is_wrong(empty):
     south = shots(SOUTH)
     south["bona_fide"][3], south["screen"][3] = south["screen"][3], south["bona_fide"][3]
     empty.register_country(south, "south")
-    empty.add_shots("north", [photo(NORTH, 0) // 2 * 2, embedded(2, 0)])
+    empty.add_shots("north", [photo(NORTH, 0) // 2 * 2, embedded(2, 0)], force=True)
     empty.register_country([embedded(NORTH, 1)], "twin")
     found = {(finding.country, finding.code, finding.shots) for finding in empty.doctor() if finding.country}
     assert found == {

@@ -95,6 +95,14 @@ def test_a_document_needs_both_sides(client):
     assert client.post("/check/document", json={"one": sides["one"]}).json()["rule"] == "missing_side"
 
 
+def test_a_document_and_its_side_can_be_stated(client):
+    front = client.put("/document", params={"country": "north", "document": "id", "side": "front"}).json()
+    back = client.put("/countries/south?replace=true&document=id&side=back", json={"bona_fide": packed(SOUTH, 0)})
+    assert (front["side"], back.json()["country"]["side"]) == ("front", "back")
+    assert client.post("/check/document?country=id", json={"one": packed(NORTH, 5)}).json()["rule"] == "missing_side"
+    assert client.put("/document", params={"country": "north", "side": "front"}).status_code == 422
+
+
 def test_shots_history_erasure_and_the_doctor(client, registry):
     added = client.post("/shots?country=south", json={"print/customer 7": packed(SOUTH, 0, "print")}).json()
     assert added["country"]["shots"] == {"bona_fide": 4, "print": 1}
