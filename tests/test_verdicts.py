@@ -225,9 +225,9 @@ def test_registration_warns_of_what_deserves_a_look(empty, tmp_path):
         save(np.zeros((400, 400, 3), np.uint8), tmp_path / "pocket.jpg"),
     ]
     with pytest.warns(fewpad.SupportWarning) as caught:
-        assert empty.register_country(support, "north").shots == {"bona_fide": 6}
+        assert empty.register_country(support, "north").shots == {"bona_fide": 5}
     for remark in (
-        "stray.jpg: seems to show another design",
+        "stray.jpg: left out, since it shows another design",
         "night.jpg: a poor photo (too_dark",
         "pocket.jpg: left out",
     ):
