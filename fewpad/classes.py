@@ -1,6 +1,7 @@
-"""The classes of a support set, and the names that people give them."""
+"""The classes and subjects of a support set, and the names that people give them."""
 
 import difflib
+import hashlib
 import re
 import unicodedata
 from collections.abc import Collection
@@ -86,6 +87,12 @@ def known_class(label: str, classes: Collection[str] = ()) -> str:
     if (name := label if label in known else class_named(label)) not in known:
         raise DataError(f"The label {label!r} is no known class. Use one of {', '.join(sorted(known))}.")
     return name
+
+
+def subject_digest(subject: object) -> str | None:
+    """An id may be a person's name, so only this digest is stored. A blank id counts as none."""
+    plain = unicodedata.normalize("NFC", "" if subject is None else str(subject)).strip().casefold()
+    return hashlib.sha256(f"fewpad subject {plain}".encode(errors="replace")).hexdigest()[:32] if plain else None
 
 
 def _resembles(word: str, spellings: tuple[str, ...]) -> bool:

@@ -8,7 +8,7 @@ from databases import all_bytes, location, on_sqlite, sql  # noqa: F401
 
 import fewpad
 from benchmarks.made_up import made_up, support
-from fewpad.names import subject_digest
+from fewpad.classes import subject_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 

@@ -14,7 +14,7 @@ from serving import encoded, serving
 
 import fewpad
 from benchmarks.made_up import made_up, support
-from fewpad.names import subject_digest
+from fewpad.classes import subject_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 

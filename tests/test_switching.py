@@ -10,7 +10,7 @@ from test_stored_formats import FIXTURES, assert_scores_as_released, released
 import fewpad
 from benchmarks.made_up import support
 from experiments.fixtures import drawn
-from fewpad.names import subject_digest
+from fewpad.classes import subject_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 

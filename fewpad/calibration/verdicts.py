@@ -8,10 +8,9 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_vali
 
 from fewpad.calibration.record import Scored
 from fewpad.calibration.target import Sample
-from fewpad.classes import SPECIMEN, is_attack, known_class
+from fewpad.classes import SPECIMEN, is_attack, known_class, subject_digest
 from fewpad.errors import CalibrationError, DataError
 from fewpad.imaging.quality import Framing
-from fewpad.names import subject_digest
 from fewpad.results import Outcome
 
 

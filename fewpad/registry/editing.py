@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from fewpad.errors import CountryExistsError, RefusedChangeError, SupportError
-from fewpad.names import valid_name
 from fewpad.registry.state import PRIORS_CHANGED, State
 from fewpad.results import Country, Shot, Version
 from fewpad.storage.shots import StoredShot
-from fewpad.storage.store import Contents
+from fewpad.storage.store import Contents, valid_name
 
 
 def countries(state: State) -> list[Country]:

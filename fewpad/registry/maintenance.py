@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
+from fewpad.classes import subject_digest
 from fewpad.data.cache import clear_cache
 from fewpad.errors import RefusedChangeError, RegistryError
 from fewpad.locations import AnyLocation, registry_location
-from fewpad.names import subject_digest
 from fewpad.registry.editing import put_country, require_room
 from fewpad.registry.refits import refit_without
 from fewpad.registry.state import State

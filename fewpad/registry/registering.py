@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
+from fewpad.classes import subject_digest
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
-from fewpad.names import subject_digest
 from fewpad.registry.editing import country, document_fields, put_country, require_room
 from fewpad.registry.state import State
 from fewpad.registry.support import (

@@ -20,11 +20,11 @@ from fewpad.detector.second_look import looked_again
 from fewpad.errors import ImageError, UnknownCountryError
 from fewpad.imaging.decode import Source, decode, decode_frames, failure_reasons, is_clip, read_source
 from fewpad.imaging.geometry import card_size, rectified
-from fewpad.names import normal_name
 from fewpad.registry.state import State
 from fewpad.registry.support import AnyImage
 from fewpad.results import Identification, Provenance, Verdict
 from fewpad.runtime.forking import delaying_forks
+from fewpad.storage.store import normal_name
 
 Upload = Source | Embedding
 Claim = str | Iterable[str] | None

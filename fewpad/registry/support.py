@@ -18,9 +18,9 @@ from fewpad.detector.model import Model
 from fewpad.errors import DataError, SupportError, SupportWarning
 from fewpad.imaging.decode import ImageSource, name_of, read_source
 from fewpad.inputs.sources import is_collection
-from fewpad.names import normal_name, valid_name
 from fewpad.progress import tracked
 from fewpad.storage.shots import MAX_SHOTS
+from fewpad.storage.store import normal_name, valid_name
 from fewpad.storage.twins import photo_key
 
 AnyImage = ImageSource | Embedding

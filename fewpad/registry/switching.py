@@ -14,13 +14,13 @@ from fewpad.detector.model import Model
 from fewpad.errors import SupportError
 from fewpad.imaging.decode import Source, read_source
 from fewpad.locations import AnyLocation, registry_location
-from fewpad.names import normal_name
 from fewpad.progress import tracked
 from fewpad.registry.state import State, preset_name
 from fewpad.registry.support import Classes, OnRemarks, SupportImages, report, whole_support
 from fewpad.registry.vetting import MAX_NAMED, vetted
 from fewpad.storage import backups, twins
 from fewpad.storage.shots import StoredShot, counted
+from fewpad.storage.store import normal_name
 
 Supports = str | os.PathLike[str] | Mapping[str, SupportImages]
 Missing = dict[str, dict[str, int]]  # photos by country and class
@@ -107,7 +107,7 @@ def moved(old: Model, new: Model, held: Sequence[StoredShot], classes: Classes, 
         embedded[label].append(photo if subject is None else replace(photo, subject=str(subject)))
     shots, remarks, _ = vetted(new, embedded, force=force)
     photos = [origins[shot.digest] for shot in shots]
-    subjects = (shot.subject or (twin and twin.subject) for shot, (_, twin) in zip(shots, photos, strict=True))
+    subjects = (shot.subject or (twin.subject if twin else None) for shot, (_, twin) in zip(shots, photos, strict=True))
     return Moved(
         [replace(shot, subject=subject) for shot, subject in zip(shots, subjects, strict=True)], remarks, photos
     )

@@ -7,11 +7,10 @@ from fewpad.calibration.operating_point import DEFAULT_POINT, MAX_REVIEW_BAND, M
 from fewpad.calibration.record import CalibrationRecord, Scored
 from fewpad.calibration.target import Sample, Target
 from fewpad.calibration.verdicts import labelled_verdicts, sample_of
-from fewpad.classes import BONA_FIDE, SPECIMEN
+from fewpad.classes import BONA_FIDE, SPECIMEN, subject_digest
 from fewpad.detector.features import framing_of
 from fewpad.detector.model import Model
 from fewpad.errors import CalibrationError, RefusedChangeError
-from fewpad.names import subject_digest
 from fewpad.registry.editing import change_settings, country
 from fewpad.registry.state import State
 from fewpad.registry.support import OnRemarks, SupportImages, embedded_classes, images_by_class, report

@@ -20,9 +20,8 @@ from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted
 from fewpad.imaging.measures import COLOUR_GRID
 from fewpad.legacy.exports import upgraded_manifest
-from fewpad.names import valid_name
 from fewpad.storage.shots import MAX_SHOTS, StoredShot
-from fewpad.storage.store import CountrySettings, Store
+from fewpad.storage.store import CountrySettings, Store, valid_name
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"

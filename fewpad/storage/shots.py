@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 from safetensors.numpy import load, save
 
+from fewpad.classes import subject_digest
 from fewpad.detector.composite.networks import REGIONS
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, Features, Support
-from fewpad.names import subject_digest
 
 MAX_SHOTS = 1000  # of one country
 HALF_PRECISION = (LAYOUT, COLOUR, REGIONS)  # most of a shot's bytes: compared only by cosine, or rounded already

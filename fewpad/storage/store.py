@@ -1,6 +1,7 @@
 """The queries on a registry's database. Call them within `reading()`, and the changes within `writing()`."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,15 +12,15 @@ from pydantic import Field, TypeAdapter
 from fewpad.calibration.operating_point import OperatingPoint
 from fewpad.classes import is_attack
 from fewpad.detector.model import Model
-from fewpad.errors import ModelError, UnknownCountryError, shortened
+from fewpad.errors import ModelError, SupportError, UnknownCountryError, shortened
 from fewpad.legacy.exports import upgraded_settings
 from fewpad.locations import RegistryLocation
-from fewpad.names import MAX_NAME_LENGTH, normal_name
 from fewpad.results import Country, Version
 from fewpad.storage.backend import Backend, among
 from fewpad.storage.database import Database, backend_of
 from fewpad.storage.shots import StoredShot, counted
 
+MAX_NAME_LENGTH = 200
 SUMMARY = TypeAdapter(Country)
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
@@ -52,6 +53,18 @@ class Contents:
     name: str
     shots: tuple[int, ...]
     settings: int | None = None  # their id in the table `calibrations`
+
+
+def normal_name(name: object) -> str:
+    """In Unicode's NFC, since macOS writes the é of a folder's name as two characters and a keyboard as one."""
+    return unicodedata.normalize("NFC", str(name)).strip().encode(errors="replace").decode()
+
+
+def valid_name(name: str, of: str = "country") -> str:
+    name = normal_name(name)
+    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise SupportError(f"A {of}'s name needs 1 to {MAX_NAME_LENGTH} printable characters, unlike {name[:80]!r}.")
+    return name
 
 
 def create_store(location: RegistryLocation, preset: str | None, model: Model) -> None:
