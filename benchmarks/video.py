@@ -24,10 +24,10 @@ MAX_TIMES_A_PHOTO, MAX_MEGABYTES = 25, 700
 RATE, SECONDS, BITS_A_SECOND = 30, 10, 15_000_000
 KEYFRAME_GAPS = {"A phone's clip, with a keyframe a second": RATE, "A clip with one keyframe": RATE * SECONDS}
 TIMER = """
-import re, sys, time, timeit, pathlib, fewpad
+import re, sys, timeit, pathlib, fewpad
 registry = fewpad.Registry(sys.argv[1])
 assert registry.check(sys.argv[2]).country
-print(min(timeit.repeat(lambda: registry.check(sys.argv[2]), timer=time.process_time, number=1, repeat=3)))
+print(min(timeit.repeat(lambda: registry.check(sys.argv[2]), number=1, repeat=3)))
 print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """
 
@@ -52,7 +52,7 @@ def write_clip(pixels: Pixels, path: Path, keyframe_gap: int) -> Path:
 
 
 def cost(registry: Path, upload: Path) -> tuple[float, float]:
-    """Seconds of processor time once the process is warm, and its peak in megabytes."""
+    """Seconds once the process is warm, and its peak in megabytes."""
     seconds, kilobytes = subprocess.check_output([sys.executable, "-c", TIMER, registry, upload]).split()
     return float(seconds), int(kilobytes) * 1024 / 1e6
 
@@ -60,7 +60,7 @@ def cost(registry: Path, upload: Path) -> tuple[float, float]:
 def is_within_limits(folder: Path, presets: list[str]) -> bool:
     Image.fromarray(pixels := frame(5)).save(photo := folder / "photo.jpg", quality=92)
     clips = {name: write_clip(pixels, folder / f"{gap}.mp4", gap) for name, gap in KEYFRAME_GAPS.items()}
-    print("| Preset | Upload | Processor time | Times a photo's | Peak |\n" + "|---" * 5 + "|")
+    print("| Preset | Upload | Time | Times a photo's | Peak |\n" + "|---" * 5 + "|")
     holds = []
     for preset in presets:
         with fewpad.Registry(folder / preset, preset) as registry:

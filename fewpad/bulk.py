@@ -72,7 +72,7 @@ def _on_cluster(
                 print(f"fewpad: waiting for a worker to join {address}.", file=sys.stderr)
             while batch := list(islice(absolute, BATCH)):
                 pending.append((batch, submit(batch)))
-                # Asked each time, since clusters grow. An idle one must see a backlog, or it would not.
+                # An adaptive cluster grows only if it sees a backlog, so the window follows its size.
                 while len(pending) >= BATCHES_PER_THREAD * max(2, sum(client.nthreads().values())):
                     yield from results(*pending.popleft())
             while pending:
@@ -82,7 +82,7 @@ def _on_cluster(
 
 
 def _require_fewpad(client: Any) -> None:
-    """The scheduler unpacks each task too. The question must itself need only the standard library."""
+    """The scheduler needs fewpad too, to unpack tasks. `pydoc.locate` can ask a process that lacks it."""
     question = pydoc.locate, f"{__name__}.BATCHES_PER_THREAD"
     answers = {"scheduler": client.run_on_scheduler(*question)}
     answers |= {f"worker {address}": answer for address, answer in client.run(*question).items()}

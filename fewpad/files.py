@@ -12,9 +12,9 @@ from fewpad.errors import ImageError
 
 @contextmanager
 def drafted(path: Path, *, is_precious: bool = True) -> Iterator[Path]:
-    """Gives a file that only its owner can read, which takes the place of `path` if the block ends well.
+    """An atomic write. Gives a temporary file, readable only by its owner, that replaces `path` if the block succeeds.
 
-    A precious one is on the disk by then, so that not even a power cut leaves it empty.
+    With `is_precious` it is flushed to disk first, so that a power cut cannot leave it empty.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".draft-")

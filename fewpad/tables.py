@@ -38,7 +38,7 @@ class Row:
         return self.parsed(self[column], column, self.column_marks[column])
 
     def parsed(self, text: str, name: str, marks: set[str]) -> float:
-        """`marks` are the decimal marks of like numbers. Only they can tell whether 1.451 is over a thousand."""
+        """`marks` are the column's decimal marks. Beside 0,5 the number 1.451 is 1451, and beside 0.5 it is not."""
         if self.delimiter == "," and EITHER_MARK.fullmatch(text):  # there, a quoted comma could be either
             marks = set() if "," in text else marks or {"."}
         marks = decimal_marks([text]) or marks
@@ -55,7 +55,7 @@ class Row:
 
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
-    """Those that the numbers leave in no doubt."""
+    """The decimal marks of the numbers that are unambiguous: 0,5 has one, and 1,500 could have either meaning."""
     found = (DECIMAL_MARK.fullmatch(text) for text in texts if not EITHER_MARK.fullmatch(text))
     return {match[match.lastindex or 0] for match in found if match}
 
@@ -90,7 +90,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _records(path: Path, lines: list[str], above: int, delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
-    """Each with its first line's number. A quoted cell may span lines, but a stray quote must not swallow rows."""
+    """Each record with its line number. A quoted cell may span lines, but a stray quote must not swallow rows."""
     lines = [*lines, "\n"]  # so that a quote left open in the last line spans two
     reader, start = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True), above
     with suppress(csv.Error):

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from conftest import NORTH, photo, save
 
-from fewpad.runtime.forking import delaying_forks
-from fewpad.runtime.parallel import mapped
+from fewpad.runtime.parallel import delaying_forks, mapped
 from fewpad.runtime.vector_index import VectorIndex
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")

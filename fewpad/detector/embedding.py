@@ -23,9 +23,8 @@ from fewpad.imaging.quality import FLAT_SIZE, Flaws, Measures, photo_framing
 from fewpad.imaging.views import Card, flat_view
 from fewpad.results import Corners
 from fewpad.runtime.backbones import PinnedBackbone
-from fewpad.runtime.forking import delaying_forks
 from fewpad.runtime.networks import load_backbone, load_graph
-from fewpad.runtime.parallel import Job, together
+from fewpad.runtime.parallel import Job, delaying_forks, together
 
 MIRRORED_ORDER = [1, 0, 3, 2]
 

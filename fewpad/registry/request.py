@@ -23,7 +23,7 @@ from fewpad.imaging.geometry import card_size, rectified
 from fewpad.registry.state import State
 from fewpad.registry.support import AnyImage
 from fewpad.results import Identification, Provenance, Verdict
-from fewpad.runtime.forking import delaying_forks
+from fewpad.runtime.parallel import delaying_forks, is_worker, mapped
 from fewpad.storage.store import normal_name
 
 Upload = Source | Embedding
@@ -77,7 +77,7 @@ class Request:
         """One for a photo. For a clip, those of the frames that decide."""
         if isinstance(upload, Embedding) or not is_clip(upload):
             return [self.still(model, upload)]
-        return self._deciding(model, [embedding for _, embedding in self.frames(model, upload)])
+        return self._deciding(model, self._sampled(model, upload))
 
     def still(self, model: Model, upload: Upload) -> Embedding:
         if isinstance(upload, Embedding):
@@ -92,10 +92,15 @@ class Request:
         if not is_clip(source):
             pixels, embedding = next(self.frames(model, source))
             return self.verdict(model, [embedding]), pixels, embedding
-        frames = [embedding for _, embedding in self.frames(model, source)]
+        frames = self._sampled(model, source)
         verdict = self.verdict(model, deciding := self._deciding(model, frames))
         embedding = next(frame for frame in deciding if frame.quad == verdict.quad)
         return verdict, next(islice(decode_frames(source), frames.index(embedding), None)), embedding
+
+    def _sampled(self, model: Model, clip: Source) -> list[Embedding]:
+        """Other cores embed a frame while this one decodes the next."""
+        each = map if is_worker() else mapped
+        return list(each(lambda pixels: self._embedded(model, pixels, clip), decode_frames(clip)))
 
     def _deciding(self, model: Model, frames: list[Embedding]) -> list[Embedding]:
         return [frames[number] for number in deciding_frames([self.verdict(model, [frame]) for frame in frames])]

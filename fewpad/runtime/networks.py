@@ -13,7 +13,7 @@ from fewpad.arrays import Floats, Pixels
 from fewpad.errors import ModelError
 from fewpad.locations import cache_folder
 from fewpad.runtime.backbones import PinnedBackbone
-from fewpad.runtime.forking import delaying_forks
+from fewpad.runtime.parallel import delaying_forks
 from fewpad.runtime.sessions import Network
 from fewpad.runtime.weights import blueprint_of
 
@@ -55,7 +55,7 @@ def _backbone(backbone: PinnedBackbone) -> Network:
 
 @delaying_forks()
 def exported(backbone: PinnedBackbone) -> Path:
-    """The file with its weights, which all depths of a backbone share."""
+    """The path of a backbone's weights, made on first use. All depths of a backbone share one file."""
     blueprint, cached = blueprint_of(backbone), cache_folder() / NETWORK_FOLDER
     folders = (*_packs, cached)
     for path in (folder / blueprint.file_name for folder in folders):

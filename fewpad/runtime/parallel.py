@@ -1,21 +1,23 @@
-"""Share work among the cores that this process is given."""
+"""Threads: share work among the cores that this process is given, and keep them safe across a `fork`."""
 
+# Fork hooks run in reverse order of registration. Those of `concurrent.futures` and `filelock` take locks that a check
+# needs, so they are imported first: then ours waits for the checks before theirs run.
 import math
 import os
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack, suppress
+from contextlib import ContextDecorator, ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakSet
 
+import cv2
+import filelock  # noqa: F401
 from threadpoolctl import ThreadpoolController
-
-from fewpad.runtime.forking import delaying_forks, delegated, in_forked_child
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,9 +25,69 @@ Outcome_co = TypeVar("Outcome_co", covariant=True)
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+MAX_WAIT_SECONDS = 2  # that new work waits for a fork. Any longer could deadlock, if work in flight needs it
 
 _thread = threading.local()
 _pools: WeakSet[ThreadPoolExecutor] = WeakSet()
+
+
+class _Gate:
+    """A fork waits for the work in flight. The child has none of its threads, so a lock they held would stay held."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.busy: Counter[int] = Counter()  # how deep each thread is in `delaying_forks`
+        self.forking: set[int] = set()
+
+    def close(self) -> None:
+        self.changed.acquire()
+        self.forking.add(threading.get_ident())
+        self._opencv_threads = cv2.getNumThreads()
+        self.changed.wait_for(lambda: self.busy.keys() <= self.forking)
+        cv2.setNumThreads(1)  # ends OpenCV's threads, which each side starts again when it needs them
+
+    def open_in_parent(self) -> None:
+        cv2.setNumThreads(self._opencv_threads)
+        self.forking.remove(threading.get_ident())
+        self.changed.notify_all()
+        self.changed.release()
+
+    def open_in_child(self) -> None:
+        cv2.setNumThreads(self._opencv_threads)
+        self.changed, self.forking = threading.Condition(), set()
+        self.busy &= Counter({threading.get_ident(): self.busy.total()})
+
+
+_gate = _Gate()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_gate.close, after_in_parent=_gate.open_in_parent, after_in_child=_gate.open_in_child)
+
+
+@contextmanager
+def delaying_forks(*, is_awaited: bool = False) -> Iterator[None]:
+    """Another thread's fork waits until this block ends. Enter it before any lock is taken. It may be nested."""
+    thread = threading.get_ident()
+    with _gate.changed:
+        if not is_awaited and thread not in _gate.busy:
+            _gate.changed.wait_for(lambda: not _gate.forking, MAX_WAIT_SECONDS)
+        _gate.busy[thread] += 1
+    try:
+        yield
+    finally:
+        with _gate.changed:
+            _gate.busy -= Counter([thread])
+            if _gate.forking:
+                _gate.changed.notify_all()
+
+
+def delegated(work: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """Wraps work that this thread hands to another. A fork that waits for this thread must not hold that work up."""
+    return delaying_forks(is_awaited=threading.get_ident() in _gate.busy)(work)
+
+
+def in_forked_child(reset: Callable[[], None]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
 
 
 class Pending(Protocol[Outcome_co]):

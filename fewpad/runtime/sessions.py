@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 
 from fewpad.arrays import Floats
 from fewpad.errors import ModelError
-from fewpad.runtime.forking import delaying_forks, in_forked_child
-from fewpad.runtime.parallel import is_worker, usable_cores
+from fewpad.runtime.parallel import delaying_forks, in_forked_child, is_worker, usable_cores
 
 # Read when the library loads. Without it ONNX Runtime reports its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

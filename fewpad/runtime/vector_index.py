@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewpad.runtime.forking import delaying_forks
+from fewpad.runtime.parallel import delaying_forks
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The HTTP service and its page. It needs the `server` extra."""
 
-from fewpad.server.access import Access
 from fewpad.server.app import create_app
+from fewpad.server.context import Access
 from fewpad.server.limits import Limits
 
 __all__ = ["Access", "Limits", "create_app"]

@@ -2,22 +2,27 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import numpy as np
-from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from fewpad import __version__
 from fewpad.registry.registry import Registry
-from fewpad.server import checking, maintenance, static, thresholds
-from fewpad.server.access import Access
-from fewpad.server.context import IsAdmin, Running, Service, authenticate
+from fewpad.server import checking, maintenance, thresholds
+from fewpad.server.context import Access, IsAdmin, Running, Service, authenticate
 from fewpad.server.limits import Intake, Limits
 from fewpad.server.monitoring import Metrics, Observed
 from fewpad.server.refusals import REFUSALS, log, refusal, require_known_parameters
 from fewpad.server.schemas import Caller, problems
 
+PAGE_FILES = {path.name: path for path in Path(__file__).with_name("page").iterdir()}
+# Not `mimetypes`: it asks the system, and Windows may call a script plain text, which `nosniff` then blocks.
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
 router = APIRouter(responses=problems())
+page_router = APIRouter(include_in_schema=False)  # the page's files need no token, and hold nothing of the registry
 
 
 def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
@@ -45,7 +50,7 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
     app.add_middleware(Observed, metrics=metrics)
     for routes in (checking.router, maintenance.router, thresholds.router, router):
         app.include_router(routes, dependencies=[Depends(require_known_parameters)])
-    app.include_router(static.router)
+    app.include_router(page_router)
     return app
 
 
@@ -71,3 +76,15 @@ async def role(is_admin: IsAdmin) -> Caller:
 @router.get("/metrics", dependencies=[Depends(authenticate)], response_class=Response)
 def prometheus(service: Running) -> Response:
     return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@page_router.get("/")
+def page() -> Response:
+    return page_file("index.html")
+
+
+@page_router.get("/page/{name}")
+def page_file(name: str) -> Response:
+    if name not in PAGE_FILES:
+        raise HTTPException(404)
+    return Response(PAGE_FILES[name].read_bytes(), media_type=MEDIA_TYPES.get(PAGE_FILES[name].suffix))

@@ -42,9 +42,9 @@ class Limits:
 
 
 class Intake:
-    """An upload costs only the bytes that have arrived, and takes a place in the queue once it is whole.
+    """The queue of requests. An upload joins it only once it is whole, so slow callers keep nobody waiting.
 
-    So slow callers keep nobody waiting. The counts are changed only from the event loop.
+    The counts change only on the event loop, so they need no lock.
     """
 
     def __init__(self, limits: Limits) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fewpad.errors import RegistryError
 from fewpad.extras import require
 from fewpad.locations import DatabaseUrl, RegistryLocation
-from fewpad.runtime.forking import delaying_forks
+from fewpad.runtime.parallel import delaying_forks
 from fewpad.storage.backend import FORMAT_VERSION, OLDEST_FORMAT, TABLES, Backend
 from fewpad.storage.sqlite import Sqlite
 
