@@ -76,7 +76,7 @@ class Blueprint(BaseModel):
     def write_weights(self, pinned: IO[bytes], path: Path) -> None:
         """`pinned` is the pinned file, or just its tail."""
         pinned.seek(max(0, pinned.seek(0, os.SEEK_END) - self.tail_size))
-        if hashlib.file_digest(pinned, "sha256").hexdigest() != self.tail_sha256:  # type: ignore[arg-type]
+        if hashlib.file_digest(pinned, "sha256").hexdigest() != self.tail_sha256:  # type: ignore[call-overload]
             raise ModelError(
                 f"Cannot prepare {self.backbone.repository}: the download is not the pinned weights. Try again."
             )
