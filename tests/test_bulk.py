@@ -13,8 +13,9 @@ import pytest
 from conftest import NORTH, SOUTH, crop, embedded, photo, save
 from PIL import Image
 
-from fewpad import Registry, messages
+from fewpad import messages
 from fewpad.cli.result_file import ResultFile
+from fewpad.registry import checking
 from fewpad.runtime.parallel import mapped
 
 pytestmark = pytest.mark.usefixtures("registry")
@@ -125,7 +126,7 @@ def test_one_file_holds_one_state_of_the_registry(cli, uploads, registry, tmp_pa
 @pytest.mark.parametrize("error", [MemoryError(), ZeroDivisionError()])
 def test_no_one_file_ends_a_run_and_one_not_at_fault_is_tried_again(cli, uploads, tmp_path, monkeypatch, error):
     Image.new("1", (1_000_000, 52)).save(uploads / "strip.png")
-    arguments, check = ("check", uploads, "--cropped", "--out", out := tmp_path / "rows.jsonl"), Registry.check
+    arguments, check = ("check", uploads, "--cropped", "--out", out := tmp_path / "rows.jsonl"), checking.check
 
     def failing(registry, file, **options):
         if file.name == "03.jpg":
@@ -138,7 +139,7 @@ def test_no_one_file_ends_a_run_and_one_not_at_fault_is_tried_again(cli, uploads
         return {Path(row["file"]).name: row["rule"] for row in rows if row["score"] is None and not row["quad"]}
 
     with monkeypatch.context() as patch:
-        patch.setattr(Registry, "check", failing)
+        patch.setattr(checking, "check", failing)
         code, _, errors = cli(*arguments)
     assert (code, "03.jpg: not checked" in errors, "strip.png: 1000000 x 52" in errors) == (2, True, True)
     assert failures() == {"03.jpg": "not_checked", "strip.png": "unreadable"}
