@@ -120,7 +120,11 @@ def _video(content: bytes) -> Iterator["VideoStream"]:
     import av
 
     demuxer = "matroska" if content.startswith(WEBM_START) else "mov"
-    with av.open(io.BytesIO(content), "r", demuxer, OPTIONS, metadata_errors="replace") as container:
+    try:
+        container = av.open(io.BytesIO(content), "r", demuxer, OPTIONS, metadata_errors="replace")
+    except av.error.MemoryError:  # the header asks for a table of absurd size, so the machine is not to blame
+        raise EOFError("its header is not valid") from None
+    with container:
         cover = av.stream.Disposition.attached_pic
         streams = [stream for stream in container.streams.video if not stream.disposition & cover]
         if len(streams) != 1:
