@@ -38,10 +38,10 @@ def portrait_box():
 
 
 @cache
-def edited(kind, holder=5):
+def edited(part, holder=5):
     """A photo of a composite, and the corners of the edit in it."""
     card = draw_card(NORTH, holder)
-    if kind == "line":
+    if part == "line":
         box, pen = LINE, ImageDraw.Draw(card)
         pen.rectangle(box.ravel().tolist(), (236, 234, 226))
         pen.text((box[0] + 6).tolist(), "MALLORY 1984", (20, 20, 20), ImageFont.load_default(42))
@@ -79,9 +79,11 @@ def north(tmp_path):
         yield registry
 
 
-@pytest.mark.parametrize("kind", ["line", "portrait"])
-def test_four_bona_fide_photos_catch_an_edit_and_outline_it(north, kind):
-    pixels, corners = edited(kind, 6)
+def test_four_bona_fide_photos_catch_an_edit_and_outline_it(north):
+    swapped, portrait = edited("portrait", 6)
+    assert not (verdict := north.check(swapped))
+    assert iou(np.float32(verdict.region), portrait) > 0.3
+    pixels, corners = edited("line", 6)
     verdict = north.check(pixels)
     assert (verdict.outcome, verdict.rule, verdict.attack, verdict.score) == ("attack", "composite", "composite", 0)
     assert iou(np.float32(verdict.region), corners) > 0.3

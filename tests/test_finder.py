@@ -7,7 +7,8 @@ from PIL import Image
 
 import fewpad
 from experiments.annotated_frames import dlc2021_frames
-from fewpad.data.drawn_cards import draw_card
+from fewpad.data.drawn_cards import draw_back, draw_card
+from fewpad.data.simulation import photograph
 from fewpad.detector.embedding import cards_in
 from fewpad.imaging.finder import find_cards
 from fewpad.imaging.geometry import iou, ordered, rectangle, rectified
@@ -26,6 +27,16 @@ def test_new_designs_are_found_at_any_rotation(design, degrees):
     truth = (quad - (640, 480)) @ np.array([[cos, -sin], [sin, cos]]) + np.array(turned.size) / 2
     (card,) = found(np.asarray(turned))
     assert iou(card.quad, ordered(truth)) > 0.93
+
+
+@pytest.mark.parametrize("design", [2001, 2002, 2009, 2022])
+def test_plain_backs_are_found_and_named(empty, design):
+    for other in (design, design + 100):
+        empty.register_country({"specimen": draw_back(other)}, str(other))
+    pixels, quad = photograph(draw_back(design, 1), seed=design)
+    seen = empty.identify(pixels)
+    assert seen.country == str(design)
+    assert iou(ordered(seen.quad), quad) > 0.93
 
 
 def test_a_small_card_on_a_scanners_page():

@@ -119,7 +119,7 @@ def _lit(rng: Generator, card: Array) -> Array:
 
 def _through_camera(rng: Generator, light: Array, is_photo: bool) -> Array:
     if not is_photo:
-        light = blurred(_noisy(rng, light, log_uniform(rng, 0.5, 9)), rng.uniform(0.45, 1.1))  # the printer's grain
+        light = blurred(_noisy(rng, light, log_uniform(rng, 0.2, 9)), rng.uniform(0.45, 1.1))  # the printer's grain
     if (lens := rng.random()) < 0.2:
         light = blurred(light, rng.uniform(0.5, 1.7))
     elif lens < 0.3:

@@ -27,7 +27,7 @@ from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import halved, rectified
 
 GENUINE, EDITED = 5, 8
-DRAWN_SHARE, FICTIONAL_SHARE = 0.33, 0.04
+DRAWN_SHARE, FICTIONAL_SHARE = 0.3, 0.09
 PHOTO = np.dtype(
     [
         ("view", np.uint8, (256, 400, 3)),
@@ -88,7 +88,7 @@ class Episodes:
             design = drawn(rng, self.real, self.heads)
         else:
             design = fictional(rng) if source > 1 - FICTIONAL_SHARE else restyled(rng, pick(rng, self.types))
-            design = zoomed(rng, design) if rng.random() < 0.6 else design
+            design = zoomed(rng, design) if rng.random() < (0.6 if design.is_photo else 0.3) else design
         if rng.random() < (0.4 if source < DRAWN_SHARE else 0.12):
             design = with_real_portraits(rng, design, pick(rng, self.types) if rng.random() < 0.7 else self.real)
         return with_fittings(rng, with_optional_lines(rng, design) if rng.random() < 0.5 else design)

@@ -82,7 +82,17 @@ def reshape_head(rng: Generator, card: Array, box: Array) -> None:
         face = cv2.ellipse(np.zeros((20, 16), np.float32), (8, 11), (5, 8), 0, 0, 360, 1, -1)
         face = scaled(blurred(face, 0.7), moved.shape[1::-1])
         lay(moved, (0, 0), face, moved * np.float32(log_uniform(rng, 0.4, 1.2)))
-    if rng.random() < 0.2:  # a scarf, a turban or a mass of hair
+    if rng.random() < 0.25:  # glasses
+        frames, (y, apart, width, height) = (
+            np.zeros((200, 160), np.uint8),
+            rng.uniform((85, 18, 30, 16), (110, 26, 44, 34)),
+        )
+        thickness = pick(rng, (1, 2, 3, 4, 5))
+        for x in (80 - apart, 80 + apart):
+            cv2.ellipse(frames, ((x, y), (width, height), 0), 255, thickness, cv2.LINE_AA)
+        cover = blurred(scaled(frames, moved.shape[1::-1]), rng.uniform(0.6, 1.4)) / np.float32(255)
+        lay(moved, (0, 0), cover, rng.uniform(20, 120), as_ink=True)
+    if rng.random() < 0.25:  # a scarf, a turban or a mass of hair
         veil = np.zeros((100, 80), np.float32)
         cv2.ellipse(veil, ((40, rng.uniform(25, 70)), rng.uniform((55, 50), (80, 130)).tolist(), 0), 1, -1)
         cv2.ellipse(veil, ((40, rng.uniform(52, 62)), rng.uniform((36, 50), (50, 70)).tolist(), 0), 0, -1)

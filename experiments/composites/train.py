@@ -145,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds dlc2021/, midv500/ and portraits.json")
     parser.add_argument("work", type=Path, help="takes 5 MB an episode")
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--rate", type=float, default=0.004)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)

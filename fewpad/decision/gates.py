@@ -183,7 +183,7 @@ class FlatPicture(Gate):
 
     hides: tuple[Trait, ...] = ("surface",)
     max_blank: float = 0.7
-    min_spill: float = 0.055  # pasted pictures give about 0.02, and photos 0.07 to 0.6
+    min_spill: float = 0.057  # pasted pictures give about 0.02, and photos 0.07 to 0.6
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
         return {"blank_surround": quality.blank_surround(card, flat), "outline_spill": outline_spill(card)}
