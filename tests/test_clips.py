@@ -1,8 +1,10 @@
 import base64
 import io
+import random
 import socket
 import struct
 from collections import Counter
+from contextlib import suppress
 from itertools import chain
 
 import av
@@ -212,3 +214,13 @@ def test_a_reference_movie_does_not_get_the_frames_of_the_file_that_it_names(tmp
         assert error_of(next(trusting.decode(video=0)).to_ndarray(format="rgb24")) < 4
     with pytest.raises(ImageError):
         list(decode_frames("upload.mov"))
+
+
+def test_a_damaged_clip_gives_frames_or_names_the_damage():
+    chance, whole = random.Random(0), clip(numbered(40), keyframes=10)
+    for _ in range(150):
+        damaged = bytearray(whole)
+        for _ in range(chance.choice((1, 3, 10))):
+            damaged[chance.randrange(12, len(whole))] = chance.randrange(256)
+        with suppress(ImageError):
+            assert list(decode_frames(Source("", bytes(damaged), seed=0)))

@@ -120,10 +120,8 @@ def _video(content: bytes) -> Iterator["VideoStream"]:
     import av
 
     demuxer = "matroska" if content.startswith(WEBM_START) else "mov"
-    try:
+    with _sizes_doubted():
         container = av.open(io.BytesIO(content), "r", demuxer, OPTIONS, metadata_errors="replace")
-    except av.error.MemoryError:  # the header asks for a table of absurd size, so the machine is not to blame
-        raise EOFError("its header is not valid") from None
     with container:
         cover = av.stream.Disposition.attached_pic
         streams = [stream for stream in container.streams.video if not stream.disposition & cover]
@@ -141,6 +139,16 @@ def _video(content: bytes) -> Iterator["VideoStream"]:
         yield stream
 
 
+@contextmanager
+def _sizes_doubted() -> Iterator[None]:
+    """Reading a container takes little memory unless a size in it is absurd, so the machine is not to blame."""
+    try:
+        yield
+    except MemoryError:
+        raise EOFError("it states a size that cannot be true") from None
+
+
+@_sizes_doubted()
 def _packets(stream: "VideoStream") -> Packets:
     """The length is read from the packets: browsers state none, and a header can lie."""
     packets: Packets = []
