@@ -1,7 +1,4 @@
-"""Other takes of a photo, for training: what a camera, a messenger or an attacker's screen would make of it.
-
-Simulated attacks train, and are never evidence of accuracy.
-"""
+"""Simulated screens and prints of a photo, through a simulated camera. They train, and are never evidence of accuracy."""
 
 import cv2
 import numpy as np
@@ -9,45 +6,11 @@ from numpy.random import Generator
 
 from fewpad.arrays import Floats, Pixels
 from fewpad.imaging.geometry import size_of
+from fewpad.data.retakes import as_jpeg, sensor_noise
 from fewpad.imaging.views import Card
 
-MIN_SIDE = 256  # a photo is not shrunk or cut below this, so it stays a photo and a patch stays a patch
 HARMONICS = ((1, 0), (0, 1), (1, 1), (1, -1), (2, 0), (3, 0))  # of a display's grid and its colour stripes
 INK_ANGLES = np.radians([15, 75, 0])
-
-
-def retaken(card: Card, rng: Generator) -> Card:
-    """In other light, at another scale, with noise and compression. Every class gets the same, so none is a cue."""
-    if card.is_crop and min(card.pixels.shape[:2]) >= 2 * MIN_SIDE and rng.random() < 0.6:
-        width, height = (np.array(size_of(card.pixels)) * rng.uniform(0.55, 0.9)).astype(int)
-        left, top = rng.integers(np.array(size_of(card.pixels)) - (width, height))
-        card = Card.whole(card.pixels[top : top + height, left : left + width])
-    if min(card.pixels.shape[:2]) >= 2 * MIN_SIDE and rng.random() < 0.5:
-        card = _scaled(card, rng.uniform(0.55, 0.95))
-    levels = np.linspace(0, 1, 256)[:, None] ** rng.uniform(0.8, 1.25)
-    black, white = rng.uniform(0, 45) * (rng.random() < 0.4), rng.uniform(150, 255) * rng.uniform(0.75, 1.05, 3)
-    pixels = cv2.LUT(card.pixels, np.clip(black + levels * (white - black), 0, 255).astype(np.uint8)[:, None])
-    if rng.random() < 0.4:
-        pixels = cv2.add(pixels, _noise(pixels.shape, rng.uniform(1.5, 7), rng), dtype=cv2.CV_8U)
-    return Card(_compressed(pixels, rng.integers(60, 97)), card.quad, card.is_crop)
-
-
-def relit(card: Card, rng: Generator) -> Card:
-    """Dimmed, strongly tinted and saved again, with nothing else changed.
-
-    Levelling undoes the light, but not what JPEG makes of it: grey detail leaks into the weakened channel.
-    """
-    gains = rng.uniform(0.5, 1) * np.exp(np.array([0.5, 0, -1]) * rng.normal(0.2, 0.45) + rng.normal(0, 0.1, 3))
-    gains /= max(1, gains.max())
-    black = rng.uniform(0, 255 * (1 - gains.max())) * (rng.random() < 0.3)
-    pixels = cv2.transform(card.pixels, np.column_stack([np.diag(gains), np.full(3, black)]))
-    return Card(_compressed(pixels, rng.integers(88, 97)), card.quad, card.is_crop)
-
-
-def grainy(card: Card, rng: Generator) -> Card:
-    """With a sensor's noise in poor light, and nothing else changed."""
-    pixels = cv2.add(card.pixels, _noise(card.pixels.shape, rng.uniform(3, 8), rng), dtype=cv2.CV_8U)
-    return Card(_compressed(pixels, rng.integers(88, 97)), card.quad, card.is_crop)
 
 
 def recaptured(card: Card, species: str, rng: Generator) -> Card:
@@ -102,23 +65,9 @@ def _developed(light: Floats, rng: Generator) -> Pixels:
     """Mosaic, demosaic, denoise the colours, sharpen and compress, as a phone does."""
     mosaic = light[..., 1].copy()
     mosaic[::2, ::2], mosaic[1::2, 1::2] = light[::2, ::2, 0], light[1::2, 1::2, 2]
-    raw = cv2.add(255 * np.maximum(mosaic, 0) ** (1 / 2.2), _noise(mosaic.shape, rng.uniform(0.3, 2), rng), dtype=0)
+    raw = cv2.add(255 * np.maximum(mosaic, 0) ** (1 / 2.2), sensor_noise(mosaic.shape, rng.uniform(0.3, 2), rng), dtype=0)
     colours = cv2.cvtColor(cv2.cvtColor(raw, cv2.COLOR_BayerRGGB2RGB_EA), cv2.COLOR_RGB2YCrCb)
     luma, amount = colours[..., 0].copy(), rng.uniform(-0.4, 0.6)
     colours = cv2.GaussianBlur(colours, (0, 0), rng.uniform(0.8, 2.2))
     colours[..., 0] = cv2.addWeighted(luma, 1 + amount, cv2.GaussianBlur(luma, (0, 0), 1), -amount, 0)
-    return _compressed(cv2.cvtColor(colours, cv2.COLOR_YCrCb2RGB), rng.integers(70, 97))
-
-
-def _scaled(card: Card, factor: float) -> Card:
-    pixels = np.asarray(cv2.resize(card.pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA), np.uint8)
-    return Card.whole(pixels) if card.is_crop else Card(pixels, card.quad * np.float32(factor), is_crop=False)
-
-
-def _noise(shape: tuple[int, ...], deviation: float, rng: Generator) -> Floats:
-    return rng.standard_normal(shape, np.float32) * np.float32(deviation)
-
-
-def _compressed(pixels: cv2.typing.MatLike, quality: np.integer) -> Pixels:
-    _, data = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, int(quality)])
-    return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB), np.uint8)
+    return as_jpeg(cv2.cvtColor(colours, cv2.COLOR_YCrCb2RGB), rng.integers(70, 97))

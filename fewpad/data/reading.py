@@ -17,6 +17,8 @@ from fewpad.detector.second_look import looked_again
 from fewpad.files import photo_digest
 from fewpad.imaging.decode import Source, decode, read_source
 from fewpad.imaging.finder import card_at
+from fewpad.imaging.geometry import card_size
+from fewpad.imaging.quality import FRAMINGS, Framing
 from fewpad.imaging.views import MIN_WHOLE_SIDE, Card
 from fewpad.runtime.backbones import PinnedBackbone
 
@@ -30,6 +32,14 @@ class PhotoReader:
     @property
     def shows_no_card(self) -> bool:
         return self._needs_finder and not len(self._found)
+
+    @property
+    def framing(self) -> Framing:
+        def place(card: Card) -> Arrays:
+            is_patch = round(card_size(card.quad)[1]) < MIN_WHOLE_SIDE
+            return {"place": np.array(FRAMINGS.index("patch" if is_patch else "crop" if card.is_crop else "frame"))}
+
+        return FRAMINGS[self.cached("framing", place)["place"].item()]
 
     def cached(self, key: str | None, extract: Callable[[Card], Arrays]) -> Arrays:
         """`key` names what `extract` gives. Without one nothing is kept."""

@@ -24,6 +24,12 @@ def moments(maps: Floats, mask: Pixels | None = None) -> Floats:
     return np.concatenate([means, np.log(deviations + 1e-3)], axis=1)
 
 
+def token_moments(maps: Floats) -> Floats:
+    """Of a transformer's tokens, each normalised first, or a few very large ones would outweigh the rest."""
+    centred = maps - maps.mean(axis=1, keepdims=True)
+    return moments(centred / np.sqrt(np.mean(centred**2, axis=1, keepdims=True) + 1e-6))
+
+
 def means(maps: Floats) -> Floats:
     return maps.reshape(*maps.shape[:2], -1).mean(axis=2)
 
@@ -44,4 +50,4 @@ def _upper_half(side: int) -> np.ndarray:
     return np.ravel_multi_index(np.triu_indices(side), (side, side))
 
 
-POOLINGS = {"means": means, "moments": moments, "log_covariance": log_covariance}
+POOLINGS = {"means": means, "moments": moments, "token_moments": token_moments, "log_covariance": log_covariance}

@@ -43,11 +43,14 @@ class TileView(View):
     side: int = Field(ge=32, multiple_of=32)
     sets: tuple[TileSet, ...] = Field(min_length=1)
     is_levelled: bool = False
+    levels_saturation: bool = False
     covariances: tuple[int, ...] = ()  # the outputs that give theirs, beside the moments of all
 
     def extract(self, card: Card) -> Features:
         tiles, network = cut_tiles(card, self.sets, self.side), load_backbone(self.backbone)
-        pixels = np.stack(list(map(Levels.of(card).detail, tiles.pixels))) if self.is_levelled else tiles.pixels
+        pixels = tiles.pixels
+        if self.is_levelled:
+            pixels = np.stack(list(map(Levels.of(card, self.levels_saturation).detail, pixels)))
         rows = np.vstack([self._pooled(network(batch)) for batch in in_batches(pixels)])
         # Half of an edge tile is table. The tile network has learned to read past it, but a mean would not.
         inside = rows[tiles.on_card] if tiles.on_card.any() else rows
@@ -62,7 +65,8 @@ class WholeView(View):
 
     side: int = Field(ge=32, multiple_of=32)
     # Each feature's name, its pooling, and the backbone's outputs that it is made of.
-    features: dict[str, tuple[Literal["means", "moments", "log_covariance"], tuple[int, ...]]]
+    features: dict[str, tuple[Literal["means", "moments", "token_moments", "log_covariance"], tuple[int, ...]]]
+    levels_saturation: bool = False
 
     def cut(self, card: Card) -> Pixels:
         raise NotImplementedError
@@ -70,7 +74,7 @@ class WholeView(View):
     def extract(self, card: Card) -> Features:
         if round(card_size(card.quad)[1]) < MIN_WHOLE_SIDE:
             return {}
-        outputs = load_backbone(self.backbone)(Levels.of(card).stretched(self.cut(card))[None])
+        outputs = load_backbone(self.backbone)(Levels.of(card, self.levels_saturation).stretched(self.cut(card))[None])
         return {
             name: np.hstack([POOLINGS[pooling](outputs[index])[0] for index in chosen])
             for name, (pooling, chosen) in self.features.items()

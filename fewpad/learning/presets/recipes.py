@@ -19,6 +19,7 @@ TILE_VIEW = TileView(
     backbone=MOBILENET.first(5),
     side=96,
     is_levelled=True,
+    levels_saturation=True,
     covariances=(1, 2),
     # The sets are staggered, so they cover more of a card that needs no shrinking. In a frame four cross the edge.
     sets=(
@@ -43,10 +44,11 @@ ALIASED_VIEW = AliasedView(
     backbone=MOBILENET,
     side=288,
     margin=0.03,
-    features={"scene": ("moments", (0, 1, 2, 3, 4, 5)), "moire": ("log_covariance", (3,))},
+    features={"scene": ("moments", (0, 1, 2, 3, 4, 5)), "moire": ("log_covariance", (1, 2, 3))},
+    levels_saturation=True,
 )
 JIGSAW_VIEW = JigsawView(
-    backbone=SIGLIP.first(8), side=224, card_lengths=(None, 700), features={"jigsaw": ("means", (3, 5, 7))}
+    backbone=SIGLIP.first(8), side=224, card_lengths=(None, 700), features={"jigsaw": ("token_moments", (3, 5, 7))}, levels_saturation=True
 )
 
 PATCH_CUES = {TILES: "surface", TEXTURE: "surface"}
