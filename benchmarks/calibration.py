@@ -17,9 +17,9 @@ from fewpad.data.collection import read_collection
 from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto, by_country
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.model import Model
 from fewpad.errors import CalibrationError
 from fewpad.evaluation.scorers import DetectorScorer
+from fewpad.loading import load_model
 from fewpad.progress import tracked
 
 SUPPORTS, SPLITS, CONFIDENCE, TARGETS = 10, 40, 0.95, (0.1, 0.2, 0.3)
@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("model", type=Path)
     args = parser.parse_args()
-    model = Model.load(args.model)
+    model = load_model(args.model)
     scorer = DetectorScorer(model, FittedPhotos.read(args.model, model.settings.fitted_on))
     types = [
         own

@@ -14,9 +14,10 @@ import numpy as np
 
 import fewpad
 from experiments.annotated_frames import AnnotatedFrame, dlc2021_frames, midv500_frames
-from fewpad.detector.model import FINDER_FILE, SHIPPED_FINDER, Model
+from fewpad.detector.model import FINDER_FILE, SHIPPED_FINDER
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import iou, ordered
+from fewpad.loading import load_model
 from fewpad.progress import tracked
 
 SHOTS = 4
@@ -87,7 +88,7 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore", fewpad.SupportWarning)
     with tempfile.TemporaryDirectory() as folder:
-        model = Model.load(args.model)
+        model = load_model(args.model)
         replace(model, graphs={**model.graphs, FINDER_FILE: args.finder.read_bytes()}).save(Path(folder, "model"))
         with fewpad.Registry(Path(folder, "registry"), Path(folder, "model")) as registry:
             measure(registry, args.data, args.types)

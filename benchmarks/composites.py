@@ -22,6 +22,7 @@ from fewpad.detector.features import LAYOUT
 from fewpad.detector.model import Model
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import UNIT_SQUARE, grown, rectified, to_photo
+from fewpad.loading import load_model
 from fewpad.progress import tracked
 
 UNTOUCHED = "untouched"
@@ -96,7 +97,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="fast")
     args = parser.parse_args()
-    model = Model.load(args.model)
+    model = load_model(args.model)
     groups, limit = measure(Frames(args.data, model)), model.policy.gates.unclear_part.max_log_odds
 
     def row(name: str, scores: Scores, limit: float) -> None:

@@ -11,13 +11,14 @@ from fewpad.detector.embedding import Embedding, embed
 from fewpad.detector.features import LAYOUT, TILE_ODDS
 from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
+from fewpad.loading import load_model
 
 SCENES: dict[str, Presentation] = {"bona_fide": "bona_fide", "print": "print", "screen": "screen", "pvc": "print"}
 
 
 @cache
 def fast_model() -> Model:
-    return Model.load("fast")
+    return load_model("fast")
 
 
 @cache

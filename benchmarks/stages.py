@@ -15,6 +15,7 @@ from fewpad.imaging.decode import decode, format_and_size
 from fewpad.imaging.measures import colour_pattern
 from fewpad.imaging.quality import FLAT_SIZE
 from fewpad.imaging.views import flat_view
+from fewpad.loading import load_model
 
 Result = TypeVar("Result")
 
@@ -54,7 +55,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     frames = frames_of_4k(parser.parse_args().data)
     for name in PRESETS:
-        model = Model.load(name)
+        model = load_model(name)
         stage_microseconds(model, frames[0])
         total = sum((stage_microseconds(model, path) for path in frames), Counter[str]())
         print(name, ", ".join(f"{stage} {value / len(frames) / 1000:.0f} ms" for stage, value in total.items()))

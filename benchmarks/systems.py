@@ -21,7 +21,8 @@ from fewpad.evaluation.protocols import Fold, folds_of
 from fewpad.evaluation.runner import benchmark, model_folder
 from fewpad.evaluation.summary import in_percent
 from fewpad.learning.config_files import load_config
-from fewpad.learning.saving.runs import MERGED_FOLDER, Run
+from fewpad.learning.saving.folder import MERGED_FOLDER
+from fewpad.learning.saving.runs import Run
 
 TRAINING_CAMERAS, TEST_CAMERAS = ("camera_c", "camera_d", "camera_e"), ("camera_a", "camera_b")
 TRAINING_PER_CLASS, TEST_PER_CLASS = 10, 20

@@ -16,9 +16,9 @@ from fewpad.data.collection import read_collection, require_countries
 from fewpad.data.photos import LabelledPhoto, by_country, thinned
 from fewpad.detector.parts import unit
 from fewpad.evaluation import benchmark
-from fewpad.evaluation.metrics import FIGURES
 from fewpad.learning import FewShotModel
 from fewpad.learning.config_files import load_config, parsed_overrides
+from fewpad.metrics import FIGURES
 
 SINGLE_TRAINING_TYPE = "esp_id"
 PAPER = {

@@ -15,9 +15,9 @@ from experiments.paper_figures import print_beside, run
 from fewpad.data.collection import read_collection
 from fewpad.data.splits import split_subjects
 from fewpad.evaluation import benchmark
-from fewpad.evaluation.metrics import FIGURES
 from fewpad.evaluation.protocols import folds_of
 from fewpad.learning.config_files import parsed_overrides
+from fewpad.metrics import FIGURES
 
 EXPERIMENTS = {
     "densenet": ("densenet",),

@@ -16,8 +16,8 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
+from experiments.tracing import onnx_of
 from fewpad.errors import ModelError
-from fewpad.learning.saving.graphs import onnx_of
 from fewpad.runtime.backbones import PinnedBackbone
 
 

@@ -3,7 +3,6 @@
 DATA holds `recapture/`, `dlc2021-edges/` and `midv500/`. WORK gets the mosaics, and the manifest `photos.csv`.
 """
 
-import argparse
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,6 @@ from fewpad.data import LabelledPhoto, read_collection
 from fewpad.data.retakes import PATCH_SIDE, mosaic_of
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import resized
-from fewpad.tables import write_table
 
 MIN_PATCHES = 8  # of a clip, for a mosaic
 

@@ -41,3 +41,13 @@ def photo_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise ImageError(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def write_shared(path: Path, content: bytes) -> None:
+    """Like `write_whole`, but with the usual permissions: a model is often saved by one user and run by another."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (draft := path.with_name(f".{path.name}")).open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

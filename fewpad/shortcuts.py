@@ -5,7 +5,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from fewpad.detector.model import Model
+from fewpad.loading import load_model
 from fewpad.locations import AnyLocation, registry_location
 from fewpad.registry.editing import document_fields
 from fewpad.registry.registry import Registry
@@ -42,7 +42,7 @@ def register_country(
     name = country_name(name, support_images)
     document_fields(document, side)
     if not Registry.exists(registry):  # a failed first call must not leave a registry, and with it a choice of model
-        first_model = Model.load("default" if model is None else model)
+        first_model = load_model("default" if model is None else model)
         support_images = embedded_classes(first_model, whole_support(support_images), cropped=cropped)
         vetted(first_model, support_images, force=force)
     with Registry(registry, model) as opened:
@@ -61,7 +61,7 @@ def import_countries(
                 preset, first_model = archive.preset, archive.model
             else:
                 preset = preset_name(source := model or "default")
-                first_model = archive.model_for(preset, Model.load(source))
+                first_model = archive.model_for(preset, load_model(source))
             archive.checked(first_model, normal_names(countries))
         create_store(registry_location(registry), preset, first_model)
     with Registry(registry, model) as opened:

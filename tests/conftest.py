@@ -12,8 +12,8 @@ from fewpad.cli.main import run
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.detector.embedding import embed
-from fewpad.detector.model import Model
 from fewpad.imaging.geometry import rectified
+from fewpad.loading import load_model
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side, and torch's threads collapse on a busy core
 
@@ -39,7 +39,7 @@ def crop(design, holder, presentation="bona_fide"):
 
 @cache
 def fast_model():
-    return Model.load("fast")
+    return load_model("fast")
 
 
 @cache

@@ -13,7 +13,7 @@ from fewpad.decision import Policy
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.embedding import embed
 from fewpad.detector.features import CONDITION, CONDITION_MEASURES, MEASURE, measures_of
-from fewpad.detector.model import Model
+from fewpad.loading import load_model
 
 
 def support_of(embeddings):
@@ -67,7 +67,7 @@ def test_measures_are_read_by_name_from_old_shots_and_from_those_with_more(empty
 def test_the_policy_is_stored_with_the_model_and_covered_by_its_fingerprint(tmp_path):
     def saved(policy, folder):
         replace(fast_model(), settings=fast_model().settings.model_copy(update={"policy": policy})).save(folder)
-        return Model.load(folder)
+        return load_model(folder)
 
     strict = Policy.model_validate({"gates": {"too_dark": {"min_brightness": 256}}})
     assert saved(Policy(), tmp_path / "usual").fingerprint != saved(strict, tmp_path / "strict").fingerprint

@@ -19,7 +19,7 @@ from fewpad.learning.config_files import load_config
 from fewpad.learning.saving.runs import Run
 from fewpad.learning.train import train, train_weights
 from fewpad.learning.training.batches import Shuffled
-from fewpad.learning.training.loop import rate_factor
+from fewpad.learning.training.loop import schedule_for
 
 CLASSES = ("bona_fide", "print", "screen")
 LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -242,7 +242,9 @@ def test_class_weights_are_inverse_frequencies_and_the_rate_warms_up_then_falls(
     batches = Shuffled(photos, lambda _: np.zeros((1, 1)), FitSettings(batch_size=len(photos)), is_binary=True)
     weights = batches.class_weights[targets := batches[0].targets]
     assert weights[targets == 0].sum() == pytest.approx(weights[targets > 0].sum())
-    factors = [rate_factor(load_config("densenet").training, step, 100) for step in (0, 9, 55, 99)]
+    optimiser = torch.optim.SGD([torch.zeros(1)], lr=1)
+    schedule = schedule_for(optimiser, load_config("densenet").training, 100)
+    factors = [schedule.step(step) or optimiser.param_groups[0]["lr"] for step in (1, 10, 55, 99)]
     assert factors == pytest.approx([0.1, 1, 0.5, 0], abs=1e-3)
 
 

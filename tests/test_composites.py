@@ -17,9 +17,9 @@ from fewpad.detector.assessor import Assessor
 from fewpad.detector.composite.check import SEAMS
 from fewpad.detector.composite.networks import REGIONS, SEAMS_FILE
 from fewpad.detector.embedding import embed
-from fewpad.detector.model import Model
 from fewpad.imaging.geometry import UNIT_SQUARE, iou, to_photo
 from fewpad.imaging.quality import Measures
+from fewpad.loading import model_from_files
 from fewpad.storage.shots import StoredShot
 
 LINE = np.array([(450, 230), (800, 285)])
@@ -201,6 +201,6 @@ def test_regions_are_coarse_and_are_exported_and_erased_with_their_shot(north, t
 
 def test_the_graphs_are_part_of_the_model():
     files = fast_model().files()
-    assert Model.from_files(files | {SEAMS_FILE: files[SEAMS_FILE] + b" "}, "x").fingerprint != fast_model().fingerprint
+    assert model_from_files(files | {SEAMS_FILE: files[SEAMS_FILE] + b" "}, "x").fingerprint != fast_model().fingerprint
     with pytest.raises(fewpad.ModelError, match=SEAMS_FILE):
-        Model.from_files({name: content for name, content in files.items() if name != SEAMS_FILE}, "x")
+        model_from_files({name: content for name, content in files.items() if name != SEAMS_FILE}, "x")

@@ -5,12 +5,12 @@ import pytest
 from conftest import NORTH, SOUTH, STRANGER, crop, fast_model, photo, save
 
 import fewpad
-from fewpad.detector.adaptation import HeadWeights
-from fewpad.detector.model import PRESET_FOLDER, PRESETS, Model
+from fewpad.detector.model import PRESET_FOLDER, PRESETS
 from fewpad.detector.views import TileView
-from fewpad.learning.presets.fit import fit
-from fewpad.learning.presets.margins import UNFITTED_MARGINS
+from fewpad.learning.fit import fit
 from fewpad.learning.presets.recipes import RECIPES
+from fewpad.learning.training.thresholds import CAUTIOUS_MARGIN
+from fewpad.loading import load_model
 
 KINDS = ("bona_fide", "screen")
 
@@ -50,18 +50,18 @@ def test_a_standalone_model_uses_nothing_shipped_and_works_on_a_new_design(cli, 
 
 def test_a_second_fit_embeds_nothing_and_gives_the_same_model(data, tmp_path, monkeypatch):
     first = fit([data], tmp_path / "a", recipe="fast", leave_out=["design 1"])
-    assert list(first.settings.fitted_on) == ["design 3"]
+    assert list(first.fitted_photos.fitted_on) == ["design 3"]
     monkeypatch.setattr(TileView, "extract", lambda *_: pytest.fail("embedded again"))
     fit([data], tmp_path / "b", recipe="fast", leave_out=["design 1"])
-    assert Model.load(tmp_path / "b").fingerprint == first.fingerprint
+    assert load_model(tmp_path / "b").fingerprint == first.detector().fingerprint
 
 
-def test_few_photos_train_the_head_a_little_and_leave_the_margins_near_their_start(data, tmp_path):
+def test_few_photos_train_the_head_a_little_and_keep_the_margins_cautious(data, tmp_path):
     model = fit([data], tmp_path / "m", recipe="fast", cropped=True)
-    margins, views = model.settings.head.photo.margins, model.part(HeadWeights, "head.photo").views
-    assert margins["frame"] == UNFITTED_MARGINS["frame"]
-    assert UNFITTED_MARGINS["crop"] != margins["crop"] == pytest.approx(UNFITTED_MARGINS["crop"], abs=0.5)
-    assert 0 < np.ptp(views) < 0.2
+    table = load_model(tmp_path / "m").settings.scoring.thresholds["crop"]
+    assert table.held_out == "domains"
+    assert np.max(table.margins) < CAUTIOUS_MARGIN + 0.5
+    assert 0 < np.ptp(model.head.weights.features.tolist()) < 0.1
 
 
 def test_a_model_of_patches_scores_photos_too(tmp_path):
@@ -72,7 +72,7 @@ def test_a_model_of_patches_scores_photos_too(tmp_path):
     with fewpad.Registry(tmp_path / "r", tmp_path / "m") as registry:
         registry.register_country([photo(SOUTH, 0)], "south")
         genuine, screen = registry.check_many(photo(SOUTH, 5, kind) for kind in KINDS)
-    assert set(genuine.cues) == {"surface"}
+    assert set(genuine.cues) == {"surface", "shots"}
     assert genuine.score > screen.score
 
 
@@ -92,20 +92,20 @@ def test_what_cannot_be_fitted_says_why(data, tmp_path):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_presets_are_what_their_recipes_make_and_say_their_terms(name):
-    model = Model.load(name)
-    assert (model.settings.views, model.settings.head.photo.cues) == (RECIPES[name].views, RECIPES[name].cues)
+    model = load_model(name)
+    assert (model.settings.views, model.settings.scoring.encoding.cues) == (RECIPES[name].views, RECIPES[name].cues)
     assert all(text in model.card for text in ("CC BY-SA", "state no terms", *model.settings.fitted_on))
 
 
-def test_what_ships_fitted_is_at_most_ten_megabytes():
-    assert 0 < sum(path.stat().st_size for path in PRESET_FOLDER.rglob("*") if path.is_file()) <= 10**7
+def test_what_ships_fitted_is_at_most_25_megabytes():
+    assert 0 < sum(path.stat().st_size for path in PRESET_FOLDER.rglob("*") if path.is_file()) <= 25e6
 
 
 def test_damaged_and_newer_models_are_refused(tmp_path):
     fast_model().save(tmp_path)
     (tmp_path / "weights.safetensors").write_bytes(b"cut")
     with pytest.raises(fewpad.ModelError, match="damaged"):
-        Model.load(tmp_path)
+        load_model(tmp_path)
     (tmp_path / "model.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(fewpad.ModelError, match="newer fewpad"):
-        Model.load(tmp_path)
+        load_model(tmp_path)

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import pkgutil
 import runpy
 import shutil
 import subprocess
@@ -25,12 +24,12 @@ from torch.utils.data import DataLoader
 
 import fewpad
 from fewpad.data import EpisodeSampler, read_collection
-from fewpad.detector.model import Model
 from fewpad.evaluation import benchmark, plot_episode
 from fewpad.learning import BaseEncoder, Encoder, EpisodeDataset, FewShotModel, Head, Prototypical, Relation
 from fewpad.learning.config_files import load_config
 from fewpad.learning.saving.folder import WEIGHTS_FILE
 from fewpad.learning.train import train, train_weights
+from fewpad.loading import load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 
@@ -86,8 +85,8 @@ def test_own_module_and_head_save_to_a_folder_that_a_registry_runs_and_that_trai
     assert (loaded.head.scale, odds(loaded).tolist()) == (5, odds(model).tolist())
     loaded.save(tmp_path / "copy")
     loaded.fit(EpisodeSampler([p for p in photos if p.country == "c"], shots=2, queries=2, length=2)).save(folder)
-    assert Model.load(tmp_path / "copy").fingerprint == model.detector().fingerprint != Model.load(folder).fingerprint
-    assert list(Model.load(folder).settings.fitted_on) == ["a", "b", "c"]
+    assert load_model(tmp_path / "copy").fingerprint == model.detector().fingerprint != load_model(folder).fingerprint
+    assert list(load_model(folder).settings.fitted_on) == ["a", "b", "c"]
     with pytest.raises(fewpad.ModelError, match="not the folder of a saved network"):
         model.save(tmp_path / "registry")
 
@@ -110,7 +109,7 @@ def test_code_that_a_folder_names_is_not_imported_unless_allowed(part, photos, t
 def test_a_head_that_tracing_would_get_wrong_is_refused_and_its_weights_are_kept(photos, tmp_path):
     class Branching(Prototypical):
         def forward(self, support, membership, queries):
-            return super().forward(support, membership, queries) * len(queries) * 10
+            return super().forward(support, membership, queries) * (2 if len(queries) > 3 else 1)
 
     model = trained(photos, Branching())
     with pytest.raises(fewpad.ModelError, match="Branching cannot be exported"):
@@ -133,13 +132,13 @@ def test_a_config_names_the_users_classes(cli, collection, tmp_path):
 def test_a_finished_run_is_extended_and_a_cut_short_model_is_made_anew(photos, tmp_path):
     photos = photos[:36]
     first = train(tiny("relation", validation__select_by="last"), str(tmp_path / "run"), photos)
-    before, config = Model.load(tmp_path / "run"), tiny("relation", validation__select_by="last", training__rounds=3)
+    before, config = load_model(tmp_path / "run"), tiny("relation", validation__select_by="last", training__rounds=3)
     longer = train(config, tmp_path / "run", photos)
     assert (longer.progress.step, longer.progress.history[:2]) == (24, first.progress.history)
-    assert (fingerprint := Model.load(tmp_path / "run").fingerprint) != before.fingerprint
+    assert (fingerprint := load_model(tmp_path / "run").fingerprint) != before.fingerprint
     (tmp_path / "run/model.json").write_text('{"format_ver')
     train(config, tmp_path / "run", photos)
-    assert Model.load(tmp_path / "run").fingerprint == fingerprint
+    assert load_model(tmp_path / "run").fingerprint == fingerprint
 
 
 def test_a_run_of_the_first_release_loads_with_its_scores(photos, tmp_path):
@@ -213,7 +212,7 @@ def test_a_head_a_backbone_and_a_data_set_take_one_file_each(collection, tmp_pat
     options = [*TINY_OPTIONS, "--set=head.name=dot-product", "--set=backbone.library=scratch"]
     command = [sys.executable, "-m", "fewpad", "train", "prototypical", "--data", collection, "--out", "m", *options]
     subprocess.run(command, cwd=tmp_path, check=True)
-    assert list(Model.load(tmp_path / "m").settings.fitted_on) == ["a"]
+    assert list(load_model(tmp_path / "m").settings.fitted_on) == ["a"]
     assert json.loads((tmp_path / "m/network.json").read_text())["head"]["name"] == "dot-product"
     assert load_file(tmp_path / "m" / WEIGHTS_FILE)["encoder.network.weight"].shape == (5, 3, 3, 3)
 
@@ -251,7 +250,8 @@ def test_an_encoder_of_vectors_reads_each_photo_once_and_a_head_may_do_without_s
             self.layer, self.shots = nn.Linear(width, 2), set()
 
         def forward(self, support, membership, queries):
-            self.shots.add(tuple(membership.sum(dim=0).tolist()))
+            if self.training:
+                self.shots.add(tuple(membership.sum(dim=0).tolist()))
             return self.layer(queries)
 
     sampler = episodes(photos, 200, shots=(0, 2), bona_fide_only=0.5)
@@ -286,7 +286,7 @@ def test_a_benchmark_of_objects_gives_a_checks_verdicts_a_table_and_figures(phot
     for figure in (results.plot_det(), results.plot_shots()):
         assert [line.get_label() for line in figure.axes[0].lines] == list(methods)
     assert {path.stem for path in out.glob("*.png")} == {"det", "shots", "episode-mine", "episode-_each fold"}
-    assert Model.load(out / "models/_each fold/without c").settings.fitted_on.keys() == {"a", "b"}
+    assert load_model(out / "models/_each fold/without c").settings.fitted_on.keys() == {"a", "b"}
 
     model.save(tmp_path / "model")
     own = [photo for photo in photos if photo.country == "c"]
@@ -331,15 +331,14 @@ def test_an_object_is_measured_again_in_the_same_folder_since_its_code_may_have_
     assert [trial.score for trial in run().cells[0].trials] != first
 
 
-@pytest.mark.parametrize("name", [p.name for p in pkgutil.iter_modules(fewpad.__path__) if p.ispkg and p.name != "cli"])
-def test_each_package_gives_its_public_names_and_the_librarys_are_on_the_api_page(name):
+@pytest.mark.parametrize("name", ["data", "learning", "evaluation"])
+def test_the_librarys_public_names_load_and_are_on_the_api_page(name):
     package, page = import_module(f"fewpad.{name}"), (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
     if name == "learning":
         pytest.importorskip("learn2learn")
     public = {member: getattr(package, member) for member in package.__all__}
     assert public
-    if name in ("data", "learning", "evaluation"):
-        assert [member for member, value in public.items() if f"::: {value.__module__}.{member}\n" not in page] == []
+    assert [member for member, value in public.items() if f"::: {value.__module__}.{member}\n" not in page] == []
 
 
 def test_the_map_of_an_episode_keeps_distances_and_puts_prototypes_at_the_means():

@@ -2,12 +2,14 @@
 
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, crop, frame
 
-from fewpad.data.camera_chain import recaptured, retaken
-from fewpad.imaging.levels import Levels
+from fewpad.data.camera_chain import recaptured
+from fewpad.data.retakes import filtered, recoloured, recompressed, retaken
+from fewpad.imaging.levels import Levels, saturating
 from fewpad.imaging.views import Card, cut_tiles
 from fewpad.learning.presets.recipes import DEFAULT, TILE_VIEW
 
@@ -35,6 +37,26 @@ def test_every_view_is_the_same_in_any_light_but_for_rounding(light):
     pixels, quad = frame(NORTH, 5, "screen")
     for plain, changed in zip(seen(Card.at(pixels, quad)), seen(Card.at(lit(pixels, light), quad)), strict=True):
         assert np.abs(plain.astype(int) - changed).mean() < 2.5
+
+
+def test_fading_the_colours_hardly_changes_a_view():
+    pixels, quad = frame(NORTH, 5, "screen")
+    plain, faded = Card.at(pixels, quad), Card.at(cv2.transform(pixels, saturating(0.55)), quad)
+    view = DEFAULT.views[1].cut
+
+    def moved(with_saturation):
+        first, second = (Levels.of(card, with_saturation).stretched(view(card)) for card in (plain, faded))
+        return np.abs(first.astype(int) - second).mean()
+
+    assert moved(True) < moved(False) / 2
+
+
+@pytest.mark.parametrize("change", [recoloured, filtered, recompressed])
+def test_no_edit_of_colour_sharpness_or_compression_gets_a_screen_through(registry, change):
+    for seed in range(3):
+        card = change(Card.at(*frame(NORTH, 5, "screen")), np.random.default_rng(seed))
+        verdict = registry.check(card.pixels, country="north")
+        assert verdict.score < verdict.threshold
 
 
 @pytest.mark.parametrize("light", LIGHTS)

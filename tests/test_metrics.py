@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fewpad.evaluation.metrics import av_rank, bpcer, eer, error_rates, worst_apcer
 from fewpad.evaluation.scores import Trial, read_scores, write_scores
 from fewpad.evaluation.summary import in_percent, summarise
+from fewpad.metrics import av_rank, bpcer, eer, error_rates, worst_apcer
 
 BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
 ATTACKS = {

@@ -4,11 +4,11 @@ from conftest import fast_model
 
 from fewpad.data import LabelledPhoto
 from fewpad.decision import score_of
-from fewpad.detector.heads.shrinkage_lda import Direction
 from fewpad.detector.parts import Prior, unit
 from fewpad.detector.species import SpeciesIndex
-from fewpad.learning.presets.priors import SHRINKAGE, fit_prior
-from fewpad.learning.presets.samples import TAKES, Sample
+from fewpad.learning.presets.priors import RIDGE, directed, discriminants, whitening
+from fewpad.learning.presets.samples import AS_TAKEN, Sample
+from fewpad.legacy.shrinkage_lda import Direction
 
 
 def test_scores_do_not_saturate_into_ties():
@@ -17,22 +17,25 @@ def test_scores_do_not_saturate_into_ties():
     assert 0 < scores[0] < scores[-1] < 1
 
 
-def test_whitening_inverts_the_covariance_shrunk_by_half():
+def test_whitening_inverts_the_covariance_shrunk_by_half_and_the_discriminant_is_a_ridge_regression(monkeypatch):
+    monkeypatch.setattr("fewpad.learning.presets.priors.DOMAIN_PENALTY", 0)
     rng = np.random.default_rng(0)
     mixing, step = rng.normal(size=(3, 3)), np.array([1.0, 2, 3])
     noise = rng.normal(size=(2, 50, 3)) @ mixing
     noise -= noise.mean(axis=1, keepdims=True)
-    samples = [Sample(LabelledPhoto("a", "d", "bona_fide", ""), TAKES[0], {"f": row}) for row in noise[0]]
-    samples += [Sample(LabelledPhoto("a", "d", "print", ""), TAKES[0], {"f": row - step}) for row in noise[1]]
-    prior = fit_prior(samples, "f", ["print"])
+    samples = [Sample(LabelledPhoto("a", "d", "bona_fide", ""), AS_TAKEN, {"f": row}, False) for row in noise[0]]
+    samples += [Sample(LabelledPhoto("a", "d", "print", ""), AS_TAKEN, {"f": row - step}, False) for row in noise[1]]
+    prior = whitening(samples, "f", ["print"])
     covariance = np.cov(noise.reshape(-1, 3).T, ddof=0)
     precision = np.linalg.inv((covariance + np.diag(np.diag(covariance))) / 2)
     point = rng.normal(size=3)
     origin = prior.whitened(np.zeros(3))
     assert np.sum((prior.whitened(point) - origin) ** 2) == pytest.approx(point @ precision @ point, rel=1e-2)
-    weights = np.array([(prior.whitened(axis) - origin) @ prior.step for axis in np.eye(3)])
-    discriminant = np.linalg.solve(covariance + SHRINKAGE * np.diag(np.diag(covariance)), step)
-    assert unit(weights) == pytest.approx(unit(discriminant), abs=0.01)
+    rows = np.array([sample.features["f"] for sample in samples])
+    scaled, targets = (rows - rows.mean(axis=0)) / rows.std(axis=0), np.repeat([1, -1], 50)
+    ridge = np.linalg.solve(scaled.T @ scaled / 100 + RIDGE * np.eye(3), scaled.T @ targets / 100) / rows.std(axis=0)
+    prior, gain = directed(prior, discriminants(samples, {"f": 1}, np.ones((100, 1), bool))["f"][0])
+    assert gain * prior.whitened(point) @ unit(prior.step) == pytest.approx((point - prior.centre) @ ridge, rel=1e-2)
 
 
 def test_optimism_is_what_shots_gain_over_new_photos():

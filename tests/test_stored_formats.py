@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fewpad
-from fewpad.detector.model import Model
+from fewpad.loading import load_model
 
 FIXTURES = Path(__file__).with_name("fixtures")
 PRESENTATIONS = ("bona_fide", "screen")
@@ -29,7 +29,7 @@ EDITIONS = {"0.1.0": 1, "0.2.0": 2}  # of the presets, by release
 def released(preset, tmp_path, release="0.1.0"):
     """The preset's registry, with the model's large files put back."""
     folder = shutil.copytree(FIXTURES / release / preset, tmp_path / release / preset)
-    files = [(content, name) for name, content in Model.load(f"{preset}-{EDITIONS[release]}").files().items()]
+    files = [(content, name) for name, content in load_model(f"{preset}-{EDITIONS[release]}").files().items()]
     with closing(sqlite3.connect(folder / "registry/registry.sqlite")) as database, database:
         database.executemany("UPDATE model_files SET content = ? WHERE name = ? AND content = x''", files)
     return folder
@@ -108,7 +108,7 @@ def test_a_released_export_goes_into_an_empty_registry_of_its_preset_and_no_othe
         other.import_countries(export)
     with fewpad.Registry(model="fast") as registry:
         with registry._store.writing():  # stands for a later edition, whatever is shipped today
-            registry._store.replace_model("fast", Model.load("default"))
+            registry._store.replace_model("fast", load_model("default"))
         registry.import_countries(export)
         assert_scores_as_released(registry, export.parent)
         with pytest.raises(fewpad.ModelError, match="new registry of default"):

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import fewpad
 from fewpad.data.collection import read_collection
-from fewpad.decision.assessment import TYPICAL_EVIDENCE, score_of
+from fewpad.decision.assessment import score_of
 from fewpad.learning import FewShotModel
 from fewpad.learning.config_files import BUILT_IN, load_config
 from fewpad.learning.saving.runs import Run
@@ -58,12 +58,17 @@ def test_a_registry_uses_the_model_at_once_and_scores_as_torch_does(head, option
             [v.score for v in registry.check_many(queries, country=name, cropped=True, verify_type=False)]
             for name in ("new", "lean")
         )
-        deviation = registry.model.settings.head.deviation
-        assert registry.explain(queries[0], country="new", cropped=True)[0].threshold == 0.5
+        table = registry.model.settings.scoring.thresholds["patch"]
+        centre, deviation, margin = (
+            table.at(values, 3, 3) for values in (table.centres, table.deviations, table.margins)
+        )
+        assert registry.explain(queries[0], country="new", cropped=True)[0].threshold == pytest.approx(
+            score_of(-margin)
+        )
     network = FewShotModel.load(tmp_path / "model")
     shots = {kind: network.embed([view[None] for view in views]) for kind, views in support.items()}
     odds = network.log_odds(shots, network.embed([view[None] for view in queries]))
-    assert scores == pytest.approx([score_of(value / deviation - TYPICAL_EVIDENCE) for value in odds], abs=1e-3)
+    assert scores == pytest.approx([score_of((value - centre) / deviation) for value in odds], abs=1e-3)
     assert scores[0] > max(scores[1:])
     assert lean[0] > np.mean(lean[1:])
 

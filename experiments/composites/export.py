@@ -8,9 +8,9 @@ import torch
 from onnx import helper, numpy_helper
 
 from experiments.composites.network import GRAINS, INPUTS, RegionComparer, RegionEncoder
+from experiments.tracing import graph_of
 from fewpad.detector.composite.networks import REGIONS_FILE, SEAMS_FILE
 from fewpad.learning.presets.shipped import COMPOSITE_SETTINGS
-from fewpad.learning.saving.graphs import graph_of
 
 MIN_PACKED = 2000  # values: the first and last kernels stay exact
 

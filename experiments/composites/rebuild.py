@@ -18,7 +18,7 @@ from experiments.composites.episodes import real_cards
 from experiments.composites.network import STRIDE, WIDTH, Residual, layer
 from experiments.composites.portraits import RealCard
 from fewpad.detector.composite.networks import levelled
-from fewpad.detector.model import Model
+from fewpad.loading import load_model
 
 TYPES = ("aze_passport", "est_id", "grc_passport", "rus_internalpassport")  # eight holders each
 VIEWS, STEPS, BATCH = 1200, 900, 12
@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
     torch.manual_seed(0)
-    networks = Model.load("fast").composite
+    networks = load_model("fast").composite
     assert networks
     known = [photo for n in range(VIEWS // 2) for photo in np.load(args.work / f"episode-{n}.npy", "r")[:4:3].copy()]
     grids = [networks.encoded(levelled(photo["view"]), photo["grain"].astype(np.float32)) for photo in known]

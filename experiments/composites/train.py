@@ -23,6 +23,7 @@ from experiments.composites.network import GRAIN_WIDTH, STRIDE, WIDTH, RegionCom
 from experiments.warm_start import convolutions_in, unfold
 from fewpad.detector.composite.networks import levelled
 from fewpad.detector.model import Model
+from fewpad.loading import load_model
 
 TRAINING_TYPES = ("alb_id", "esp_id", "grc_passport", "lva_passport", "02", "04", "31", "34")
 EPISODES, PHOTOS, SHOTS = 4, GENUINE + 4, 3  # a step. Each photo is a query, and the genuine ones are also the shots
@@ -117,7 +118,7 @@ def train(networks: Networks, episode: Callable[[int], Array], checkpoint: Path,
         done, weights = torch.load(checkpoint)
         networks.load_state_dict(weights)
     else:
-        networks.start_from(Model.load("fast-2"), batch_of(0, episode)[0])
+        networks.start_from(load_model("fast-2"), batch_of(0, episode)[0])
     kernels = [weight for weight in networks.parameters() if weight.ndim == 4 and len(weight) > 1]
     matrices = [weight.detach().view(len(weight), -1) for weight in kernels]  # the same memory
     others = [weight for weight in networks.parameters() if weight.ndim != 4 or len(weight) == 1]

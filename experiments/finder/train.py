@@ -22,13 +22,13 @@ from experiments.annotated_frames import dlc2021_frames, midv500_frames
 from experiments.finder.cards import Material
 from experiments.finder.network import MaskDecoder
 from experiments.finder.scenes import scene
+from experiments.tracing import onnx_of
 from experiments.warm_start import convolutions_in, unfold
 from fewpad.arrays import Pixels
 from fewpad.data.drawn_cards import draw_back, draw_card, draw_upright
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import card_size, rectified, resized
 from fewpad.learning.presets.recipes import FINDER_BACKBONE
-from fewpad.learning.saving.graphs import onnx_of
 from fewpad.progress import tracked
 from fewpad.runtime.networks import load_backbone
 

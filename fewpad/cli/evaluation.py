@@ -29,9 +29,9 @@ def metrics(
     dev: Annotated[Path | None, typer.Option(help="Likewise, at the EER threshold of this other score file.")] = None,
 ) -> None:
     """ISO/IEC 30107-3 error rates of a score file, with counts and 95% intervals. A higher score means bona fide."""
-    from fewpad.evaluation.metrics import FIGURES, ErrorCurves
     from fewpad.evaluation.scores import answered_scores, read_scores
     from fewpad.evaluation.summary import in_percent, summarise
+    from fewpad.metrics import FIGURES, ErrorCurves
 
     if dev and threshold is not None:
         raise typer.BadParameter("give this or --dev, not both", param_hint="--threshold")
@@ -136,8 +136,8 @@ def _shot_pair(text: str) -> tuple[int, int]:
 
 def _print_means(results: "Results") -> None:
     """A table for each protocol and support set."""
-    from fewpad.evaluation.metrics import APCER_LIMITS
     from fewpad.evaluation.summary import in_percent
+    from fewpad.metrics import APCER_LIMITS
 
     for condition in results.conditions:
         unit, rows = "unseen folds" if condition.is_cross_domain else "unseen countries", []

@@ -21,12 +21,12 @@ def fit(
     leave_out: Annotated[list[str] | None, typer.Option(help="A country to keep unseen. May be repeated.")] = None,
 ) -> None:
     """Fit a model on your own labelled photos."""
-    from fewpad.learning.presets.fit import fit as fit_folders
+    from fewpad.learning.fit import fit as fit_folders
 
     if standalone and not cropped:
         raise typer.BadParameter("there is no card finder then, so give crops and --cropped", param_hint="--standalone")
     model = fit_folders(data, out, recipe=recipe, cropped=cropped, standalone=standalone, leave_out=leave_out or ())
-    domains = model.settings.fitted_on
+    domains = model.fitted_photos.fitted_on
     count = sum(sum(classes.values()) for classes in domains.values())
     print(f"Fitted on {count} photos of {len(domains)} countries.")
     print_cache_notice()

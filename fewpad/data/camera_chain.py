@@ -5,7 +5,6 @@ import numpy as np
 from numpy.random import Generator
 
 from fewpad.arrays import Floats, Pixels
-from fewpad.imaging.geometry import size_of
 from fewpad.data.retakes import as_jpeg, sensor_noise
 from fewpad.imaging.views import Card
 
@@ -65,7 +64,9 @@ def _developed(light: Floats, rng: Generator) -> Pixels:
     """Mosaic, demosaic, denoise the colours, sharpen and compress, as a phone does."""
     mosaic = light[..., 1].copy()
     mosaic[::2, ::2], mosaic[1::2, 1::2] = light[::2, ::2, 0], light[1::2, 1::2, 2]
-    raw = cv2.add(255 * np.maximum(mosaic, 0) ** (1 / 2.2), sensor_noise(mosaic.shape, rng.uniform(0.3, 2), rng), dtype=0)
+    raw = cv2.add(
+        255 * np.maximum(mosaic, 0) ** (1 / 2.2), sensor_noise(mosaic.shape, rng.uniform(0.3, 2), rng), dtype=0
+    )
     colours = cv2.cvtColor(cv2.cvtColor(raw, cv2.COLOR_BayerRGGB2RGB_EA), cv2.COLOR_RGB2YCrCb)
     luma, amount = colours[..., 0].copy(), rng.uniform(-0.4, 0.6)
     colours = cv2.GaussianBlur(colours, (0, 0), rng.uniform(0.8, 2.2))

@@ -20,6 +20,7 @@ from fewpad.imaging.finder import card_at
 from fewpad.imaging.geometry import card_size
 from fewpad.imaging.quality import FRAMINGS, Framing
 from fewpad.imaging.views import MIN_WHOLE_SIDE, Card
+from fewpad.loading import load_model
 from fewpad.runtime.backbones import PinnedBackbone
 
 
@@ -95,4 +96,4 @@ def warn_of_missing_cards(photos: Iterable[LabelledPhoto]) -> None:
 def _finder() -> tuple[tuple[PinnedBackbone, bytes], str]:
     """The presets', and its digest."""
     graph = SHIPPED_FINDER.read_bytes()
-    return (Model.load("fast").settings.finder_backbone, graph), hashlib.sha256(graph).hexdigest()
+    return (load_model("fast").settings.finder_backbone, graph), hashlib.sha256(graph).hexdigest()

@@ -21,7 +21,7 @@ def retaken(card: Card, rng: Generator) -> Card:
     if card.is_crop and _has_room(card):
         width, height = (np.array(size_of(card.pixels)) * rng.uniform(0.55, 0.95)).astype(int)
         left, top = rng.integers(np.array(size_of(card.pixels)) - (width, height))
-        part = np.rot90(card.pixels[top : top + height, left : left + width], rng.integers(4))
+        part = np.rot90(card.pixels[top : top + height, left : left + width], int(rng.integers(4)))
         card = Card.whole(np.ascontiguousarray(part))
     if _has_room(card) and rng.random() < 0.5:
         card = _scaled(card, rng.uniform(0.55, 0.95))

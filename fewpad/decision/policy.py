@@ -87,6 +87,8 @@ class Policy(PolicySection):
     quality_margin: QualityMargin = QualityMargin()
     # Deviations that the mean of frames may lie above the worst, so that genuine ones cannot carry a glaring attack.
     max_frame_gain: float = 3.0
+    # Deviations below a frame's threshold in which real cards of a new design still lie. They get a retry there.
+    frame_leeway: float = 1.5
     # A claimed design needs this share of the similarity of the nearest other, as well as the model's minimum.
     min_claim_share: float = 0.75
     # A card less like any design than this gets a second look, mirrored or outlined anew, which must gain this much.

@@ -1,8 +1,16 @@
-"""The arithmetic of the presets' head. It is written once for NumPy, which checks, and torch, which trains.
+"""The arithmetic of the presets' head, written once for NumPy, which checks, and torch, which trains (`xp` is either).
 
-A photo is a few *readings*, how bona fide it looks to each prior, and one whitened *embedding*. Bona fide shots say
-how high a design reads. With attack shots too, the photo is also compared with a prototype of each side, and with
-the nearest shot of each.
+It is kernel ridge regression on the support set (as in R2-D2, Bertinetto et al., 2019), about a prior:
+
+    log_odds(query) = prior(query) + k(query, shots) @ duals
+    duals = inverse(k(shots, shots) + I) @ (targets - prior(shots))
+
+`prior` is a weighted sum of the readings, and `k` grows with the cosine of two embeddings. So a shot corrects the prior
+for photos that are like it, and hardly for those of another phone. Two things keep a poor support set from doing harm:
+
+- The loss is Huber's, which bounds each dual, and so what one wrongly labelled shot can do.
+- There is one regression on the bona fide shots, and one more for each attack species beside them. A query gets the
+  lowest. Otherwise a screen would gain by being unlike the prints.
 """
 
 from dataclasses import dataclass
@@ -11,91 +19,47 @@ from typing import Any
 
 Array = Any  # NumPy's or torch's
 
-FAR = 1e4  # taken from a product, it hides that shot
-# The log-odds that a photo like none of the shots may lose. It never gains: a burst of one screen makes a tight
-# prototype, from which every other screen lies far. A burst of one card would likewise turn every other card away.
-MAX_OFFSET = 1.0
+FLAGS = 2  # a row of readings starts with "is a whole photo" and "is a patch"
+REWEIGHTINGS = 3  # of iteratively reweighted least squares, for the Huber loss
 
 
 @dataclass(frozen=True)
 class HeadWeights:
-    """All that episodes teach."""
-
-    readings: Array  # the weight of each, against bona fide shots
-    blind_readings: Array  # and with no shots
-    levels: Array  # where bona fide photos read, before any shot is seen
-    level_shots: Array  # how many shots each of those levels is worth
-    views: Array  # the weight of each feature within the embedding
-    ridge: Array  # the larger, the nearer each prototype is to the plain mean of its shots
-    trust: Array  # the log-odds that the prototypes aim to give a shot
-    correction: Array  # the share of a shot's own readings that they aim to undo
-    nearest: Array  # the weight of being nearer to one bona fide shot than to any attack shot
-    gap_share: Array  # of the gap between the two sides' readings, which widens the margin
-    biases: Array  # with no shots, bona fide shots, and both. Fitted margins replace them
+    readings: Array  # the weight of each. Those of the two flags are biases
+    features: Array  # the share of each in the cosine
+    kernel: Array  # k is kernel[0] + kernel[1] * cosine
+    targets: Array  # the log-odds that a bona fide shot, and an attack shot, should have
+    count_biases: Array  # times log(1 + shots), for each side. They cancel the pull of the side with more shots
+    max_effect: Array  # in log-odds: about the most that one shot does to a photo just like it. It is not trained
 
 
-@dataclass(frozen=True)
-class Adaptation:
-    """The head, for one support set."""
-
-    weights: Array
-    levels: Array
-    shot_weights: Array | None = None  # of each shot in the bona fide prototype, or minus that in the attacks'
-    offset: Array = 0.0
-    gap: Array = 0.0
-    left_out: Array = 0.0  # for each shot, what the others' prototypes make of it
-
-    def prior_odds(self, readings: Array) -> Array:
-        """Each reading's share of the log-odds."""
-        return (readings - self.levels) * self.weights
-
-
-def adapted(weights: HeadWeights, readings: Array, products: Array, is_real: Array, xp: ModuleType) -> Adaptation:
-    """`products` are those of the shots' embeddings with each other, and `is_real` is 1 or 0 for each shot."""
-    real, fake = is_real.sum(), (1 - is_real).sum()
-    # Shots of one design are far more alike than those of assorted things, and so say more about their level.
-    likeness = (is_real @ products @ is_real / weights.views.sum() - real) / (real * real - real) if real > 1 else 0
-    level_shots = weights.level_shots * (1 - likeness) ** 2
-    levels = (is_real @ readings + level_shots * weights.levels) / (real + level_shots)
-    plain = Adaptation(weights.readings if real else weights.blind_readings, levels)
-    if not (real and fake):
-        return plain
-    # Ridge regression about the midpoint of the two means, with both sides counting alike. Among many shots, those
-    # that look like the other side weigh more, and whatever varies within a side cancels out.
-    shares, signs = (is_real / real + (1 - is_real) / fake) / 2, 2 * is_real - 1
-    to_midpoint = products @ shares
-    centred = products - to_midpoint - to_midpoint[:, None] + to_midpoint @ shares
-    inverse = xp.linalg.inv(centred + xp.diag(weights.ridge / (len(shares) * shares)))
-    odds = plain.prior_odds(readings).sum(axis=1)
-    half_gap = (odds * signs) @ shares
-    # Undoing the readings of glaring attacks must not turn the prototypes against the bona fide side.
-    targets = xp.maximum(weights.trust, weights.correction * half_gap) * signs - weights.correction * (
-        odds - odds @ shares
-    )
-    duals = inverse @ targets
-    shot_weights = duals - shares * duals.sum()
-    gap = weights.gap_share * 2 * half_gap
-    # A mean of few shots keeps more of what is peculiar to each, so new photos lie nearer to the side with more.
-    midpoint = to_midpoint @ shot_weights
-    offset = xp.clip(_peculiarity(products, is_real, xp) * (shares @ shot_weights) - midpoint, -MAX_OFFSET, 0)
-    others = products - FAR * xp.diag(xp.ones_like(is_real))
-    left_out = targets - duals / xp.diagonal(inverse) + midpoint + offset + nearest_odds(weights, others, is_real, xp)
-    return Adaptation(plain.weights, levels, shot_weights, offset, gap, left_out)
+def regressions(
+    weights: HeadWeights, readings: Array, cosines: Array, membership: Array, xp: ModuleType
+) -> tuple[Array, Array]:
+    """The duals, with a row for each regression, and each regression's bias. `cosines` are of the shots to each other."""
+    in_class = xp.sign(membership.T)
+    is_bona_fide = in_class[0]
+    is_used = xp.maximum(in_class, is_bona_fide)
+    prior = readings @ weights.readings
+    # An attack that the prior already rejects has nothing to teach, and must not lift the photos near it.
+    residuals = xp.where(is_bona_fide > 0, weights.targets[0] - prior, xp.clip(weights.targets[1] - prior, None, 0))
+    kernels = _kernel(weights, readings, readings, cosines) * is_used[:, None] * is_used[:, :, None]
+    ridges, identity = xp.ones_like(is_used), xp.diag(xp.ones_like(prior))
+    for _ in range(REWEIGHTINGS):
+        duals = xp.linalg.solve(kernels + ridges[:, None] * identity, (residuals * is_used)[..., None])[..., 0]
+        ridges = xp.sqrt(1 + (ridges * duals * weights.kernel.sum() / weights.max_effect) ** 2)
+    attacks = (is_used - is_bona_fide).sum(axis=1)
+    return duals, weights.count_biases[0] * xp.log1p(is_bona_fide.sum()) + weights.count_biases[1] * xp.log1p(attacks)
 
 
-def _peculiarity(products: Array, is_real: Array, xp: ModuleType) -> Array:
-    """How much more a shot is like itself than like another of its side."""
-    own, sides = xp.diagonal(products), (is_real, 1 - is_real)
-    pairs = sum(side.sum() * (side.sum() - 1) for side in sides)
-    return own.mean() - (sum(side @ products @ side for side in sides) - own.sum()) / pairs if pairs else 0
+def correction(
+    weights: HeadWeights, queries: Array, shots: Array, cosines: Array, solved: tuple[Array, Array], xp: ModuleType
+) -> Array:
+    """What the shots add to each query's log-odds. `queries` and `shots` are readings, and `solved` the regressions."""
+    duals, biases = solved
+    return xp.amin(_kernel(weights, queries, shots, cosines) @ duals.T + biases, axis=1)
 
 
-def nearest_odds(weights: HeadWeights, products: Array, is_real: Array, xp: ModuleType) -> Array:
-    """`products` has a row for each query and a column for each shot."""
-    real, fake = (xp.amax(products - FAR * hidden, axis=1) for hidden in (1 - is_real, is_real))
-    return weights.nearest * (real - fake)
-
-
-def capped(odds: Array, limit: float, xp: ModuleType) -> Array:
-    """Below 0 as they are, and above it never past the limit."""
-    return xp.where(odds > 0, limit * xp.tanh(odds / limit), odds)
+def _kernel(weights: HeadWeights, queries: Array, shots: Array, cosines: Array) -> Array:
+    """It is 0 between a patch and a whole photo."""
+    return (queries[:, :FLAGS] @ shots[:, :FLAGS].T) * (weights.kernel[0] + weights.kernel[1] * cosines)

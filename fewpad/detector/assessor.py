@@ -28,8 +28,7 @@ class Assessor:
         self._species, self._usual = SpeciesIndex(model, support), _usual(support)
         self._composite = CompositeCheck.of(model, support, self.design)
         self.thresholds = {name: point.threshold(name, margin, basis) for name, margin in self.head.margins.items()}
-        head = model.settings.head
-        self._leeways: dict[Framing, float] = {"frame": head.frame_leeway} if head.kind == "prototypical" else {}
+        self._leeways: dict[Framing, float] = {"frame": self.policy.frame_leeway}
         if point.chosen:
             self._leeways.pop(point.chosen.framing or self.head.framing, None)
 

@@ -1,20 +1,29 @@
 """The fitted parts of a model: plain arrays, and the arithmetic that uses them."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict
 
 from fewpad.arrays import Floats
 from fewpad.detector.features import TILE_ODDS, TILES, Features
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 PRIOR_RANK = 64
 
+Arrays = dict[str, Floats]
+FittedPart = TypeVar("FittedPart", bound="DataclassInstance")
 
-def worst_third(tile_odds: Floats) -> float:
-    """Moiré and dot patterns show on only some of a card, so its clean tiles must not outvote them."""
-    return float(np.sort(tile_odds)[: math.ceil(len(tile_odds) / 3)].mean())
+
+class Section(BaseModel):
+    """A table of `model.json` or of a training config. An unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def unit(vectors: Floats) -> Floats:
@@ -56,7 +65,7 @@ class TileNetwork:
 
 @dataclass(frozen=True)
 class Prior:
-    """What the fitted domains agree on about one feature: how it varies within a class, and where attacks lie."""
+    """A linear discriminant (LDA) on one feature, which needs no shots: a whitening, and the direction of attacks."""
 
     centre: Floats  # of the bona fide photos
     deviation: Floats
@@ -67,9 +76,9 @@ class Prior:
 
     @classmethod
     def whitening(cls, centre: Floats, deviation: Floats, residuals: Floats, rank: int = PRIOR_RANK) -> "Prior":
-        """A prior with no steps yet. The residuals are weighted so that their products sum to the covariance.
+        """A prior that only whitens. `residuals.T @ residuals` is the covariance within a class.
 
-        That is shrunk half way to its diagonal, since a few hundred photos cannot fill it in.
+        It is shrunk half way to its diagonal, since a few hundred photos cannot estimate thousands of dimensions.
         """
         spreads, axes = _main_axes(residuals / deviation, rank)
         arrays: tuple[ArrayLike, ...] = (centre, deviation * np.sqrt(0.5), axes, 1 - 1 / np.hypot(1, spreads), [], [])
@@ -86,22 +95,23 @@ class Prior:
 
     def whitened(self, features: Floats) -> Floats:
         scaled = (features - self.centre) / self.deviation
-        if scaled.ndim == 1:  # one photo must not wake BLAS's threads, which would spin on into the next check
-            return scaled - np.einsum("a,af->f", np.einsum("af,f->a", self.axes, scaled) * self.damping, self.axes)
+        if scaled.size == len(self.centre):  # one photo must not wake BLAS's threads, which spin into the next check
+            along = np.einsum("af,...f->...a", self.axes, scaled) * self.damping
+            return scaled - np.einsum("...a,af->...f", along, self.axes)
         return scaled - (scaled @ self.axes.T * self.damping) @ self.axes
 
 
 @dataclass(frozen=True)
 class StandIn:
-    """What a trained head takes for the shots that a support set lacks."""
+    """Substitutes for missing shots, for a head that needs both bona fide shots and attack shots."""
 
-    bona_fide: Floats  # the mean embedding
-    step_to_attack: Floats
+    bona_fide: Floats  # the mean embedding of the training photos
+    step_to_attack: Floats  # from that to the mean attack
 
 
 @dataclass(frozen=True)
 class LayoutProjection:
-    """Takes away what all cards have in common, and gives each cell of the rest an equal vote."""
+    """Subtracts the typical card from a grid of features, whitens each cell, and gives all cells the same length."""
 
     typical_grid: Floats
     projection: Floats
@@ -113,3 +123,26 @@ class LayoutProjection:
 
     def __call__(self, grids: Floats) -> Floats:
         return unit(unit((grids - self.typical_grid) @ self.projection).reshape(len(grids), -1))
+
+
+@dataclass(frozen=True)
+class Weights:
+    """All that is fitted in a model: its arrays, as `<part>.<member>`, and its ONNX graphs, by file name."""
+
+    arrays: Arrays
+    graphs: Mapping[str, bytes] = field(default_factory=dict)
+    refitted: Mapping[str, Prior] = field(default_factory=dict)  # by a registry, which stores them itself
+
+    def part(self, part_class: type[FittedPart], name: str) -> FittedPart:
+        return part_class(**{member.name: self.arrays[f"{name}.{member.name}"] for member in fields(part_class)})
+
+    def prior(self, feature: str) -> Prior:
+        return self.refitted.get(feature) or self.part(Prior, feature)
+
+
+def arrays_of(parts: Mapping[str, object]) -> Arrays:
+    return {
+        f"{name}.{member}": np.array(array, np.float32, order="C")
+        for name, fitted in parts.items()
+        for member, array in vars(fitted).items()
+    }

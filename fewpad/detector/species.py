@@ -18,22 +18,22 @@ HEAD_START = 0.1  # in cosine, for the species that a model saw most of. All spe
 
 
 class SpeciesIndex:
-    """Names an attack by the way in which its texture departs from the country's bona fide shots."""
+    """Compares directions: from the mean texture of the bona fide shots to the query's, and to each attack shot's."""
 
     def __init__(self, model: Model, support: Support) -> None:
         self._prior = model.texture_prior
         bona_fide = [self._prior.whitened(shot[TEXTURE]) for shot in support.get(BONA_FIDE, [])]
         self._origin = np.mean(bona_fide, axis=0) if bona_fide else 0
-        own = {label: [self._departure(shot) for shot in shots] for label, shots in support.items() if is_attack(label)}
-        self._labels = [label for label, vectors in own.items() for _ in vectors]
+        attacks = {label: list(map(self._departure, shots)) for label, shots in support.items() if is_attack(label)}
+        self._labels = [label for label, vectors in attacks.items() for _ in vectors]
         self._shots = VectorIndex(len(self._prior.centre))
         if self._labels:
-            self._shots.add(np.stack([vector for vectors in own.values() for vector in vectors]))
-        head, self._known = model.settings.head, model.settings.species
-        self._head_starts = [HEAD_START * (head.kind == "prototypical" and s == head.main_species) for s in self._known]
+            self._shots.add(np.stack([vector for vectors in attacks.values() for vector in vectors]))
+        self._known = model.settings.species
+        self._head_starts = [HEAD_START * (name == model.settings.scoring.main_species) for name in self._known]
         self._likeness = {
             label: fmean([float(first @ second) for first, second in combinations(vectors, 2)] or [0.5])
-            for label, vectors in own.items()
+            for label, vectors in attacks.items()
         }
 
     def likeliest(self, frames: Sequence[Features]) -> str:

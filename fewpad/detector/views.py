@@ -128,8 +128,13 @@ class EncoderView(BaseModel):
     kind: Literal["square", "unwarped", "tiles"] = "square"
     side: int = Field(default=224, ge=16, le=4096)
     sets: tuple[TileSet, ...] = ()
+    is_levelled: bool = True  # exposure, tint, contrast and saturation are taken out
 
     def cut(self, card: Card) -> Pixels:
+        views = self._as_lit(card)
+        return np.stack(list(map(Levels.of(card).stretched, views))) if self.is_levelled else views
+
+    def _as_lit(self, card: Card) -> Pixels:
         if self.kind == "tiles":
             return cut_tiles(card, self.sets, self.side).pixels
         box = card_box(card)

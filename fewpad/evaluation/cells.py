@@ -8,9 +8,9 @@ from typing import Any
 
 from fewpad.evaluation.conditions import Condition
 from fewpad.evaluation.episode_map import Point
-from fewpad.evaluation.metrics import FIGURES
 from fewpad.evaluation.scores import Trial
 from fewpad.evaluation.summary import Summary, mean_of, summarise
+from fewpad.metrics import FIGURES
 
 RATES = ("av_rank", "apcer", "bpcer", "apnrr", "bpnrr", "bona_fide_retries", "attack_retries")
 

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Union
 
 from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto, thinned
-from fewpad.detector.model import NETWORK_FILE, PRESETS, RUN_FILE, SETTINGS_FILE, Model, folder_of
+from fewpad.detector.model import NETWORK_FILE, PRESETS, RUN_FILE, SETTINGS_FILE
 from fewpad.errors import ConfigError, ModelError
 from fewpad.evaluation.scorers import DetectorScorer, NetworkScorer, Scorer
 from fewpad.learning.config import Config
 from fewpad.learning.config_files import BUILT_IN, changed, load_config
+from fewpad.loading import folder_of, load_model
 
 if TYPE_CHECKING:
     from fewpad.learning.model import FewShotModel
@@ -100,7 +101,7 @@ def _scorer_of(model: "FewShotModel") -> Scorer:
 
 
 def _saved(source: str | os.PathLike[str]) -> DetectorScorer:
-    model = Model.load(source)
+    model = load_model(source)
     return DetectorScorer(model, FittedPhotos.read(folder_of(source), model.settings.fitted_on))
 
 
@@ -115,7 +116,7 @@ def _trained(config: Config, searches: bool, training: Photos, folder: Path, see
 
 
 def _refitted(recipe: str, training: Photos, folder: Path, seed: int) -> Scorer:
-    from fewpad.learning.presets.fit import fit_photos
+    from fewpad.learning.fit import fit_photos
 
     try:
         return _saved(folder)

@@ -14,8 +14,8 @@ from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import in_class_order
 from fewpad.evaluation.episode_map import ByClass, Point, points_of
-from fewpad.evaluation.metrics import ErrorCurves
 from fewpad.evaluation.scores import Trial, answered_scores
+from fewpad.metrics import ErrorCurves
 
 DET_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
 CHANCE = 50  # the EER of guessing, in percent

@@ -16,12 +16,12 @@ from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import in_class_order
 from fewpad.errors import ImageError
 from fewpad.evaluation.cells import Cell
-from fewpad.evaluation.metrics import FIGURES
 from fewpad.evaluation.plots import det_and_histogram
 from fewpad.evaluation.scores import grouped
 from fewpad.evaluation.summary import in_percent
 from fewpad.files import write_whole
 from fewpad.imaging.decode import decode
+from fewpad.metrics import FIGURES
 
 TEMPLATE = Path(__file__).with_name("report.html")
 WORST_PHOTOS = 6

@@ -6,8 +6,8 @@ import numpy as np
 
 from fewpad.arrays import Floats
 from fewpad.data.photos import in_class_order
-from fewpad.evaluation.metrics import ErrorCurves
 from fewpad.evaluation.scores import Trial, grouped
+from fewpad.metrics import ErrorCurves
 
 RESAMPLES = 400
 MAX_CELLS = 2_000_000  # resamples times trials, held at once

@@ -14,8 +14,7 @@ from fewpad.data.reading import PhotoReader
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
-from fewpad.detector.features import LAYOUT, TEXTURE
-from fewpad.detector.heads.prototypical import Space
+from fewpad.detector.features import LAYOUT
 from fewpad.detector.model import Model
 from fewpad.errors import ImageError
 from fewpad.runtime.parallel import mapped
@@ -66,9 +65,7 @@ class DetectorScorer:
 
     def vector(self, embedding: Embedding) -> Floats:
         """For the map of an episode."""
-        if self.model.settings.head.kind != "prototypical":
-            return embedding.features[TEXTURE]
-        return Space.of(self.model, self.model.reads_whole(embedding.features))([embedding.features])[1][0]
+        return self.model.settings.scoring.rows(self.model.weights, [embedding.features])[0].mean(axis=0)
 
 
 class NetworkScorer:

@@ -14,10 +14,10 @@ from fewpad.arrays import Floats
 from fewpad.calibration.distributions import t_critical_value
 from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import has_both_sides, in_class_order
-from fewpad.evaluation.metrics import APCER_LIMITS, FIGURES, av_rank
 from fewpad.evaluation.rates import CONFIDENCE, Rate
 from fewpad.evaluation.resampling import RESAMPLES, bootstrap
 from fewpad.evaluation.scores import Trial, grouped
+from fewpad.metrics import APCER_LIMITS, FIGURES, av_rank
 
 Interval = tuple[float, float]
 

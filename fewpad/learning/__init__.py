@@ -6,13 +6,22 @@ from fewpad.discovery import loaded_on_use
 
 if TYPE_CHECKING:
     from fewpad.learning.config_files import load_config
-    from fewpad.learning.encoders import BaseEncoder, Encoder
-    from fewpad.learning.heads import Head, NearestNeighbours, PriorAndShots, Prototypical, Relation, SoftKMeans
+    from fewpad.learning.encoders import BaseEncoder, Encoder, PresetEncoder
+    from fewpad.learning.heads import (
+        AdaptivePrototypical,
+        Head,
+        NearestNeighbours,
+        PriorAndShots,
+        Prototypical,
+        Relation,
+        SoftKMeans,
+    )
     from fewpad.learning.model import FewShotModel
     from fewpad.learning.taskset import EpisodeTaskset
     from fewpad.learning.training.batches import EpisodeDataset
 
 __all__ = [
+    "AdaptivePrototypical",
     "BaseEncoder",
     "Encoder",
     "EpisodeDataset",
@@ -20,6 +29,7 @@ __all__ = [
     "FewShotModel",
     "Head",
     "NearestNeighbours",
+    "PresetEncoder",
     "PriorAndShots",
     "Prototypical",
     "Relation",

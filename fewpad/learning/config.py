@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from fewpad.detector.settings import Section
+from fewpad.detector.parts import Section
 from fewpad.detector.views import EncoderView
 from fewpad.discovery import modules_in
 from fewpad.errors import ConfigError
@@ -32,9 +32,9 @@ EXTRAS = {"open_clip": ["open_clip"], "transformers": ["transformers"], "smolvlm
 LIBRARY_OF_HEAD = {"prompts": "open_clip", "label-tokens": "smolvlm", "label-likelihood": "smolvlm"}
 
 
-def validated(kind: type[Settings], table: Mapping[str, Any], origin: str) -> Settings:
+def validated(settings_class: type[Settings], table: Mapping[str, Any], origin: str) -> Settings:
     try:
-        return kind.model_validate(table)
+        return settings_class.model_validate(table)
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: "
@@ -114,6 +114,10 @@ class EpisodeConfig(Section):
     queries: PositiveInt = 21
     ways: int | None = Field(default=None, ge=2)
     bona_fide_only: Share = 0
+    attack_shots: PositiveInt | Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
+    cross_domain: float = Field(default=0, ge=0, le=1)
+    mixed: Share = 0
+    wrong_labels: Share = 0
 
 
 class AugmentationConfig(Section):

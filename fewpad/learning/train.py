@@ -16,16 +16,19 @@ from fewpad.data.episodes import EpisodeSampler
 from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides, in_class_order, listing_digest, thinned
 from fewpad.data.splits import split_subjects
-from fewpad.detector.model import NETWORK_FILE, RUN_FILE, Model
+from fewpad.detector.model import NETWORK_FILE, RUN_FILE
 from fewpad.errors import ConfigError, DataError, ModelError
 from fewpad.learning.config import Config
 from fewpad.learning.config_files import changed
 from fewpad.learning.model import FewShotModel
-from fewpad.learning.saving.folder import write_network
-from fewpad.learning.saving.runs import MERGED_FOLDER, Run, Validation
+from fewpad.learning.saving.folder import MERGED_FOLDER, write_network
+from fewpad.learning.saving.runs import Run
 from fewpad.learning.training import checkpoints
+from fewpad.learning.training.holdout import Holdout
 from fewpad.learning.training.loop import accelerator_for
+from fewpad.learning.training.progress import Validation
 from fewpad.learning.training.validation import Photos, Split
+from fewpad.loading import load_model
 
 LOCK_FILE = ".lock"
 
@@ -40,7 +43,7 @@ def train(config: Config, out: str | os.PathLike[str], photos: Photos | None = N
     model = trained_in(folder, config)
     if accelerator_for(config.training).is_main_process:
         with alone_in(folder):
-            publish(model, folder, photos)
+            publish(model, folder, photos, config)
     return model
 
 
@@ -48,13 +51,17 @@ def trained_in(folder: Path, config: Config) -> FewShotModel:
     return FewShotModel.load(folder, allow=(config.head.name, config.backbone.name)).accelerated()
 
 
-def publish(model: FewShotModel, folder: Path, photos: Photos) -> None:
-    """Unless a whole model is there, or a zero-shot one has no photos to set its scale."""
+def publish(model: FewShotModel, folder: Path, photos: Photos, config: Config) -> None:
+    """Unless a whole model is there, or a zero-shot one has no photos to fit its thresholds on."""
     try:
-        Model.load(folder)
+        load_model(folder)
     except ModelError:
         if has_both_sides(photos):
-            model.publish(folder, photos)
+            training, split = split_for(photos, config) if config.training.rounds else ([], None)
+            episodes = _episodes(training, config) if training and model.head.is_episodic else None
+            model.holdout = Holdout.of(training, split.beyond(training) if split else photos, episodes)
+            model.fitted_photos = model.fitted_photos.plus(photos)
+            model.publish(folder)
 
 
 def training_photos(config: Config, given: Photos | None = None) -> list[LabelledPhoto]:
@@ -99,7 +106,7 @@ def train_weights(
             model.fit(data, split[1], out=out, on_validation=on_validation, **config.fit_settings())
         run.progress = model.progress
         if accelerator.is_main_process:
-            write_network(model, out)
+            write_network(model, out, model.fitted_photos, model.progress)
             run.write(out / RUN_FILE)
             (out / checkpoints.FILE_NAME).unlink(missing_ok=True)
     accelerator.wait_for_everyone()

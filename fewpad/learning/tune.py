@@ -23,9 +23,9 @@ from fewpad.learning.config import Config, Range, SearchConfig
 from fewpad.learning.config_files import changed
 from fewpad.learning.model import FewShotModel
 from fewpad.learning.saving.folder import write_network
-from fewpad.learning.saving.runs import Validation
 from fewpad.learning.train import LOCK_FILE, publish, report, train_weights, trained_in, training_photos
 from fewpad.learning.training.loop import DivergedError
+from fewpad.learning.training.progress import Validation
 
 STUDY = "fewpad"
 STORAGE_FILE = "study.journal"
@@ -61,8 +61,8 @@ def tune(
         train_weights(chosen, folder, photos)
     model = trained_in(folder, chosen)
     with FileLock(out / LOCK_FILE):
-        write_network(model, out)
-        publish(model, out, photos)
+        write_network(model, out, model.fitted_photos, model.progress)
+        publish(model, out, photos, chosen)
     return model, values
 
 

@@ -21,11 +21,11 @@ CLEARLY = 1.0  # deviations on the wrong side of the threshold
 
 
 def model_warning(model: Model, preset: str | None) -> str | None:
-    if model.settings.head.kind != "shrinkage_lda":  # which reads a photo's brightness and tint as evidence
+    if not (weakness := model.settings.scoring.weakness):
         return None
     advice = "switch to today's preset" if preset else "fit a new one with `fewpad fit`, or take a preset, and switch"
     return (
-        "This registry's model is from fewpad 0.1.0, and can be fooled by dimming or tinting a screen. "
+        f"This registry's model {weakness}. "
         f"With each country's support folder in SUPPORTS, {advice}: "
         f"fewpad switch-model {preset.partition('-')[0] if preset else 'MODEL'} SUPPORTS"
     )

@@ -11,10 +11,10 @@ from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE, SPECIMEN
 from fewpad.detector.enrolment import Enrolment, is_left_to_seams
 from fewpad.detector.features import framing_of
-from fewpad.detector.model import Model, arrays_of
-from fewpad.detector.parts import PRIOR_RANK, Prior
+from fewpad.detector.model import Model
+from fewpad.detector.parts import PRIOR_RANK, Prior, arrays_of
 from fewpad.errors import RefusedChangeError
-from fewpad.evaluation.metrics import eer
+from fewpad.metrics import eer
 from fewpad.progress import tracked
 from fewpad.registry.state import State, priors_digest
 from fewpad.results import Refit

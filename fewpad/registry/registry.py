@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from fewpad.detector.model import Model
 from fewpad.errors import ModelError, RegistryError
+from fewpad.loading import load_model
 from fewpad.locations import AnyLocation, registry_location
 from fewpad.registry import checking, diagnosis, editing, maintenance, refits, registering, switching, thresholds
 from fewpad.registry.state import State, preset_name
@@ -46,7 +47,7 @@ class Registry:
             if not create:
                 raise RegistryError(f"There is no registry in {self.path} yet. Register a country first.")
             source = "default" if model is None else model
-            create_store(self.path, preset_name(source), Model.load(source))
+            create_store(self.path, preset_name(source), load_model(source))
         self._store = Store(self.path)
         self._state = State(self._store)
         if isinstance(self.path, os.PathLike):
@@ -55,7 +56,7 @@ class Registry:
             with self._store.reading():
                 preset, fingerprint = self._store.header().preset, self._state.model.fingerprint
             # A preset goes by its name, so that a registry still opens once a release has improved that preset.
-            if model is not None and model != preset and Model.load(model).fingerprint != fingerprint:
+            if model is not None and model != preset and load_model(model).fingerprint != fingerprint:
                 raise ModelError(
                     f"The registry in {self.path} uses {preset or 'another model'}, not {model}. "
                     "Leave the model out, or choose another folder for a new registry."

@@ -18,8 +18,9 @@ from fewpad.calibration.operating_point import safe_floor
 from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
-from fewpad.detector.model import SHIPPED, Model
+from fewpad.detector.model import Model
 from fewpad.errors import RegistryError
+from fewpad.loading import SHIPPED
 from fewpad.progress import tracked
 from fewpad.registry.type_index import TypeIndex, put_design
 from fewpad.results import Country

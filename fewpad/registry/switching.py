@@ -13,6 +13,7 @@ from fewpad.detector.features import FRAMED
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
 from fewpad.imaging.decode import Source, read_source
+from fewpad.loading import load_model
 from fewpad.locations import AnyLocation, registry_location
 from fewpad.progress import tracked
 from fewpad.registry.state import State, preset_name
@@ -55,7 +56,7 @@ def switch_model(
     `backup` is by default a new folder in the registry's `backups`, which lasts until an erasure or a removal.
     """
     target = backups.new_inner_backup(state.store.location) if backup is None else registry_location(backup)
-    new, offered = Model.load(model), {}
+    new, offered = load_model(model), {}
     with state.store.reading():
         old, classes = state.model, supports_by_country(state, supports)
     for name in tracked(classes, "Embedding", "country"):

@@ -20,6 +20,7 @@ from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted
 from fewpad.imaging.measures import COLOUR_GRID
 from fewpad.legacy.exports import upgraded_manifest
+from fewpad.loading import load_model, model_from_files
 from fewpad.storage.shots import MAX_SHOTS, StoredShot
 from fewpad.storage.store import CountrySettings, Store, valid_name
 
@@ -90,7 +91,7 @@ class Archive:
             if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
                 raise ValueError("its members overlap")
             edition = self.manifest.preset if is_old else None
-            self.model = Model.load(edition) if edition else None if is_old else self._carried_model()
+            self.model = load_model(edition) if edition else None if is_old else self._carried_model()
 
     @property
     def preset(self) -> str | None:
@@ -137,7 +138,7 @@ class Archive:
 
     def _carried_model(self) -> Model:
         files = {name: self._read(f"model/{name}", MAX_MODEL_FILE_BYTES) for name in self.manifest.model_files}
-        if (model := Model.from_files(files, str(self._path))).fingerprint != self.manifest.model:
+        if (model := model_from_files(files, str(self._path))).fingerprint != self.manifest.model:
             raise ValueError("it holds another model than its manifest names")
         return model
 
@@ -176,7 +177,7 @@ def _member(country: int, shot: int) -> str:
 
 def _check_shot(shot: StoredShot, model: Model) -> None:
     """In a shape, None stands for any length."""
-    features, is_encoded = shot.features, model.settings.head.kind == "graph"
+    features, is_encoded = shot.features, model.settings.scoring.needed_view == "encoder"
     shapes: dict[str, tuple[int | None, ...]] = {
         names.TEXTURE: model.texture_prior.centre.shape,
         names.LAYOUT: (2, model.layout_projection.width),

@@ -14,6 +14,7 @@ from fewpad.classes import is_attack
 from fewpad.detector.model import Model
 from fewpad.errors import ModelError, SupportError, UnknownCountryError, shortened
 from fewpad.legacy.exports import upgraded_settings
+from fewpad.loading import model_from_files
 from fewpad.locations import RegistryLocation
 from fewpad.results import Country, Version
 from fewpad.storage.backend import Backend, among
@@ -75,7 +76,7 @@ def create_store(location: RegistryLocation, preset: str | None, model: Model) -
 class Store(Database):
     def model(self) -> Model:
         try:
-            model = Model.from_files(dict(self.sql.execute("SELECT * FROM model_files")), self.sql.name)
+            model = model_from_files(dict(self.sql.execute("SELECT * FROM model_files")), self.sql.name)
         except ModelError as error:
             raise ModelError(f"{error} The registry has been left as it is.") from error
         if model.fingerprint != self.header().fingerprint:

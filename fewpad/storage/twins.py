@@ -17,7 +17,7 @@ def same_photo(model: Model) -> float:
     Saving a photo anew moves it by 0.2 to 0.55, and another photo of the same card lies 0.6 or more away.
     Under the presets of 0.1.0 those figures are 0.2 and 0.3.
     """
-    return 0.55 if model.settings.head.kind == "prototypical" else 0.25
+    return model.settings.scoring.resaving_distance
 
 
 def photo_key(features: Features) -> bytes:

@@ -2,5 +2,6 @@
 
 from fewpad.learning.encoders.base import BaseEncoder
 from fewpad.learning.encoders.pooled import Encoder
+from fewpad.learning.encoders.preset import PresetEncoder
 
-__all__ = ["BaseEncoder", "Encoder"]
+__all__ = ["BaseEncoder", "Encoder", "PresetEncoder"]

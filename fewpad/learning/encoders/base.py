@@ -1,22 +1,33 @@
 """What a `FewShotModel` asks of its encoder."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from fewpad.data.fitted_photos import FittedPhotos
 from fewpad.data.photos import LabelledPhoto
 from fewpad.data.reading import PhotoReader
-from fewpad.detector.views import EncoderView
+from fewpad.detector.encoding import NetworkEncoding, PriorEncoding
+from fewpad.detector.model import Model
+from fewpad.detector.parts import Arrays
+from fewpad.detector.views import AnyView, EncoderView
 from fewpad.imaging.views import Card
 from fewpad.learning.config import BackboneConfig, validated
 from fewpad.learning.parts import Part
 from fewpad.learning.presets.recipes import TILE_VIEW
 
 Views = Tensor | Sequence[Tensor]  # a list if they differ in size
+
+
+class ExportedEncoder(NamedTuple):
+    views: tuple[AnyView, ...]
+    encoding: NetworkEncoding | PriorEncoding
+    arrays: Arrays
+    graphs: dict[str, bytes]
 
 
 class BaseEncoder(Part, nn.Module):
@@ -27,7 +38,11 @@ class BaseEncoder(Part, nn.Module):
     identity: str | None = None  # with its weights, names what `forward` gives, which is cached while it is frozen
     can_reload = False  # its frozen weights come from elsewhere, so a model folder need not hold them
     is_augmented = False  # its views will not come again, so caching by them would only fill the disk
-    why_no_registry = ""
+    why_no_registry = "its encoder has no `export`"  # empty if it has one that works
+    description = ""  # for a model card
+    source: Model | None = None  # the model that it is a part of, if its weights came from one
+    fitted_photos = FittedPhotos()  # that those weights have seen
+    cross_fitted: Collection[LabelledPhoto] = ()  # photos that it has seen, but embeds as if it had not
 
     def read(self, card: Card) -> NDArray[Any]:
         raise NotImplementedError
@@ -39,8 +54,8 @@ class BaseEncoder(Part, nn.Module):
     def forward(self, views: Views) -> Tensor:
         raise NotImplementedError
 
-    def files(self) -> dict[str, bytes]:
-        """What a registry needs of it, by file name."""
+    def export(self) -> ExportedEncoder:
+        """What a registry needs of it."""
         raise NotImplementedError
 
     def save_merged(self, folder: Path, head: nn.Module) -> None:

@@ -2,16 +2,18 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from fewpad.detector.encoding import NetworkEncoding
 from fewpad.detector.model import ENCODER_FILE
+from fewpad.detector.views import EncodedView
 from fewpad.learning.backbones import build_backbone
-from fewpad.learning.encoders.base import PixelEncoder, Views
+from fewpad.learning.encoders.base import ExportedEncoder, PixelEncoder, Views
 from fewpad.learning.parts import IMPORT_NAME, imported
-from fewpad.learning.saving.graphs import graph_of
 
 MAX_WEIGHTS = 240_000_000  # a registry keeps its model in one database value, of at most 1 GB
 
@@ -25,9 +27,12 @@ class Encoder(PixelEncoder):
         pooling: `avg+max`, `avg`, `texture` (the mean and log deviation of every level) or CLIP's `native`.
         side: Of a view, in pixels.
         view: `square` is the card's bounding box, and `tiles` are small squares of it at three scales.
+            Exposure, tint, contrast and saturation are levelled, unless it is `{"is_levelled": False}`.
         normalisation: Each channel's mean and deviation, from 0 to 1. Default: the backbone's, or else ImageNet's.
         options: Any other key of a config's `backbone` section, such as `library`, `stage` or `training="frozen"`.
     """
+
+    why_no_registry = ""
 
     def __init__(
         self,
@@ -54,6 +59,7 @@ class Encoder(PixelEncoder):
             self.can_reload = self.config.pretrained and self.config.training != "full"
         if sum(weight.numel() for weight in network.parameters()) > MAX_WEIGHTS:
             self.why_no_registry = "its backbone is too large to export"
+        self.description = f"The encoder is `{Path(name).name}` ({self.config.training}), whose licence covers it too."
         self.set_trainable(network, _is_projection)
 
     def forward(self, views: Views) -> Tensor:
@@ -68,10 +74,13 @@ class Encoder(PixelEncoder):
             return [cells.mean(dim=2), ((cells.var(dim=2, unbiased=False) + 1e-8).sqrt() + 1e-3).log()]
         return [cells.mean(dim=2)]
 
-    def files(self) -> dict[str, bytes]:
+    def export(self) -> ExportedEncoder:
+        from fewpad.learning.onnx_export import checked_onnx  # slow to load
+
         (merged := copy.deepcopy(self).cpu()).merge_adapters()
         examples = (torch.randint(256, (n, self.view.side, self.view.side, 3), dtype=torch.uint8) for n in (2, 1))
-        return {ENCODER_FILE: graph_of(merged, *({"pixels": pixels} for pixels in examples), free_axes=[0])}
+        graph = checked_onnx("Encoder", merged, [{"pixels": pixels} for pixels in examples], {"pixels": [0]})
+        return ExportedEncoder((EncodedView(view=self.view),), NetworkEncoding(), {}, {ENCODER_FILE: graph})
 
 
 def _is_projection(_: str, module: nn.Module) -> bool:

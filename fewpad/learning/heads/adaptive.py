@@ -1,84 +1,62 @@
-"""The presets' head. `fewpad.detector.adaptation` holds its arithmetic, which a check runs too."""
+"""The presets' head. `fewpad.detector.adaptation` holds its formula, which a check runs too."""
 
-from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from fewpad.detector.adaptation import HeadWeights, adapted, capped, nearest_odds
-from fewpad.learning.heads.base import Head
-
-SIGNED = ("levels", "biases")  # the other weights are positive, and learned as logarithms
-TILE_READINGS = 2
+from fewpad.detector.adaptation import FLAGS, HeadWeights, correction, regressions
+from fewpad.detector.heads import HEAD_PART, AdaptiveHead
+from fewpad.detector.parts import arrays_of
+from fewpad.errors import ConfigError
+from fewpad.learning.heads.base import ExportedHead, Head
 
 
 class AdaptivePrototypical(Head):
-    """Priors that need no attack shots, and two prototypes that it has learned how far to trust.
+    """A prior that needs no shots, corrected by a ridge regression on the shots. It needs a `PresetEncoder`.
 
-    A row holds the readings, then the embedding. `widths` gives that of each feature, for photos and for patches.
+    Args:
+        max_effect: In log-odds, about the most that one shot can do to a photo. It bounds the harm of a wrong label.
     """
 
     needs_shots = False
     is_binary = True
 
-    def __init__(self, widths: Mapping[str, Sequence[int]], max_gain: float) -> None:
+    def __init__(self, max_effect: float = 5.0) -> None:
         super().__init__()
-        self.widths, self.max_gain = widths, max_gain
-        self.branches = nn.ModuleDict({name: nn.ParameterDict() for name in widths})
-        for name, own in widths.items():
-            self.set_weights(name, _untrained(len(own)))
+        self.max_effect = max_effect
 
-    def weights(self, branch: str) -> HeadWeights:
-        stored = self.branches[branch].items()  # type: ignore[operator]
-        return HeadWeights(**{name: value if name in SIGNED else value.exp() for name, value in stored})
+    def attach(self, encoder: Any) -> None:
+        if not (space := getattr(encoder, "space", None)):
+            raise ConfigError("The head adaptive reads a preset's priors. Use it on PresetEncoder('fast').")
+        if not self._is_built:
+            self.settings = AdaptiveHead(cues=space.cues, widths=space.widths)
+            super().attach(encoder)
 
-    def learned(self, branch: str) -> HeadWeights:
-        """As arrays, for a model folder."""
-        return HeadWeights(**{name: value.numpy(force=True) for name, value in vars(self.weights(branch)).items()})
+    def build(self, width: int) -> None:
+        """It starts near the presets' weights, which is where a fit on few photos stays."""
+        priors = len(self.settings.cues) - 2
+        self.readings = nn.Parameter(torch.tensor([3.0, 2.0, 1.0, 0.4] + [3.5] * priors))
+        self.feature_logits = nn.Parameter(torch.zeros(len(self.settings.widths)))
+        self.log_kernel = nn.Parameter(torch.tensor([0.2, 12.0]).log())
+        self.targets = nn.Parameter(torch.tensor([5.0, -6.0]))
+        self.count_biases = nn.Parameter(torch.tensor([-0.3, 0.3]))
 
-    def set_weights(self, branch: str, weights: HeadWeights) -> None:
-        for name, values in vars(weights).items():
-            tensor = torch.tensor(values, dtype=torch.float32)
-            self.branches[branch][name] = nn.Parameter(tensor if name in SIGNED else tensor.log())  # type: ignore[operator]
-
-    def branch_of(self, width: int) -> str:
-        return next(name for name, own in self.widths.items() if TILE_READINGS + len(own) + sum(own) == width)
+    @property
+    def weights(self) -> HeadWeights:
+        features, kernel = self.feature_logits.softmax(dim=0), self.log_kernel.exp()
+        max_effect = kernel.new_tensor(self.max_effect)
+        return HeadWeights(self.readings, features, kernel, self.targets, self.count_biases, max_effect)
 
     def forward(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
-        sides = int(membership[:, 0].any()) * (1 + int(membership[:, 1:].any()))
-        bias = self.weights(self.branch_of(queries.shape[1])).biases[sides]
-        odds = self.evidence(support, membership, queries) + bias
+        weights, count, widths = self.weights, len(support), [FLAGS + len(self.settings.cues), *self.settings.widths]
+        readings, *features = torch.split(torch.cat([support, queries]), widths, dim=1)
+        cosines = torch.stack([rows @ rows[:count].T for rows in features], dim=2) @ weights.features
+        solved = regressions(weights, readings[:count], cosines[:count], membership, torch)
+        by_shots = correction(weights, readings[count:], readings[:count], cosines[count:], solved, torch)
+        odds = readings[count:] @ weights.readings + by_shots
         return torch.stack([odds, torch.zeros_like(odds)], dim=1)
 
-    def evidence(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
-        """Log-odds but for a bias, which a fitted margin replaces."""
-        weights, widths = self.weights(branch := self.branch_of(queries.shape[1])), self.widths[branch]
-        readings, *features = torch.split(torch.cat([support, queries]), [TILE_READINGS + len(widths), *widths], dim=1)
-        count, is_real = len(support), (membership[:, 0] > 0).float()
-        products = torch.stack([rows @ rows[:count].T for rows in features], dim=2) @ weights.views
-        head = adapted(weights, readings[:count], products[:count], is_real, torch)
-        odds = head.prior_odds(readings[count:]).sum(dim=1)
-        if head.shot_weights is None:
-            return odds
-        nearest = nearest_odds(weights, products[count:], is_real, torch)
-        gains = products[count:] @ head.shot_weights + head.offset + nearest, head.gap
-        return odds + sum(capped(gain, self.max_gain, torch) for gain in gains)
-
-
-def _untrained(features: int) -> HeadWeights:
-    """Every cue counts alike, which is where a fit on few domains stays near."""
-    readings = TILE_READINGS + features
-    even = [1.5 / readings] * readings
-    return HeadWeights(
-        readings=even,
-        blind_readings=even,
-        levels=[0] * readings,
-        level_shots=[0.5] * readings,
-        views=[1 / features] * features,
-        ridge=1,
-        trust=4,
-        correction=0.3,
-        nearest=0.5,
-        gap_share=0.1,
-        biases=[2, 2, 2],
-    )
+    def export(self, width: int) -> ExportedHead:
+        learned = HeadWeights(**{name: value.numpy(force=True) for name, value in vars(self.weights).items()})
+        return ExportedHead(self.settings, arrays_of({HEAD_PART: learned}), {})

@@ -1,13 +1,27 @@
 """What a `FewShotModel` asks of its head."""
 
-from typing import Any
+import copy
+from itertools import chain
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.parameter import is_lazy
 
+from fewpad.detector.heads import HEAD_FILE, AdaptiveHead, GraphHead
+from fewpad.detector.parts import Arrays
 from fewpad.learning.parts import Part
+
+# The shots of each class, and the queries, of the episodes on which an export is tried. The first is the example.
+TRIAL_EPISODES = (((3, 2, 2), 5), ((1, 1), 1), ((5, 1, 9, 2), 2))
+EPISODES_WITH_GAPS = (((2, 0), 2), ((0, 2), 1), ((0, 0), 1))
+
+
+class ExportedHead(NamedTuple):
+    settings: AdaptiveHead | GraphHead
+    arrays: Arrays
+    graphs: dict[str, bytes]
 
 
 class Head(Part, nn.Module):
@@ -56,6 +70,44 @@ class Head(Part, nn.Module):
         """`weights` has one for each query."""
         targets = targets.clamp(max=1) if self.is_binary else targets
         return (weights * functional.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)).mean()
+
+    def export(self, width: int) -> ExportedHead:
+        """As a check runs it: an ONNX graph from `support`, `membership` and `queries` to log-odds."""
+        from fewpad.learning.onnx_export import checked_onnx  # slow to load
+
+        shapes = TRIAL_EPISODES + (() if self.needs_shots else EPISODES_WITH_GAPS)
+        episodes = [_random_episode(width, *shape) for shape in shapes]
+        free_axes = {"support": [0], "membership": [0, 1], "queries": [0]}
+        graph = checked_onnx(type(self).__name__, _LogOdds(self), episodes, free_axes)
+        return ExportedHead(GraphHead(width=width, needs_shots=self.needs_shots), {}, {HEAD_FILE: graph})
+
+    def reads_other_queries(self, width: int) -> bool:
+        """Whether it is transductive: as it declares, or as a trial shows. It must be in evaluation mode."""
+        if self.is_transductive or self.needs_gradient:
+            return self.is_transductive
+        device = next(chain(self.parameters(), self.buffers()), torch.empty(0)).device
+        support, membership, queries = (t.to(device) for t in _random_episode(width, (2, 2), 4).values())
+        changed = torch.cat([queries[:2], 3 * queries[2:].flip(1)])
+        first, second = (self(support, membership, rows)[:2] for rows in (queries, changed))
+        return not torch.allclose(first, second, rtol=1e-4, atol=1e-6, equal_nan=True)
+
+
+class _LogOdds(nn.Module):
+    def __init__(self, head: Head) -> None:
+        super().__init__()
+        self.head = copy.deepcopy(head).cpu()
+
+    def forward(self, support: Tensor, membership: Tensor, queries: Tensor) -> Tensor:
+        return log_odds(self.head(support, membership, queries))
+
+
+def _random_episode(width: int, shots: tuple[int, ...], queries: int) -> dict[str, Tensor]:
+    noise = torch.Generator().manual_seed(0)
+    return {
+        "support": torch.rand(sum(shots), width, generator=noise),
+        "membership": torch.eye(len(shots)).repeat_interleave(torch.tensor(shots), dim=0),
+        "queries": torch.rand(queries, width, generator=noise),
+    }
 
 
 class BinaryClassifier(Head):

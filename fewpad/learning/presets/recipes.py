@@ -1,7 +1,9 @@
 """What `default` and `fast` look at: everything about them that is not learned."""
 
-from fewpad.detector.features import TEXTURE, TILES
-from fewpad.detector.settings import Section
+from pydantic import Field
+
+from fewpad.detector.features import TEXTURE
+from fewpad.detector.parts import Section
 from fewpad.detector.views import AliasedView, FrozenView, JigsawView, LayoutView, TileView
 from fewpad.imaging.views import TileSet
 from fewpad.runtime.backbones import MOBILENET, SIGLIP
@@ -10,9 +12,9 @@ from fewpad.runtime.backbones import MOBILENET, SIGLIP
 class Recipe(Section):
     views: tuple[FrozenView, ...]  # tiles first
     cues: dict[str, str]  # each feature, and the cue that a verdict counts it under
+    emphases: dict[str, float] = Field(default_factory=dict)  # above 1, the ridge holds a feature back less
 
 
-MAX_GAIN = 3.0  # in log-odds; see PrototypicalSettings
 FINDER_BACKBONE = MOBILENET  # whose maps the shipped finder reads
 LAYOUT_VIEW = LayoutView(backbone=MOBILENET.first(4), size=(224, 144), output=3, dimensions=32, min_similarity=0.35)
 TILE_VIEW = TileView(
@@ -48,10 +50,13 @@ ALIASED_VIEW = AliasedView(
     levels_saturation=True,
 )
 JIGSAW_VIEW = JigsawView(
-    backbone=SIGLIP.first(8), side=224, card_lengths=(None, 700), features={"jigsaw": ("token_moments", (3, 5, 7))}, levels_saturation=True
+    backbone=SIGLIP.first(8),
+    side=224,
+    card_lengths=(None, 700),
+    features={"jigsaw": ("token_moments", (3, 5, 7))},
+    levels_saturation=True,
 )
 
-PATCH_CUES = {TILES: "surface", TEXTURE: "surface"}
-FAST = Recipe(views=(TILE_VIEW, ALIASED_VIEW), cues=PATCH_CUES | {"moire": "surface", "scene": "scene"})
-DEFAULT = Recipe(views=(*FAST.views, JIGSAW_VIEW), cues=FAST.cues | {"jigsaw": "surface"})
+FAST = Recipe(views=(TILE_VIEW, ALIASED_VIEW), cues={TEXTURE: "surface", "moire": "surface", "scene": "scene"})
+DEFAULT = Recipe(views=(*FAST.views, JIGSAW_VIEW), cues=FAST.cues | {"jigsaw": "surface"}, emphases={"jigsaw": 1.6})
 RECIPES = {"default": DEFAULT, "fast": FAST}

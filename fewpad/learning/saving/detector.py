@@ -1,67 +1,83 @@
-"""From a network in torch to the detector that a registry runs."""
+"""From a network in torch to the detector that a registry runs. Every model takes this one path, the presets too."""
 
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fewpad.classes import BONA_FIDE
-from fewpad.data.photos import LabelledPhoto, in_class_order, thinned
+from fewpad.data.photos import in_class_order, thinned
 from fewpad.detector.features import LAYOUT, TEXTURE
-from fewpad.detector.model import HEAD_FILE, STAND_IN, Model, arrays_of
-from fewpad.detector.parts import StandIn
-from fewpad.detector.settings import GraphSettings, Settings
-from fewpad.detector.views import EncodedView
-from fewpad.learning.encoders.base import PixelEncoder
+from fewpad.detector.heads import HEAD_FILE, STAND_IN
+from fewpad.detector.model import ENCODER_FILE, Model
+from fewpad.detector.parts import StandIn, arrays_of
+from fewpad.detector.scoring import FittedScoring, ThresholdTable
+from fewpad.errors import DataError
+from fewpad.imaging.quality import FRAMINGS, Framing
+from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.parts import name_of
-from fewpad.learning.presets.model_card import OWN_TERMS, model_card
-from fewpad.learning.presets.priors import fit_prior
-from fewpad.learning.presets.samples import TAKES, Sample
-from fewpad.learning.presets.shipped import with_shipped_parts
-from fewpad.learning.saving.graphs import head_graph
-from fewpad.learning.training.validation import Split, validation_odds
+from fewpad.learning.presets.priors import whitening
+from fewpad.learning.presets.samples import AS_TAKEN, Sample
+from fewpad.learning.training.holdout import Holdout
+from fewpad.learning.training.thresholds import Rows, fit_thresholds
+from fewpad.loading import load_model
 
-if TYPE_CHECKING:
-    from fewpad.learning.model import FewShotModel
-
-MAX_PER_CLASS = 50  # photos of each country
+MAX_PER_CLASS = 120  # photos of each domain
 
 
-def detector_of(model: "FewShotModel", photos: Sequence[LabelledPhoto]) -> Model:
-    """The photos give the scale of its scores, the species' directions, and stand-ins for missing shots."""
-    encoder, name, preset = model.encoder, name_of(type(model.head), "heads"), Model.load("fast")
-    assert isinstance(encoder, PixelEncoder)
-    graphs = encoder.files() | {HEAD_FILE: head_graph(model.head, encoder.width)}
-    chosen, species = thinned(photos, MAX_PER_CLASS), in_class_order(photo.label for photo in photos)[1:]
-    split, rows = Split.of(chosen, chosen), dict(zip(chosen, model.embed(chosen), strict=True))
-    variances = [np.var(side) for sides in validation_odds(model, split, rows) for side in sides]
-    head = GraphSettings(name=name, deviation=float(np.sqrt(np.mean(variances))) + 1e-3)
-    samples = [Sample(photo, TAKES[0], {TEXTURE: own.mean(axis=0)}) for photo, own in rows.items()]
-    real, fake = (
-        np.mean([sample.features[TEXTURE] for sample in samples if (sample.label == BONA_FIDE) == side], axis=0)
+def detector_of(network: FewShotNetwork, holdout: Holdout, earlier: Model | None) -> Model:
+    """Fits the thresholds and the stand-ins, and exports both parts. `earlier` is the last detector of this network."""
+    encoder, head = network.encoder.export(), network.head.export(network.encoder.width)
+    held = set(holdout.held)
+    photos = [
+        p for side in (True, False) for p in thinned([p for p in holdout.photos if (p in held) == side], MAX_PER_CLASS)
+    ]
+    rows = dict(zip(photos, network.embed(photos), strict=True))
+    network.stand_in = _stand_in(rows) if network.head.needs_shots else None
+    thresholds = _for_each_framing(fit_thresholds(network, holdout, rows), earlier)
+
+    # The type classifier, the card finder, the composite check and the policy are not the network's.
+    source = network.encoder.source or load_model("fast")
+    parts: dict[str, object] = {LAYOUT: source.layout_projection}
+    if network.stand_in:
+        parts[STAND_IN] = network.stand_in
+    if network.encoder.source:
+        name, species, main_species = (
+            source.settings.name,
+            source.settings.species,
+            source.settings.scoring.main_species,
+        )
+    else:
+        name, species = name_of(type(network.head), "heads"), in_class_order(photo.label for photo in photos)[1:]
+        main_species = max(species, key=Counter(photo.label for photo in holdout.photos).__getitem__)
+        samples = [Sample(photo, AS_TAKEN, {TEXTURE: views.mean(axis=0)}, False) for photo, views in rows.items()]
+        parts[TEXTURE] = whitening(samples, TEXTURE, species)
+    scoring = FittedScoring(
+        main_species=main_species, encoding=encoder.encoding, head=head.settings, thresholds=thresholds
+    )
+    changes = {"name": name, "species": species, "views": encoder.views, "scoring": scoring}
+    shared = {file: graph for file, graph in source.graphs.items() if file not in (ENCODER_FILE, HEAD_FILE)}
+    return replace(
+        source,
+        settings=source.settings.model_copy(update=changes),
+        arrays=encoder.arrays | head.arrays | arrays_of(parts),
+        graphs=shared | encoder.graphs | head.graphs,
+    )
+
+
+def _stand_in(rows: Rows) -> StandIn:
+    bona_fide, attack = (
+        np.mean([views.mean(axis=0) for photo, views in rows.items() if (photo.label == BONA_FIDE) == side], axis=0)
         for side in (True, False)
     )
-    settings = Settings(
-        name=name,
-        fitted_on=model.fitted_photos.plus(photos).fitted_on,
-        species=species,
-        views=(EncodedView(view=encoder.view),),
-        head=head,
-        layout=preset.settings.layout,
-        finder_backbone=preset.settings.finder_backbone,
-    )
-    parts = {
-        LAYOUT: preset.layout_projection,  # fitted on drawn cards alone
-        TEXTURE: fit_prior(samples, TEXTURE, species),
-        STAND_IN: StandIn(real, fake - real),
-    }
-    detector = with_shipped_parts(Model(settings, arrays_of(parts), graphs))
-    progress = model.progress
-    training = (
-        f"Its network is `{Path(encoder.config.name).name}` ({encoder.config.training}) under the head `{name}`, last "
-        f"trained for {progress.step:,} steps on {progress.views:,} views in {progress.seconds / 60:.0f} minutes. "
-        "The backbone's licence covers it too."
-    )
-    return replace(detector, card=model_card(detector, OWN_TERMS, training))
+    return StandIn(bona_fide, attack - bona_fide)
+
+
+def _for_each_framing(fitted: dict[Framing, ThresholdTable], earlier: Model | None) -> dict[Framing, ThresholdTable]:
+    """Frames and crops stand in for each other. Patches are another matter, so an earlier table for them is kept."""
+    if not fitted:
+        raise DataError("Thresholds need a country with bona fide photos and attacks, each of two subjects or more.")
+    kept = getattr(earlier.settings.scoring, "thresholds", {}) if earlier else {}
+    whole = fitted.get("crop") or fitted.get("frame")
+    tables = {framing: fitted.get(framing) or (whole if framing != "patch" else None) for framing in FRAMINGS}
+    return {framing: table or kept.get(framing) or whole or fitted["patch"] for framing, table in tables.items()}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from fewpad.errors import ConfigError, ModelError
 from fewpad.files import drafted
-from fewpad.learning.saving.runs import Progress
+from fewpad.learning.training.progress import Progress
 
 FILE_NAME = "checkpoint.safetensors"
 

@@ -1,31 +1,32 @@
 """The training loop: on a CPU, on CUDA with mixed precision, or in several processes under Accelerate."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, InitProcessGroupKwargs, broadcast, send_to_device
+from timm.scheduler.cosine_lr import CosineLRScheduler
 from torch.utils.data import DataLoader
 
 from fewpad.errors import ConfigError
 from fewpad.learning.config import FitSettings, TrainingConfig
-from fewpad.learning.saving.runs import Progress, Validation
+from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.training.batches import Batch
 from fewpad.learning.training.checkpoints import Weights, resume, save_checkpoint
-from fewpad.learning.training.plan import Data, Plan
+from fewpad.learning.training.holdout import Data
+from fewpad.learning.training.plan import Plan
+from fewpad.learning.training.progress import Progress, Validation
 from fewpad.learning.training.validation import Split, validate
 from fewpad.progress import tracked
-
-if TYPE_CHECKING:
-    from fewpad.learning.model import FewShotModel
 
 CHECKPOINT_SECONDS = 120
 LOG_FOLDER = "logs"
@@ -48,21 +49,14 @@ def accelerator_for(settings: TrainingConfig) -> Accelerator:
     )
 
 
-def rate_factor(settings: TrainingConfig, step: int, steps: int) -> float:
-    """A function of the step alone, so that a checkpoint needs no scheduler's state."""
-    warm = math.ceil(settings.warm_up * steps)
-    if step < warm:
-        return (step + 1) / warm
-    return (1 + math.cos(math.pi * (step - warm) / (steps - warm))) / 2 if settings.schedule == "cosine" else 1
-
-
 class Loop:
-    def __init__(self, model: "FewShotModel", data: Data, settings: FitSettings, folder: Path | None) -> None:
+    def __init__(self, model: FewShotNetwork, data: Data, settings: FitSettings, folder: Path | None) -> None:
         self._model, self._settings, self._folder = model, settings, folder
         self._accelerator = accelerator = accelerator_for(settings)
         self._optimiser = _optimiser(model.to(accelerator.device), settings)
         with accelerator.main_process_first():
             self._plan = Plan(model, data, settings, accelerator.num_processes)
+        self._schedule = schedule_for(self._optimiser, settings, self._plan.steps)
         self._best: Weights = {}
         self._progress, self._identity = Progress(), ""
         if folder:
@@ -127,8 +121,7 @@ class Loop:
         # Seeded by the step, so that a resumed run drops out what an unbroken one would.
         seed = int(np.random.default_rng((settings.seed, step, self._accelerator.process_index)).integers(2**31))
         (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)
-        for group in self._optimiser.param_groups:
-            group["lr"] = group["full_rate"] * rate_factor(settings, step, self._plan.steps)
+        self._schedule.step(step)  # by the step alone, so that a checkpoint needs no scheduler's state
         self._stepper.zero_grad()
         total = 0.0
         for _ in range(settings.accumulation):
@@ -167,12 +160,19 @@ def _rank(result: Validation, select_by: str) -> tuple[float, ...]:
     return {"eer": (result.eer, result.loss), "loss": (result.loss,), "last": (-result.round,)}[select_by]
 
 
-def _optimiser(model: "FewShotModel", settings: TrainingConfig) -> torch.optim.Optimizer:
+def schedule_for(optimiser: torch.optim.Optimizer, settings: TrainingConfig, steps: int) -> CosineLRScheduler:
+    """A linear warm-up, and then a cosine or a constant rate."""
+    warm_up = math.ceil(settings.warm_up * steps)
+    period = max(1, steps - warm_up) if settings.schedule == "cosine" else sys.maxsize  # an endless cosine is flat
+    return CosineLRScheduler(optimiser, period, warmup_t=warm_up, warmup_prefix=True)
+
+
+def _optimiser(model: FewShotNetwork, settings: TrainingConfig) -> torch.optim.Optimizer:
     backbone = [weight for weight in model.encoder.parameters() if weight.requires_grad]
     shared = set(backbone)
     head = [weight for weight in model.head.parameters() if weight.requires_grad and weight not in shared]
     rates = ((backbone, settings.learning_rate), (head, settings.head_learning_rate or settings.learning_rate))
-    if not (groups := [{"params": weights, "full_rate": rate} for weights, rate in rates if weights]):
+    if not (groups := [{"params": weights, "lr": rate} for weights, rate in rates if weights]):
         raise ConfigError(
             "A frozen backbone with this head has nothing to train. Skip fit, or set training.rounds = 0."
         )

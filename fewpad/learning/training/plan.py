@@ -2,33 +2,28 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from fewpad.data.episodes import ENDLESS, EpisodeSampler
-from fewpad.data.photos import LabelledPhoto, has_both_sides, listing_digest
+from fewpad.data.photos import has_both_sides, listing_digest
 from fewpad.data.reading import warn_of_missing_cards
 from fewpad.errors import ConfigError, DataError
 from fewpad.learning.config import FitSettings
-from fewpad.learning.saving.folder import PartRecord
+from fewpad.learning.network import FewShotNetwork
+from fewpad.learning.parts import PartRecord
 from fewpad.learning.training.batches import Batches, EpisodeDataset, Shuffled
+from fewpad.learning.training.holdout import Data
 from fewpad.progress import tracked
-
-if TYPE_CHECKING:
-    from fewpad.learning.model import FewShotModel
-
-Data = EpisodeSampler | Sequence[LabelledPhoto]
 
 
 class Plan:
-    def __init__(self, model: "FewShotModel", data: Data, settings: FitSettings, processes: int) -> None:
+    def __init__(self, model: FewShotNetwork, data: Data, settings: FitSettings, processes: int) -> None:
         head, encoder = model.head, model.encoder
         photos, episodes = (data.photos, data) if isinstance(data, EpisodeSampler) else (data, None)
         if not has_both_sides(photos):
             raise DataError("Training needs both bona fide photos and attacks.")
         if head.is_episodic:
             episodes = episodes or EpisodeSampler(photos, seed=settings.seed)
-            if head.needs_shots and (episodes.bona_fide_only or 0 in episodes.shots):
+            if head.needs_shots and (episodes.bona_fide_only or 0 in (*episodes.shots, *(episodes.attack_shots or ()))):
                 raise ConfigError(f"{type(head).__name__} needs shots of every class, which some episodes lack.")
         elif getattr(head, "classes", math.inf) < (count := len({photo.label for photo in photos})):
             raise ConfigError(f"The photos have {count} classes. Give {type(head).__name__} classes={count}.")

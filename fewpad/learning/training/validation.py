@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +10,8 @@ from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto, by_country, has_both_sides, in_class_order, thinned
 from fewpad.data.splits import split_subjects
 from fewpad.errors import DataError
-from fewpad.evaluation.metrics import eer
-
-if TYPE_CHECKING:
-    from fewpad.learning.model import FewShotModel
+from fewpad.learning.network import FewShotNetwork
+from fewpad.metrics import eer
 
 DRAWS = 8
 POOL_PER_SHOT = 4
@@ -44,6 +41,11 @@ class Split:
         shots, asked = ([photo for photo in side if photo.country in usable] for side in (pool, queries))
         return cls(thinned(shots, POOL_PER_SHOT * count), thinned(asked, max_per_class), count)
 
+    def beyond(self, training: Photos) -> list[LabelledPhoto]:
+        """Its photos that are not for training."""
+        seen = set(training)
+        return [photo for photo in (*self.shots, *self.queries) if photo not in seen]
+
     @classmethod
     def held_out(cls, training: Photos, held: Photos, shots: int | Sequence[int], max_per_class: int = 200) -> "Split":
         """A country's shots come from its training photos or, if it has none, from half of its subjects."""
@@ -58,7 +60,7 @@ class Split:
 
 
 def validation_odds(
-    model: "FewShotModel", split: Split, rows: Mapping[LabelledPhoto, Floats]
+    model: FewShotNetwork, split: Split, rows: Mapping[LabelledPhoto, Floats]
 ) -> Iterator[tuple[Floats, Floats]]:
     """The log-odds of the bona fide queries and of the attacks, for each country and draw of its shots."""
     rng, pools = np.random.default_rng(0), by_country(split.shots)
@@ -72,7 +74,7 @@ def validation_odds(
             yield odds[is_real], odds[~is_real]
 
 
-def validate(model: "FewShotModel", split: Split) -> tuple[float, float]:
+def validate(model: FewShotNetwork, split: Split) -> tuple[float, float]:
     """The EER and the loss."""
     photos = split.queries + (split.shots if model.head.reads_support else [])
     figures = [

@@ -1,20 +1,70 @@
-"""The head of fitted models of format 3: priors with fixed weights, moved by a country's shots."""
+"""The scoring of fitted models of format 3: priors with fixed weights, moved by a country's shots."""
 
 import math
 from dataclasses import dataclass
 from statistics import fmean
+from typing import ClassVar
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
 from fewpad.arrays import Floats
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.features import CONTEXT, TILE_ODDS, TILES, Features, Support, framing_of
-from fewpad.detector.model import Model
-from fewpad.detector.parts import Prior, unit, worst_third
-from fewpad.detector.settings import ShrinkageLdaSettings
+from fewpad.detector.parts import Prior, Section, Weights, unit
+from fewpad.detector.scoring import Scoring
 from fewpad.imaging.quality import Framing
+from fewpad.legacy.adaptation import worst_third
 
 PATCH: Framing = "patch"
+
+
+class LdaCue(Section):
+    """One kind of evidence. Its value is in deviations from the country's typical bona fide photo."""
+
+    weight: PositiveFloat
+    # How many shots the model's idea of the bona fide level is worth against a country's own.
+    # At 0 the level differs too much between designs to be guessed, and without shots the cue is silent.
+    level_shots: float = Field(default=0, ge=0)
+    direction_shots: PositiveFloat | None = None  # the same for the direction of attacks. None: shots do not adapt it
+
+
+class Scale(Section):
+    """The tile network's output on bona fide images."""
+
+    level: float
+    deviation: PositiveFloat
+
+
+class MarginRule(Section):
+    """How far below its typical bona fide photo a country still accepts, in deviations."""
+
+    margin: PositiveFloat  # without attack shots
+    margin_shots: PositiveFloat  # what that is worth against attack shots
+    gap_share: float = Field(gt=0, lt=1)  # of the way from the bona fide shots to the nearest species
+    min: PositiveFloat
+    max: PositiveFloat
+
+
+class ShrinkageLdaScoring(Scoring):
+    weakness: ClassVar[str] = "is from fewpad 0.1.0, and can be fooled by dimming or tinting a screen"
+    photo_cues: dict[str, LdaCue]  # "tiles", or the name of a feature
+    patch_cue: LdaCue
+    photo_scale: Scale | None  # None for a model that was fitted on patches alone
+    patch_scale: Scale
+    margins: dict[Framing, MarginRule] = Field(min_length=3)
+    specimen_margin: PositiveFloat
+
+    @property
+    def prior_features(self) -> list[str]:
+        return sorted(self.photo_cues.keys() - {TILES})
+
+    @property
+    def resaving_distance(self) -> float:
+        return 0.25
+
+    def enrolled(self, weights: Weights, support: Support) -> "ShrinkageLdaScorer":
+        return ShrinkageLdaScorer({name: weights.prior(name) for name in self.prior_features}, self, support)
 
 
 @dataclass(frozen=True)
@@ -39,16 +89,16 @@ class Direction:
         return cls(unit(step), *(float(pairs * noise / (np.linalg.norm(step) + 1e-9)) for noise in noises))
 
 
-class ShrinkageLdaHead:
-    def __init__(self, model: Model, settings: ShrinkageLdaSettings, support: Support) -> None:
-        self._priors, self._settings = model.priors, settings
+class ShrinkageLdaScorer:
+    def __init__(self, priors: dict[str, Prior], settings: ShrinkageLdaScoring, support: Support) -> None:
+        self._priors, self._settings = priors, settings
         bona_fide = support.get(BONA_FIDE, [])
         species = {label: shots for label, shots in support.items() if is_attack(label)}
         real = [shot for shot in bona_fide if self._is_photo(shot)]
         fake = [shot for shots in species.values() for shot in shots if self._is_photo(shot)]
         self._directions = {
             name: Direction.adapted(
-                model.priors[name], cue.direction_shots, [shot[name] for shot in real], [shot[name] for shot in fake]
+                priors[name], cue.direction_shots, [shot[name] for shot in real], [shot[name] for shot in fake]
             )
             for name, cue in settings.photo_cues.items()
             if name != TILES
@@ -105,21 +155,23 @@ class ShrinkageLdaHead:
         norm = math.hypot(*weights.values())
         return {name: weight * (readings[name] - self._levels[name]) / norm for name, weight in weights.items()}
 
-    def margin(self, kind: Framing) -> tuple[float, str]:
-        """How far below 0 this kind of photo is accepted, and why. A class's shots of that kind count, or else all."""
+    def margin(self, framing: Framing) -> tuple[float, str]:
+        """How far below 0 this framing is accepted, and why. A class's shots of that framing count, or else all."""
         rules = self._settings
         if not self._shots.get(BONA_FIDE):
             return rules.specimen_margin, "the model's prior alone, since no bona fide photo is registered"
-        kind = kind if self._settings.photo_scale else PATCH
-        rule = rules.margins[kind]
-        species = {c: [e for k, e in own if k == kind] or [e for _, e in own] for c, own in self._shots.items()}
+        framing = framing if self._settings.photo_scale else PATCH
+        rule = rules.margins[framing]
+        species = {
+            c: [e for k, e in shots if k == framing] or [e for _, e in shots] for c, shots in self._shots.items()
+        }
         bona_fide = species.pop(BONA_FIDE)
         if not species:
             return rule.margin, f"the model's prior margin below {len(bona_fide)} bona fide shots"
         nearest = max(species, key=lambda label: fmean(species[label]))
         pairs = _pairs(len(bona_fide), len(species[nearest]))
-        own = -((1 - rule.gap_share) * fmean(bona_fide) + rule.gap_share * fmean(species[nearest]))
-        blended = (rule.margin_shots * rule.margin + pairs * own) / (rule.margin_shots + pairs)
+        by_gap = -((1 - rule.gap_share) * fmean(bona_fide) + rule.gap_share * fmean(species[nearest]))
+        blended = (rule.margin_shots * rule.margin + pairs * by_gap) / (rule.margin_shots + pairs)
         return min(max(blended, rule.min), rule.max), (
             f"the gap between {len(bona_fide)} bona fide shots and {len(species[nearest])} of the nearest species, "
             f"{nearest}, blended with the model's prior"
