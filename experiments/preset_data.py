@@ -1,8 +1,9 @@
-"""The photos that the presets are fitted on. `python -m experiments.preset_data DATA WORK` lists them in a manifest.
+"""The photos that the presets are fitted on. `python -m experiments.preset_data DATA WORK` prepares them.
 
-DATA holds `recapture/`, `dlc2021-edges/` and `midv500/`. WORK gets the mosaics, and the manifest `photos.csv`.
+DATA holds `recapture/`, `dlc2021-edges/` and `midv500/`. WORK gets the mosaics, and the manifest `midv500.csv`, for `fewpad benchmark`.
 """
 
+import argparse
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from fewpad.data import LabelledPhoto, read_collection
 from fewpad.data.retakes import PATCH_SIDE, mosaic_of
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import resized
+from fewpad.tables import write_table
 
 MIN_PATCHES = 8  # of a clip, for a mosaic
 
@@ -44,3 +46,21 @@ def mosaics(patches: Sequence[LabelledPhoto], folder: Path) -> Iterator[Labelled
                 rng = np.random.default_rng(zlib.crc32(name.as_posix().encode()))
                 Image.fromarray(mosaic_of(pixels, rng)).save(path, quality=97)
             yield replace(clip[0], path=path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    args = parser.parse_args()
+    columns = ("path", "country", "class", "subject", "corners")
+    rows = (
+        (photo.path, photo.country, photo.label, photo.subject, " ".join(map(str, np.ravel(photo.quad))))
+        for photo in preset_photos(args.data.resolve(), args.work)
+        if photo.quad
+    )
+    write_table(args.work / "midv500.csv", columns, (dict(zip(columns, row, strict=True)) for row in rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""Read a model of any format: a preset by name, a folder, a repository on the Hugging Face Hub, or a registry's copy."""
+"""Read a model of any format: a preset by name, a folder, a Hugging Face id, or a registry's copy."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Simulated screens and prints of a photo, through a simulated camera. They train, and are never evidence of accuracy."""
+"""Simulated screens and prints of a photo. They train, and are never evidence of accuracy."""
 
 import cv2
 import numpy as np

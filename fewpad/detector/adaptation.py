@@ -36,7 +36,7 @@ class HeadWeights:
 def regressions(
     weights: HeadWeights, readings: Array, cosines: Array, membership: Array, xp: ModuleType
 ) -> tuple[Array, Array]:
-    """The duals, with a row for each regression, and each regression's bias. `cosines` are of the shots to each other."""
+    """The duals, with a row for each regression, and their biases. `cosines` are of the shots to each other."""
     in_class = xp.sign(membership.T)
     is_bona_fide = in_class[0]
     is_used = xp.maximum(in_class, is_bona_fide)

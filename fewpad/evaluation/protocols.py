@@ -26,6 +26,7 @@ def folds_of(
     """One training on `train_on`, or else one without each of `count` groups of countries: by default, each country.
 
     The countries are dealt to the groups in the order of their names. All are measured, or only `test_on`.
+    With a `count`, countries that lack a side are left out in turn too, so that some fold's model has not seen each.
     """
     require_countries(train_on, photos)
     if both := set(train_on) & set(test_on):
@@ -33,13 +34,15 @@ def folds_of(
     names = _measurable([photo for photo in photos if photo.country not in train_on], test_on)
     if train_on:
         return [Fold("trained once", _of(photos, train_on), _of(photos, names))]
+    one_sided = [name for name, group in by_country(photos).items() if count and not has_both_sides(group)]
     if (count := len(names) if count is None else count) > len(names):
         raise DataError(f"{len(names)} test countries cannot be split into {count} folds.")
     folds = []
     for number in range(count):
         group = names[number::count]
         name = f"without {group[0]}" if count == len(names) else f"fold-{number + 1}"
-        folds.append(Fold(name, [photo for photo in photos if photo.country not in group], _of(photos, group)))
+        left_out = [*group, *one_sided[number::count]]
+        folds.append(Fold(name, [photo for photo in photos if photo.country not in left_out], _of(photos, group)))
     return folds
 
 

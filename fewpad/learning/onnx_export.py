@@ -49,6 +49,6 @@ def checked_onnx(
     except Exception as error:  # torch's and ONNX Runtime's errors share no narrower base
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise ModelError(
-            f"{name} cannot be exported to ONNX for a registry: {cause}. Avoid Python branches and loops over its inputs."
+            f"{name} cannot be exported to ONNX for a registry: {cause}. Avoid Python branches and loops on its inputs."
         ) from error
     return graph

@@ -1,4 +1,4 @@
-"""Fit the priors: how each feature varies within a class, and the direction that tells attacks from bona fide photos."""
+"""Fit the priors: how each feature varies within a class, and the direction in which attacks lie."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
