@@ -32,7 +32,7 @@ def made_up(design: int, label: str, seed: int, subject: str | None = None) -> E
     rng, shape = np.random.default_rng((design, list(SCENES).index(label), seed)), template.features[LAYOUT].shape
     features = {
         LAYOUT: unit(np.random.default_rng(design).normal(size=shape) + 0.7 * rng.normal(size=shape)),
-        TILE_ODDS: template.features[TILE_ODDS] + rng.normal(0, 2),
+        TILE_ODDS: template.features[TILE_ODDS] + rng.normal(0, 1),  # about 0.6 deviations of evidence
         **{name: rng.normal(template.features[name], prior.deviation / 2) for name, prior in priors.items()},
     }
     features = template.features | {name: values.astype(np.float32) for name, values in features.items()}

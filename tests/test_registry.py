@@ -18,8 +18,8 @@ from fewpad.storage.store import Store
 def test_countries_say_what_they_rest_on(registry):
     north, south = registry.countries()
     assert (north.name, north.shots) == ("north", {"bona_fide": 4, "print": 4, "screen": 4})
-    assert "gap between 4 bona fide shots" in north.threshold_source
-    assert "prior margin below 4 bona fide shots" in south.threshold_source
+    assert "margin for 4 bona fide shots and 4 screen shots," in north.threshold_source
+    assert "margin for 4 bona fide shots," in south.threshold_source
     assert north.threshold != south.threshold
     assert registry.check(embedded(NORTH, 5)).threshold == north.threshold
     assert south.uncovered_species == ("pvc",)

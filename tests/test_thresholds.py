@@ -88,6 +88,23 @@ def test_stored_verdicts_calibrate_as_their_photos_do(country):
 
 
 @on_sqlite
+def test_retries_just_below_the_threshold_count_since_a_new_threshold_decides_them(country):
+    def barely_failing(shot):
+        def shifted(odds):
+            return replace(shot, features=shot.features | {"tile_odds": shot.features["tile_odds"] - odds})
+
+        return next(photo for photo in map(shifted, range(20)) if not country.check(photo))
+
+    close = [barely_failing(shot) for shot in photos("bona_fide", 12)]
+    rows = [verdict.to_dict() for verdict in country.check_many(close)]
+    assert {(row["outcome"], row["rule"]) for row in rows} == {("retry", "too_close_to_call")}
+    country.calibrate_from_verdicts("c", [row | {"label": "bona_fide"} for row in rows], bpcer=0.3, force=True)
+    assert all(country.check_many(close))
+    country.calibrate_from_verdicts("c", [row | {"label": "screen"} for row in rows], apcer=0.3, force=True)
+    assert not any(country.check_many(close))
+
+
+@on_sqlite
 def test_only_verdicts_that_would_be_the_same_today_count(country):
     old = stored(country, "bona_fide", 12)
     country.add_shots("c", [made_up(0, "bona_fide", 9)])
@@ -96,7 +113,7 @@ def test_only_verdicts_that_would_be_the_same_today_count(country):
     country.rollback("c")
     country.register_country(support(1), "other")
     strays = [country.check(made_up(design, "screen", 0)).to_dict() | {"label": "real"} for design in (1, 7)]
-    strays += [old[0] | {"subject": "0-1", "score": 0.01}, old[0] | {"outcome": "retry", "score": 0.01}]
+    strays += [old[0] | {"subject": "0-1", "score": 0.01}, old[0] | {"outcome": "retry", "rule": "poor_photo"}]
     remarks = []
     result = country.calibrate_from_verdicts("c", strays + old, bpcer=0.3, force=True, on_remarks=remarks.extend)
     assert (result.calibration.photos, len(remarks)) == ({"bona_fide": 12}, 3)

@@ -24,6 +24,7 @@ class LabelledVerdict(BaseModel):
     label: str
     subject: str | int | None = Field(None, validation_alias=AliasChoices("subject", "subject_id"))
     outcome: Outcome
+    rule: str | None = None
     score: float | None = Field(ge=0, lt=1)
     country: str | None
     provenance: StoredProvenance | None
@@ -61,7 +62,8 @@ def sample_of(verdicts: Iterable[LabelledVerdict], country: str, basis: str, sup
     sample, left_out = Sample(), Counter[str]()
     for number, verdict in enumerate(verdicts, 1):
         subject, provenance = subject_digest(verdict.subject), verdict.provenance
-        is_judged = verdict.outcome in ("bona_fide", "attack")
+        # A retry for a score just below the threshold counts: another threshold would accept or accuse that photo.
+        is_judged = verdict.outcome in ("bona_fide", "attack") or verdict.rule == "too_close_to_call"
         if verdict.score is None or not (provenance and provenance.framing and (is_judged or is_attack(verdict.label))):
             left_out["were not judged"] += 1
         elif provenance.basis != basis:
