@@ -78,7 +78,7 @@ class Scoring(Section):
     @property
     def resaving_distance(self) -> float:
         """Saving a photo anew moves its whitened texture by less than this, and taking another photo by more."""
-        return 0.55 if self.needed_view == "tiles" else 0.25
+        return 0.48 if self.needed_view == "tiles" else 0.25
 
     def rows(self, weights: Weights, photos: Sequence[Features]) -> list[Floats]:
         """What the head reads of each photo."""

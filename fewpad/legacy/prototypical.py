@@ -43,6 +43,10 @@ class PrototypicalScoring(Scoring):
     def prior_features(self) -> list[str]:
         return sorted(self.photo.cues.keys() - {TILES}) if self.photo else []
 
+    @property
+    def resaving_distance(self) -> float:
+        return 0.55
+
     def is_photo(self, features: Features) -> bool:
         return self.photo is not None and features.keys() >= set(self.prior_features)
 

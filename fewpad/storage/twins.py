@@ -14,8 +14,8 @@ SAME_FILE = 0.02  # in deviations: embedded on another machine, or by another re
 def same_photo(model: Model) -> float:
     """The distance below which two shots are probably one photo, saved twice.
 
-    Saving a photo anew moves it by 0.2 to 0.55, and another photo of the same card lies 0.6 or more away.
-    Under the presets of 0.1.0 those figures are 0.2 and 0.3.
+    On MIDV-500 frames, saving a photo anew at JPEG quality 85 or more moves it by 0.15 to 0.45, and another frame of
+    the card lies 0.49 or more away. At quality 60 the two overlap. Models of earlier formats have their own limits.
     """
     return model.settings.scoring.resaving_distance
 
