@@ -135,10 +135,18 @@ def test_a_refit_that_measures_worse_is_not_kept(three, monkeypatch):
     assert verdicts(three) == before
 
 
-def test_a_prior_can_be_taken_apart_and_put_together():
-    prior = fast_model().texture_prior
-    again = type(prior).whitening(prior.centre, *prior.spread())
-    assert np.allclose(again.whitened(prior.centre + prior.plain_step()), prior.step, atol=1e-2)
+@on_sqlite
+def test_a_refit_keeps_the_scale_that_the_thresholds_were_fitted_to(three):
+    """The EER that guards a refit cannot see bona fide photos drift towards the threshold."""
+
+    def evidence(label):
+        verdicts = three.check_many([made_up(0, label, seed) for seed in range(50, 58)])
+        return np.array([sum(verdict.cues.values()) for verdict in verdicts])
+
+    bona_fide, screens = evidence("bona_fide"), evidence("screen")
+    three.refit(force=True)
+    assert evidence("bona_fide") == pytest.approx(bona_fide, abs=0.25)
+    assert (evidence("screen") < screens).all()
 
 
 def test_a_refit_leaves_its_trace_in_provenance_history_and_show(three, cli):

@@ -75,23 +75,14 @@ class Prior:
     species_steps: Floats  # from bona fide to each of the model's species, whitened
 
     @classmethod
-    def whitening(cls, centre: Floats, deviation: Floats, residuals: Floats, rank: int = PRIOR_RANK) -> "Prior":
+    def whitening(cls, centre: Floats, deviation: Floats, residuals: Floats) -> "Prior":
         """A prior that only whitens. `residuals.T @ residuals` is the covariance within a class.
 
         It is shrunk half way to its diagonal, since a few hundred photos cannot estimate thousands of dimensions.
         """
-        spreads, axes = _main_axes(residuals / deviation, rank)
+        spreads, axes = _main_axes(residuals / deviation, PRIOR_RANK)
         arrays: tuple[ArrayLike, ...] = (centre, deviation * np.sqrt(0.5), axes, 1 - 1 / np.hypot(1, spreads), [], [])
         return cls(*(np.asarray(array, np.float32) for array in arrays))
-
-    def spread(self) -> tuple[Floats, Floats]:
-        """A deviation and residuals that would give this whitening."""
-        deviation = self.deviation / np.sqrt(0.5)
-        return deviation, np.sqrt(1 / (1 - self.damping) ** 2 - 1)[:, None] * self.axes * deviation
-
-    def plain_step(self) -> Floats:
-        """The step before whitening."""
-        return (self.step + (self.axes @ self.step * self.damping / (1 - self.damping)) @ self.axes) * self.deviation
 
     def whitened(self, features: Floats) -> Floats:
         scaled = (features - self.centre) / self.deviation

@@ -12,7 +12,7 @@ from fewpad.classes import BONA_FIDE, SPECIMEN
 from fewpad.detector.enrolment import Enrolment, is_left_to_seams
 from fewpad.detector.features import framing_of
 from fewpad.detector.model import Model
-from fewpad.detector.parts import PRIOR_RANK, Prior, arrays_of
+from fewpad.detector.parts import Prior, arrays_of, unit
 from fewpad.errors import RefusedChangeError
 from fewpad.metrics import eer
 from fewpad.progress import tracked
@@ -22,7 +22,7 @@ from fewpad.storage.shots import StoredShot, support_of
 
 Shots = Sequence[StoredShot]  # of one country
 
-MODEL_WORTH = 12  # the model's own prior counts as this many countries
+AIM = 2  # how far from the midpoint a shot should read, in gaps between the classes that the model was fitted on
 MIN_COUNTRIES, MAX_COUNTRIES, MAX_MEASURED = 2, 100, 20
 MIN_PER_SIDE, MAX_PER_SIDE = 2, 12
 MAX_LEFT_OUT = 32  # shots of one country
@@ -41,7 +41,7 @@ def refit(state: State, *, force: bool = False, dry_run: bool = False) -> Refit:
 
 
 def undo_refit(state: State) -> None:
-    """Go back to the priors before the latest"""
+    """Go back to the priors before the latest refit."""
     with state.store.writing():
         if not (latest := state.store.latest_refit()):
             raise RefusedChangeError("There is no refit to undo.")
@@ -132,22 +132,18 @@ def _priors(model: Model, countries: Sequence[Shots]) -> dict[str, Prior]:
 
 
 def _taught(prior: Prior, countries: list[list[Floats]]) -> Prior:
-    """Blend the prior's within-class covariance, and its step from attack to bona fide, with the countries'.
+    """Turn the prior's direction by a ridge regression on how far each shot falls short of the aim.
 
-    Each country gives its bona fide rows and its attacks' rows. Four countries get a share of 4 / (4 + 12).
+    Each country gives its bona fide rows and its attacks' rows, which are measured from the midpoint of the two.
+    The direction turns only as far as the shots ask, and the whitening stays, since the thresholds were fitted to both.
     """
     if not countries:
         return prior
-    share = len(countries) / (len(countries) + MODEL_WORTH)
-    sides = [side for country in countries for side in country]
-    residuals = np.concatenate([(side - side.mean(axis=0)) / np.sqrt((len(side) - 1) * len(sides)) for side in sides])
-    deviation, old_residuals = prior.spread()
-    space = Prior.whitening(
-        prior.centre,
-        np.sqrt((1 - share) * deviation**2 + share * (residuals**2).sum(axis=0)),
-        np.concatenate([np.sqrt(1 - share) * old_residuals, np.sqrt(share) * residuals]).astype(np.float32),
-        max(PRIOR_RANK, len(prior.axes)),
-    )
-    steps = [real.mean(axis=0) - fake.mean(axis=0) for real, fake in countries]
-    step = (1 - share) * prior.plain_step() + share * np.mean(steps, axis=0)
-    return replace(space, step=space.whitened(space.centre + step).astype(np.float32))
+    gap, direction, signed = np.linalg.norm(prior.step), unit(prior.step), []
+    for real, fake in (map(prior.whitened, sides) for sides in countries):
+        midpoint = (real.mean(axis=0) + fake.mean(axis=0)) / 2
+        signed += [real - midpoint, midpoint - fake]
+    rows = np.concatenate(signed)
+    shortfalls = np.maximum(AIM * gap - rows @ direction, 0)
+    duals = np.linalg.solve(rows @ rows.T + len(direction) * np.eye(len(rows)), shortfalls)
+    return replace(prior, step=gap * unit(direction + duals @ rows))
