@@ -1,6 +1,7 @@
 """The photos that the presets are fitted on. `python -m experiments.preset_data DATA WORK` prepares them.
 
-DATA holds `recapture/`, `dlc2021-edges/` and `midv500/`. WORK gets the mosaics, and the manifest `midv500.csv`, for `fewpad benchmark`.
+DATA holds `recapture/`, `dlc2021-edges/` and `midv500/`.
+WORK gets the mosaics, and the manifest `midv500.csv`, for `fewpad benchmark`.
 """
 
 import argparse
