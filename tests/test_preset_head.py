@@ -120,7 +120,7 @@ def test_one_screen_filed_as_bona_fide_lets_no_other_screen_in(count):
     assert above_threshold({"bona_fide": [screens[0], *real][:count]}, screens[1]) < 0
 
 
-def test_a_preset_is_trained_on_and_keeps_its_thresholds_for_patches(tmp_path):
+def test_a_preset_is_trained_on_and_a_few_photos_hardly_move_its_thresholds(tmp_path):
     for label in ("bona_fide", "screen"):
         for holder in range(8):
             save(crop(NORTH, holder, label), tmp_path / f"data/north/{label}/{holder}/photo.jpg")
@@ -130,6 +130,7 @@ def test_a_preset_is_trained_on_and_keeps_its_thresholds_for_patches(tmp_path):
     assert not np.array_equal(old.arrays["head.readings"], new.arrays["head.readings"])
     before, after = (model.settings.scoring.thresholds for model in (old, new))
     assert (after["patch"], after["crop"].held_out) == (before["patch"], "subjects")
+    assert 0 < abs(after["crop"].centres[1][1] - before["crop"].centres[1][1]) < 0.3  # two subjects say little
     assert new.settings.fitted_on.keys() == {*old.settings.fitted_on, "north"}
     with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
         registry.register_country(tmp_path / "data/north", cropped=True)

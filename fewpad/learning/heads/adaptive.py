@@ -21,6 +21,7 @@ class AdaptivePrototypical(Head):
 
     needs_shots = False
     is_binary = True
+    keeps_scale = True
 
     def __init__(self, max_effect: float = 5.0) -> None:
         super().__init__()

@@ -33,6 +33,7 @@ class Head(Part, nn.Module):
     needs_gradient = False  # when a country is registered
     is_binary = False  # it pools the attack species
     holds_encoder = False  # and so is given views, not embeddings
+    keeps_scale = False  # training on hardly changes the scale of its log-odds, so earlier thresholds still count
     is_transductive = False  # a query's logits depend on the other queries, so it is given all of them at once
     _is_built = False
 

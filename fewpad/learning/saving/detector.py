@@ -11,15 +11,15 @@ from fewpad.detector.features import LAYOUT, TEXTURE
 from fewpad.detector.heads import HEAD_FILE, STAND_IN
 from fewpad.detector.model import ENCODER_FILE, Model
 from fewpad.detector.parts import StandIn, arrays_of
-from fewpad.detector.scoring import FittedScoring, ThresholdTable
+from fewpad.detector.scoring import FittedScoring
 from fewpad.errors import DataError
-from fewpad.imaging.quality import FRAMINGS, Framing
+from fewpad.imaging.quality import FRAMINGS
 from fewpad.learning.network import FewShotNetwork
 from fewpad.learning.parts import name_of
 from fewpad.learning.presets.priors import whitening
 from fewpad.learning.presets.samples import AS_TAKEN, Sample
 from fewpad.learning.training.holdout import Holdout
-from fewpad.learning.training.thresholds import Rows, fit_thresholds
+from fewpad.learning.training.thresholds import Rows, Tables, fit_thresholds
 from fewpad.loading import load_model
 
 MAX_PER_CLASS = 120  # photos of each domain
@@ -34,7 +34,8 @@ def detector_of(network: FewShotNetwork, holdout: Holdout, earlier: Model | None
     ]
     rows = dict(zip(photos, network.embed(photos), strict=True))
     network.stand_in = _stand_in(rows) if network.head.needs_shots else None
-    thresholds = _for_each_framing(fit_thresholds(network, holdout, rows), earlier)
+    kept = getattr(earlier.settings.scoring, "thresholds", {}) if earlier else {}
+    thresholds = _for_each_framing(fit_thresholds(network, holdout, rows, kept), kept)
 
     # The type classifier, the card finder, the composite check and the policy are not the network's.
     source = network.encoder.source or load_model("fast")
@@ -73,11 +74,10 @@ def _stand_in(rows: Rows) -> StandIn:
     return StandIn(bona_fide, attack - bona_fide)
 
 
-def _for_each_framing(fitted: dict[Framing, ThresholdTable], earlier: Model | None) -> dict[Framing, ThresholdTable]:
+def _for_each_framing(fitted: Tables, kept: Tables) -> Tables:
     """Frames and crops stand in for each other. Patches are another matter, so an earlier table for them is kept."""
     if not fitted:
         raise DataError("Thresholds need a country with bona fide photos and attacks, each of two subjects or more.")
-    kept = getattr(earlier.settings.scoring, "thresholds", {}) if earlier else {}
     whole = fitted.get("crop") or fitted.get("frame")
     tables = {framing: fitted.get(framing) or (whole if framing != "patch" else None) for framing in FRAMINGS}
     return {framing: table or kept.get(framing) or whole or fitted["patch"] for framing, table in tables.items()}

@@ -31,11 +31,15 @@ CANDIDATES = np.linspace(-3, MAX_GAP, 221)
 CAUTIOUS_MARGIN, ENOUGH_DOMAINS, ENOUGH_PHOTOS = 1.5, 5, 8
 
 Rows = Mapping[LabelledPhoto, Floats]
+Tables = dict[Framing, ThresholdTable]
 Sides = list[tuple[Floats, Floats]]  # each episode's log-odds, of its bona fide queries and of its attacks
 
 
-def fit_thresholds(network: FewShotNetwork, holdout: Holdout, rows: Rows) -> dict[Framing, ThresholdTable]:
-    """For each framing that has episodes. `rows` are the embeddings of the photos that may be used."""
+def fit_thresholds(network: FewShotNetwork, holdout: Holdout, rows: Rows, earlier: Tables) -> Tables:
+    """For each framing that has episodes. `rows` are the embeddings of the photos that may be used.
+
+    A few photos move an `earlier` table only a little, if the head's log-odds keep their scale in training.
+    """
     by_framing = defaultdict(list)
     for photo in rows:
         by_framing[PhotoReader(photo).framing].append(photo)
@@ -46,7 +50,8 @@ def fit_thresholds(network: FewShotNetwork, holdout: Holdout, rows: Rows) -> dic
             counts = [sum(photo.label == BONA_FIDE for photo in held.intersection(group)) for group in domains]
             worth = sum(min(1, count / ENOUGH_PHOTOS) for count in counts) / ENOUGH_DOMAINS if holdout.unit else 0
             if sides:
-                tables[framing] = _table(sides, min(1, worth)).model_copy(update={"held_out": holdout.unit})
+                start = earlier.get(framing) if network.head.keeps_scale else None
+                tables[framing] = _table(sides, min(1, worth), start).model_copy(update={"held_out": holdout.unit})
     return tables
 
 
@@ -86,9 +91,13 @@ def _log_odds(network: FewShotNetwork, holdout: Holdout, photos: Photos, rows: R
     return sides
 
 
-def _table(sides: dict[tuple[int, ...], Sides], worth: float) -> ThresholdTable:
+def _table(sides: dict[tuple[int, ...], Sides], worth: float, start: ThresholdTable | None) -> ThresholdTable:
     counts = [count for count in COUNTS if (count, count) in sides]
     cells = np.array([[_fitted(sides[bona_fide, attacks]) for attacks in counts] for bona_fide in counts])
+    if start:
+        tables = (start.centres, start.deviations, start.margins)
+        before = np.array([[[start.at(table, row, column) for table in tables] for column in counts] for row in counts])
+        cells = before + worth * (cells - before)
     centres, deviations, margins = cells.transpose(2, 0, 1)
     margins = np.minimum(margins, CAUTIOUS_MARGIN + worth * (margins - CAUTIOUS_MARGIN))
     # A thinner support set never gets a wider margin than a fuller one.
