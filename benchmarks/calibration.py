@@ -32,8 +32,8 @@ def splits(
     rng = np.random.default_rng(0)
     attacked = sorted({photo.subject for photo in photos if photo.label != BONA_FIDE})
     for donor in rng.choice(attacked, SUPPORTS):
-        own = [photos[place] for place in rng.permutation(len(photos)) if photos[place].subject == donor]
-        shots = {c: [features[p.path] for p in own if p.label == c][:4] for c in {photo.label for photo in own}}
+        group = [photos[place] for place in rng.permutation(len(photos)) if photos[place].subject == donor]
+        shots = {c: [features[p.path] for p in group if p.label == c][:4] for c in {photo.label for photo in group}}
         others = [photo for photo in photos if photo.subject != donor]
         scores = [answer.score for answer in scorer.answers(shots, [features[photo.path] for photo in others])]
         scored = [Scored(photo.label, photo.subject, score) for photo, score in zip(others, scores, strict=True)]
@@ -61,11 +61,11 @@ def main() -> None:
     model = load_model(args.model)
     scorer = DetectorScorer(model, FittedPhotos.read(args.model, model.settings.fitted_on))
     types = [
-        own
-        for own in by_country(read_collection(args.data, cropped=True)).values()
-        if not scorer.fitted_photos.has_seen(own)
+        group
+        for group in by_country(read_collection(args.data, cropped=True)).values()
+        if not scorer.fitted_photos.has_seen(group)
     ]
-    pooled = [replace(photo, subject=f"{photo.country} {photo.subject}") for own in types for photo in own]
+    pooled = [replace(photo, subject=f"{photo.country} {photo.subject}") for group in types for photo in group]
     features = {p.path: e for p, e in zip(pooled, scorer.embed(tracked(pooled, "Embedding")), strict=True) if e}
     print(
         "| Documents | Target | Granted | Held | Mean error | Held, if each patch counted alone |\n" + "|---" * 6 + "|"
@@ -81,7 +81,7 @@ def main() -> None:
                     for sample, test in pairs[::4]
                 ]
                 errors, naive = (
-                    np.array([error for error in own if error is not None]) for own in (as_given, as_strangers)
+                    np.array([error for error in group if error is not None]) for group in (as_given, as_strangers)
                 )
                 held = f"{np.mean(errors <= target):.1%} | {errors.mean():.1%}" if len(errors) else " | "
                 cells = f"{len(errors)} of {len(pairs)} | {held} | {np.mean(naive <= target):.1%}"

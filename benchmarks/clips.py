@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("scores", type=Path)
     patches = [trial for path in sorted(parser.parse_args().scores.glob("*/4-shot.csv")) for trial in read_scores(path)]
     by_clip = grouped(patches, lambda trial: f"{trial.country} {trial.draw} {Path(trial.photo).name.split('_')[0]}")
-    clips = [own[0]._replace(score=fmean(map(log_odds, own))) for own in by_clip.values()]
+    clips = [trials[0]._replace(score=fmean(map(log_odds, trials))) for trials in by_clip.values()]
     print(f"EER a patch: {in_percent(summarise(patches), 'eer')}")
     print(f"EER a clip, of {len(patches) / len(clips):.0f} patches on average: {in_percent(summarise(clips), 'eer')}")
 

@@ -69,7 +69,9 @@ def sound_files() -> list[bytes]:
     scene, exif = Image.fromarray(photograph(draw_card(DESIGN))[0]), Image.Exif()
     exif[274] = 6
     files = [io.BytesIO() for _ in range(len(FORMS) * len(SIZES) + 4)]
-    for file, ((form, mode), size) in zip(files, ((kind, size) for kind in FORMS for size in SIZES), strict=False):
+    for file, ((form, mode), size) in zip(
+        files, ((variant, size) for variant in FORMS for size in SIZES), strict=False
+    ):
         scene.resize(size).convert("L" if mode == "I;16" else "RGB").convert(mode).save(file, form, exif=exif)
     small, (pdf, heic, mp4, webm) = scene.resize(SIZES[0]), files[-4:]
     small.save(pdf, "PDF", creationDate=None, modDate=None)
@@ -87,9 +89,11 @@ def damaged(sound: bytes, rng: Generator) -> bytes:
     content = bytearray(sound)
     for _ in range(rng.integers(1, 5)):
         place, length = int(rng.integers(min(len(content), rng.choice([40, 700, 10**6])) + 1)), int(rng.integers(1, 9))
-        kind = rng.choice(list(DAMAGE), p=list(DAMAGE.values()))
-        new = {"ones": b"\xff" * length, "zeros": bytes(length), "delete": b"", "cut": b""}.get(kind, rng.bytes(length))
-        content[place : {"insert": place, "cut": len(content)}.get(kind, place + length)] = new
+        damage = rng.choice(list(DAMAGE), p=list(DAMAGE.values()))
+        new = {"ones": b"\xff" * length, "zeros": bytes(length), "delete": b"", "cut": b""}.get(
+            damage, rng.bytes(length)
+        )
+        content[place : {"insert": place, "cut": len(content)}.get(damage, place + length)] = new
     return bytes(content)
 
 
@@ -111,10 +115,10 @@ def packed(fields: list[str], files: list[bytes], rng: Generator) -> tuple[bytes
         for field, file in zip(fields, files, strict=True):
             texts[field].append(base64.b64encode(file).decode())
         return json.dumps(texts).encode(), "application/json"
-    kind = "multipart/form-data; boundary=fewpad-boundary"
+    media_type = "multipart/form-data; boundary=fewpad-boundary"
     return httpx.Request(
-        "POST", "/", headers={"Content-Type": kind}, files=[*zip(fields, files, strict=True)]
-    ).read(), kind
+        "POST", "/", headers={"Content-Type": media_type}, files=[*zip(fields, files, strict=True)]
+    ).read(), media_type
 
 
 def corruptions(count: int, verdict: Callable[[], Verdict]) -> Iterator[tuple[str, bytes, str]]:
@@ -124,22 +128,22 @@ def corruptions(count: int, verdict: Callable[[], Verdict]) -> Iterator[tuple[st
         as_a_whole = rng.random() < 0.2
         if route in PHOTO_ROUTES:
             first, *rest = (originals[rng.integers(len(originals))] for _ in PHOTO_ROUTES[route])
-            body, kind = packed(PHOTO_ROUTES[route], [first if as_a_whole else damaged(first, rng), *rest], rng)
+            body, media_type = packed(PHOTO_ROUTES[route], [first if as_a_whole else damaged(first, rng), *rest], rng)
             route += f"&cropped={rng.random() < 0.5}" * ("?" in route)
         else:
             sound = ERASURE if route == ERASE else verdict().to_dict() | {"label": "print", "subject": "another"}
             odd = with_odd_value(sound, rng)
-            body, kind = json.dumps(odd if route == ERASE else [odd]).encode(), "application/json"
-        yield route, damaged(body, rng) if as_a_whole else body, kind
+            body, media_type = json.dumps(odd if route == ERASE else [odd]).encode(), "application/json"
+        yield route, damaged(body, rng) if as_a_whole else body, media_type
 
 
 def answers_to(client: httpx.Client | TestClient, count: int, registry: Registry) -> Iterator[tuple[str, int, float]]:
     """Each route's path, its status and its time."""
     registry.register_country([photograph(draw_card(DESIGN))[0]], "drawn")
     (card,) = registry.embed([photograph(draw_card(DESIGN, 1), seed=1)[0]])
-    for route, body, kind in corruptions(count, lambda: registry.check(card, country="drawn")):
+    for route, body, media_type in corruptions(count, lambda: registry.check(card, country="drawn")):
         (method, address), began = route.split(), time.monotonic()
-        status = client.request(method, address, content=body, headers={"Content-Type": kind}).status_code
+        status = client.request(method, address, content=body, headers={"Content-Type": media_type}).status_code
         yield address.partition("?")[0], status, time.monotonic() - began
 
 

@@ -40,7 +40,7 @@ def writes(assets: Path) -> dict[str, Write]:
     other = replace(fast_model(), settings=fast_model().settings.model_copy(update={"name": "other"}))
     other.save(assets / "model")
     anew = {
-        f"country {n}": {c: [replace(s, model=other.fingerprint) for s in own] for c, own in support(n).items()}
+        f"country {n}": {c: [replace(s, model=other.fingerprint) for s in shots] for c, shots in support(n).items()}
         for n in range(3)
     }
     with fewpad.Registry(assets / "source", "fast") as source:

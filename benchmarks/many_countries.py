@@ -74,12 +74,14 @@ def build(folder: Path, layouts: Floats, designs: np.ndarray) -> None:
         for start in tracked(range(len(registry.countries()), len(designs), 100), "Registering", "hundred"):
             with registry._store.writing():
                 for number, thirds in enumerate(designs[start : start + 100], start):
-                    own = (
+                    variants = (
                         (label, shot, {LAYOUT: joined(layouts, thirds, rng.integers(HOLDERS - 1, size=3))})
                         for label in shots
                         for shot in shots[label]
                     )
-                    stored = [StoredShot.of(c, replace(shot, features=shot.features | new)) for c, shot, new in own]
+                    stored = [
+                        StoredShot.of(c, replace(shot, features=shot.features | new)) for c, shot, new in variants
+                    ]
                     put_country(registry._state, str(number), stored, "registered")
 
 

@@ -32,11 +32,13 @@ from fewpad.data.simulation import Presentation, photograph
 
 SERVICES, DESIGNS = 3, (1, 3, 2)
 MAX_RATIO = 1.1
-KINDS: tuple[Presentation, ...] = ("bona_fide", "screen")
+PRESENTATIONS: tuple[Presentation, ...] = ("bona_fide", "screen")
 
 
-def jpeg(design: int, holder: int, kind: Presentation) -> bytes:
-    Image.fromarray(photograph(draw_card(design, holder), kind, seed=holder)[0]).save(out := io.BytesIO(), "JPEG")
+def jpeg(design: int, holder: int, presentation: Presentation) -> bytes:
+    Image.fromarray(photograph(draw_card(design, holder), presentation, seed=holder)[0]).save(
+        out := io.BytesIO(), "JPEG"
+    )
     return out.getvalue()
 
 
@@ -67,7 +69,10 @@ def service(url: str) -> Iterator[int]:
 def changes(registry: fewpad.Registry) -> list[Callable[[fewpad.Registry], object]]:
     steps: list[Callable[[fewpad.Registry], object]] = []
     for design in DESIGNS:
-        shots = {kind: {f"{design}-{n}": registry.embed(jpeg(design, n, kind)) for n in range(3)} for kind in KINDS}
+        shots = {
+            presentation: {f"{design}-{n}": registry.embed(jpeg(design, n, presentation)) for n in range(3)}
+            for presentation in PRESENTATIONS
+        }
         steps.append(partial(fewpad.Registry.register_country, support_images=shots, name=str(design)))
         steps.append(partial(fewpad.Registry.erase, subject=f"{design}-0"))
     return steps
@@ -119,11 +124,11 @@ def seconds_a_check(registries: list[fewpad.Registry], photo: bytes, rounds: int
     """The registries take turns, so that both meet the same noise."""
     times: list[list[float]] = [[] for _ in registries]
     for _ in range(rounds + 1):
-        for registry, own in zip(registries, times, strict=True):
+        for registry, seconds in zip(registries, times, strict=True):
             began = time.perf_counter()
             registry.check(photo)
-            own.append(time.perf_counter() - began)
-    return [median(own[1:]) for own in times]
+            seconds.append(time.perf_counter() - began)
+    return [median(seconds[1:]) for seconds in times]
 
 
 def main() -> None:
@@ -132,7 +137,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=60, help="of timed checks")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fewpad.SupportWarning)
-    photos = [jpeg(design, 9, kind) for design in DESIGNS for kind in KINDS]
+    photos = [jpeg(design, 9, presentation) for design in DESIGNS for presentation in PRESENTATIONS]
     with tempfile.TemporaryDirectory() as scratch, postgres_server.running() as server:
         os.environ["FEWPAD_FEATURE_CACHE"] = scratch + "/features"  # an erasure empties it
         with fewpad.Registry(Path(scratch, "twin"), "fast") as twin:
@@ -141,7 +146,7 @@ def main() -> None:
                 sqlite, postgres = seconds_a_check([twin, shared], photos[0], args.rounds)
     print(f"Answers: {dict(tally)}")
     print(f"A check: {1000 * sqlite:.1f} ms on SQLite, {1000 * postgres:.1f} on PostgreSQL: {postgres / sqlite:.2f}")
-    raise SystemExit(any("WRONG" in kind for kind in tally) or postgres / sqlite > MAX_RATIO)
+    raise SystemExit(any("WRONG" in outcome for outcome in tally) or postgres / sqlite > MAX_RATIO)
 
 
 if __name__ == "__main__":

@@ -32,8 +32,8 @@ def episode_times(photos: list[LabelledPhoto]) -> dict[str, float]:
 
     def ours() -> None:
         for episode in EpisodeSampler(photos, shots=SHOTS, queries=QUERIES, length=EPISODES):
-            shots = {label: [rows[place] for place in own] for label, own in episode.support.items()}
-            network.log_odds(shots, [rows[place] for own in episode.queries.values() for place in own])
+            shots = {label: [rows[place] for place in places] for label, places in episode.support.items()}
+            network.log_odds(shots, [rows[place] for places in episode.queries.values() for place in places])
 
     @torch.no_grad()
     def theirs() -> None:

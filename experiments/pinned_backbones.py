@@ -85,7 +85,7 @@ def write_backbone(backbone: PinnedBackbone, path: Path) -> None:
     if not backbone.is_int8:
         path.write_bytes(onnx_of(network, example, [0, 1, 2]))
         return
-    import fewpad.runtime.sessions  # noqa: F401, I001  # switches ONNX Runtime's telemetry off
+    import fewpad.runtime.networks  # noqa: F401, I001  # switches ONNX Runtime's telemetry off
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fewpad.errors import ModelError
-from fewpad.runtime.sessions import Network
+from fewpad.runtime.networks import Network
 
 TOLERANCE = 1e-2  # as a share of the largest output
 

@@ -25,7 +25,7 @@ CONNECT_SECONDS = 20
 def check_files(
     registry: "fewpad.Registry", revision: str, files: Iterable[Path], scheduler: str | None = None, **options: Any
 ) -> Iterator[fewpad.Verdict]:
-    """Like `check_many`, but it stops before the first verdict that may not be of this revision of the registry."""
+    """Like `check_many`, but it raises if the registry changes, so that all verdicts come from one revision."""
     if scheduler:
         verdicts = _on_cluster(scheduler, partial(_check_batch, registry.path, uuid4().hex, revision, options), files)
     else:
@@ -92,7 +92,7 @@ def _require_fewpad(client: Any) -> None:
 
 @lru_cache(maxsize=2)
 def _opened(location: RegistryLocation, run: str) -> "fewpad.Registry":
-    """Once for each run: workers outlive runs, and a backup may have been put in the registry's place."""
+    """`run` is only a cache key. Workers outlive runs, and the registry may be restored from a backup in between."""
     return fewpad.Registry(location, create=False)
 
 

@@ -19,7 +19,7 @@ _SPELLINGS = {
     **{name: name for name in (SPECIMEN, *STANDARD_SPECIES)},
     "printed": "print",
 }
-# These may well mean bona fide. Taking one for an attack would teach the detector the reverse.
+# Names like these are refused. Read as an attack species, they would teach the detector to reject real cards.
 _NEAR_BONA_FIDE = (
     *("bonafide", "genuine", "real", "original", "authentic", "live", "legit", "legitimate", "valid", "true"),
     *("good", "normal", "bona", "bf", "ok", "or", "orig", "echt", "autentico", "genuino", "verdadero"),
@@ -32,7 +32,7 @@ _PLACEHOLDER = re.compile(
     r"|un(known|sure|clear|certain|decided|labell?ed|reviewed|checked|verified|sorted|classified)|inconclusive"
     r"|pending.*|(in|under|to|needs?|manual)?review|value|ref|div|name|num"
 )
-# What a review or a check says of a photo, which is not what the photo shows.
+# Decisions are no labels: a photo that was `approved` may still be an attack.
 _DECISION = re.compile(
     r"(auto|manually)?(approved?|pass(ed)?|verified|validated|confirmed|cleared|accept(ed)?|allow(ed)?|trusted|safe"
     r"|success(ful)?|correct|match(ed)?|okay|yes|y|n|false)"

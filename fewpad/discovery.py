@@ -11,7 +11,7 @@ from fewpad.extras import naming_extras
 
 
 def modules_in(package: str) -> dict[str, str]:
-    """Each module's full name, by its own. Nothing is imported."""
+    """From each module's short name to its full name. Nothing is imported."""
     folder = Path(__file__).parent.parent.joinpath(*package.split("."))
     return {module.name: f"{package}.{module.name}" for module in pkgutil.iter_modules([str(folder)])}
 

@@ -4,7 +4,7 @@ MAX_QUOTED, QUOTED_START = 200, 40
 
 
 def shortened(text: str) -> str:
-    """A caller's text as a message may repeat it. A long one could be an encoded ID, and messages end up in logs."""
+    """Shorten a caller's text for a message. A long text could be an encoded ID, and messages end up in logs."""
     return text if len(text) <= MAX_QUOTED else f"{text[:QUOTED_START]}... ({len(text):,} characters)"
 
 

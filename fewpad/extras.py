@@ -40,7 +40,7 @@ def require(purpose: str, *modules: str) -> None:
 
 @contextmanager
 def needing(extra: str, purpose: str) -> Iterator[None]:
-    """For a command that would otherwise work for hours before it missed a library."""
+    """Check for a whole extra up front, so that a command does not fail on an import after hours of work."""
     require(purpose, *EXTRAS[extra])
     yield
 

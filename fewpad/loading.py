@@ -76,7 +76,7 @@ def folder_of(source: str | os.PathLike[str]) -> Path:
 
 
 def _from_hub(source: str) -> Path:
-    """Once it is in the Hub's cache, nothing touches the network. Name a revision, as `acme/pad@v2`, to move on."""
+    """Once it is in the Hub's cache, nothing touches the network. To update, name a revision: `acme/pad@v2`."""
     require(f"The model {source}, which is no folder here and so taken for a Hugging Face id,", "huggingface_hub")
     from huggingface_hub import snapshot_download
 
@@ -104,8 +104,9 @@ def _why_no_model(source: str | os.PathLike[str], folder: Path) -> str:
 
 
 def _require_parts(model: Model) -> None:
-    """Raises a KeyError now for what a check would miss later."""
-    scoring, _ = model.settings.scoring, (model.layout_projection, model.texture_prior, model.priors, model.composite)
+    """Touch every lazy part, so that a missing one raises a KeyError now and not in a check."""
+    _ = model.layout_projection, model.texture_prior, model.priors, model.composite
+    scoring = model.settings.scoring
     scoring.enrolled(model.weights, {}).margin("crop")
     if scoring.needed_view == "encoder":
         model.graphs[layout.ENCODER_FILE]

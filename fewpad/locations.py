@@ -13,7 +13,7 @@ from fewpad.errors import RegistryError
 _HOST = r"(?:\[[^\]@/?]*\]|[^@/?:,]*)(?::\d*)?"
 _POSTGRES_URL = re.compile(rf"postgresql://(?:[^@/?]*@)?(?P<shown>{_HOST}(?:,{_HOST})*(?:/[^@?]*)?)(?:\?[^@]*)?")
 
-# So that a mistaken address never becomes a folder that is named after its password.
+# Anything like a database address is treated as one. Or a typo in it would create a folder named after the password.
 _MEANT_FOR_A_SERVER = re.compile(
     r"""://|postgres(ql)?:/|\b(password|pwd)\s*=
     |^[^\w./\\]*(  # after any quote: a scheme, one of libpq's keywords, or user:password@

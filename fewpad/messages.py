@@ -1,6 +1,6 @@
 """The sentence of a verdict that is safe to show to the person being checked.
 
-It says what to do next. It never hints at the score, and all attacks get the sentence of a narrow miss.
+It says what to do next. Attacks and near misses get the same sentence, so that it tells an attacker nothing.
 """
 
 from collections.abc import Collection

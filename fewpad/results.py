@@ -21,7 +21,7 @@ class Provenance:
     country_version: int | None  # its number in the country's history
     images: tuple[str, ...]  # the SHA-256 of each file, or of the pixels of an image in memory
     kind: str | None  # of the first photo with a card: frame, crop or patch
-    basis: str | None = None  # a digest of the scoring version, model, refit and shots, on which scores depend
+    basis: str | None = None  # a digest of all that scores depend on: scoring version, model, refit and shots
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Verdict:
     quad: Corners | None = None  # clockwise, in the upright image's pixels
     reasons: dict[str, str] = field(default_factory=dict)  # stable codes, with a sentence each
     cues: dict[str, float] = field(default_factory=dict)  # each cue's share of the evidence; below 0 is suspect
-    rule: str = "unreadable"  # the one that decided. A file that cannot be read reaches none of the others
+    rule: str = "unreadable"  # the rule that decided. An unreadable file gets no further than this one
     region: Corners | None = None  # where a veto found its evidence, like `quad`
     review: bool = False  # a person should look: the score is in the review band, or a new photo would not help
     source: str | None = field(default=None, compare=False)  # from `check_many`: the input's name
-    position: int | None = field(default=None, compare=False)  # and its place, from 0
+    position: int | None = field(default=None, compare=False)  # from `check_many`: the input's index
     provenance: Provenance | None = field(default=None, compare=False)
     message: str = field(default="", compare=False)  # safe to show to the customer; follows from the other fields
 
@@ -118,8 +118,8 @@ class Country:
     min_threshold: float = 0.0  # the safe floor: a lower one can be set by hand only with force
     review_band: float = 0.0  # scores this close to the threshold are marked for review
     refit: str | None = None  # a digest of the refit in use
-    is_stale: bool = False  # its calibration, or its threshold set by hand, was for other scores
-    document: str | None = None  # that it was stated to be, or to be a side of
+    is_stale: bool = False  # its scores have changed since its threshold was calibrated or set by hand
+    document: str | None = None  # the document that it is, or is one side of, if that was stated
     side: str | None = None
 
 
@@ -150,8 +150,8 @@ class Erasure:
     shots: dict[str, int]  # by country, history included
     calibrations: tuple[str, ...]  # the countries whose calibrations held its photos
     refits: int  # priors that were fitted again without it
-    removed_countries: tuple[str, ...]  # it had given their only bona fide photos
-    # By country, of those that held the subject: the shots that remain with no subject id, and so may be anyone's.
+    removed_countries: tuple[str, ...]  # those whose only bona fide photos were the subject's
+    # For each country that held the subject: how many shots remain with no subject id. They could be anyone's.
     anonymous_shots: dict[str, int] = field(default_factory=dict)
     backups: int = 0  # those from before a new model, which were deleted
 

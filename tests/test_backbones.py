@@ -14,10 +14,10 @@ from conftest import NORTH, SOUTH, photo
 import fewpad
 from experiments.pinned_backbones import pinned_file, pretrained, write_backbone
 from fewpad.imaging.geometry import resized
-from fewpad.runtime import networks, sessions
+from fewpad.runtime import networks
 from fewpad.runtime.backbones import EFFICIENTNET, MOBILENET, SIGLIP
-from fewpad.runtime.networks import exported, load_backbone
-from fewpad.runtime.weights import blueprint_of
+from fewpad.runtime.networks import load_backbone
+from fewpad.runtime.weights import blueprint_of, exported, use_networks_in
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (2, 96, 160, 3), np.uint8)
 
@@ -50,7 +50,7 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setenv("HF_TOKEN", "made-up")
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
         monkeypatch.setitem(sys.modules, "huggingface_hub", None)  # the core install lacks it
-        monkeypatch.setattr(networks, "_packs", set())
+        monkeypatch.setattr("fewpad.runtime.weights._packs", set())
         monkeypatch.setenv("FEWPAD_CACHE", str(tmp_path))
         yield Hub
         server.shutdown()
@@ -142,7 +142,7 @@ def test_a_pack_of_whole_exports_needs_no_download(tmp_path, request):
     pack.mkdir()
     write_backbone(backbone, pack / "0fba4f74794708eb-v2.onnx")
     expected, hub = load_backbone(backbone)(PIXELS), request.getfixturevalue("hub")
-    networks.use_networks_in(pack)
+    use_networks_in(pack)
     assert np.allclose(networks._backbone.__wrapped__(backbone)(PIXELS)[-1], expected[-1], atol=1e-3)
     assert hub.sent == ()
 
@@ -151,7 +151,7 @@ def test_weights_may_lie_behind_a_link_as_on_a_mounted_volume(hub, tmp_path):
     weights, pack = exported(MOBILENET), tmp_path / "pack"
     pack.mkdir()
     (pack / weights.name).symlink_to(shutil.move(weights, tmp_path))
-    networks.use_networks_in(pack)
+    use_networks_in(pack)
     assert len(networks._backbone.__wrapped__(MOBILENET)(PIXELS)) == 6
 
 
@@ -165,25 +165,25 @@ def test_when_cuda_fails_the_cpu_answers_and_stdout_stays_clean(monkeypatch, cap
     expected, create = load_backbone(MOBILENET)(PIXELS), onnxruntime.InferenceSession._create_inference_session
 
     def without_driver(session, providers, *others):
-        session._fallback_providers = [sessions.CPU]
-        if sessions.CUDA in providers:
+        session._fallback_providers = [networks.CPU]
+        if networks.CUDA in providers:
             raise RuntimeError("no driver")
         create(session, providers, *others)
 
     monkeypatch.setattr(onnxruntime.InferenceSession, "_create_inference_session", without_driver)
-    monkeypatch.setattr(sessions, "HAS_CUDA", True)
+    monkeypatch.setattr(networks, "HAS_CUDA", True)
     network = networks._backbone.__wrapped__(MOBILENET)
     with pytest.warns(UserWarning, match="runs on the CPU.*no driver") as caught:
         assert all(np.array_equal(network(PIXELS)[-1], expected[-1]) for _ in range(2))
     assert (len(caught), capsys.readouterr().out) == (1, "")
 
 
-@pytest.mark.parametrize(("provider", "said"), [(sessions.CUDA[0], True), (sessions.CPU, False)])
+@pytest.mark.parametrize(("provider", "said"), [(networks.CUDA[0], True), (networks.CPU, False)])
 def test_cudas_libraries_are_preloaded_where_it_is_offered_and_not_into_stdout(provider, said):
     program = f"""
 import onnxruntime
 onnxruntime.get_available_providers = lambda: [{provider!r}]
 onnxruntime.preload_dlls = lambda: print("preloading")
-import fewpad.runtime.sessions"""
+import fewpad.runtime.networks"""
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert (done.stdout, "preloading" in done.stderr) == ("", said)

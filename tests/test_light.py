@@ -9,8 +9,7 @@ from conftest import NORTH, SOUTH, crop, frame
 
 from fewpad.data.camera_chain import recaptured
 from fewpad.data.retakes import filtered, recoloured, recompressed, retaken
-from fewpad.imaging.levels import Levels, saturating
-from fewpad.imaging.views import Card, cut_tiles
+from fewpad.imaging.views import Card, Levels, cut_tiles, saturating
 from fewpad.learning.presets.recipes import DEFAULT, TILE_VIEW
 
 LIGHTS = {

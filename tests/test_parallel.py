@@ -19,7 +19,7 @@ several_cores = pytest.mark.skipif(usable_cores() < 2, reason="it needs two core
 
 @pytest.fixture(autouse=True)
 def _two_cores(monkeypatch):
-    for module in ("parallel", "sessions"):
+    for module in ("parallel", "networks"):
         monkeypatch.setattr(f"fewpad.runtime.{module}.usable_cores", lambda: 2)
 
 
@@ -68,7 +68,7 @@ def test_a_lone_item_stays_on_the_callers_thread():
 @pytest.mark.parametrize(("max_bytes", "threads"), [(10**9, [1, 2]), (0, [2])])
 @several_cores
 def test_a_process_holds_a_large_network_once(monkeypatch, max_bytes, threads):
-    monkeypatch.setattr("fewpad.runtime.sessions.MAX_COPIED_BYTES", max_bytes)
+    monkeypatch.setattr("fewpad.runtime.networks.MAX_COPIED_BYTES", max_bytes)
     network, views = networks._backbone.__wrapped__(MOBILENET.first(1)), np.zeros((2, 1, 32, 32, 3), np.uint8)
     for run in (mapped, map, mapped):
         list(run(network, views))

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewpad.calibration.distributions import beta_cdf, f_quantile
 
-# Few subjects can look uncorrelated by chance. With this floor, one subject's photos count as three at the most.
+# A floor on the intraclass correlation, which few subjects can understate. A subject counts as 3 photos at the most.
 MIN_CORRELATION = 1 / 3
 
 
@@ -24,15 +24,15 @@ def effective_size(scores: Sequence[float], subjects: Sequence[str], confidence:
     The intraclass correlation comes from a one-way ANOVA of the scores' normal ranks. It is taken at the upper end of
     its confidence interval, so that few subjects count for little: 200 photos of 5 subjects are worth under 15.
     """
-    _, owners, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
+    _, subject_of, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
     count, groups = len(scores), len(sizes)
     if groups in (1, count):
         return groups
     below, up_to = np.sort(scores).searchsorted(scores), np.sort(scores).searchsorted(scores, "right")
     values = np.array([NormalDist().inv_cdf(rank) for rank in (below + up_to) / (2 * count)])  # ties share a rank
-    means = np.bincount(owners, values) / sizes
+    means = np.bincount(subject_of, values) / sizes
     between = sizes @ (means - values.mean()) ** 2 / (groups - 1)
-    within = ((values - means[owners]) ** 2).sum() / (count - groups)
+    within = ((values - means[subject_of]) ** 2).sum() / (count - groups)
     if within < 1e-9:
         return groups
     ratio = max(1, between / within) / f_quantile(1 - confidence, groups - 1, count - groups)
@@ -41,8 +41,10 @@ def effective_size(scores: Sequence[float], subjects: Sequence[str], confidence:
     return float(count / (1 + (sizes @ sizes / count - 1) * correlation))
 
 
-def errors_allowed(count: int, worth: float, target: float, confidence: float) -> int | None:
+def errors_allowed(count: int, effective_count: float, target: float, confidence: float) -> int | None:
     """The most errors among `count` photos whose Clopper-Pearson bound meets the target. None if not even 0 does."""
-    errors = np.arange(count) * worth / count
-    meeting = bisect_left(errors, True, key=lambda made: beta_cdf(target, made + 1, worth - made) < confidence)
+    errors = np.arange(count) * effective_count / count
+    meeting = bisect_left(
+        errors, True, key=lambda made: beta_cdf(target, made + 1, effective_count - made) < confidence
+    )
     return meeting - 1 if meeting else None

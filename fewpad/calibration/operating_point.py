@@ -34,8 +34,8 @@ class OperatingPoint(StoredRecord):
     def threshold(self, framing: Framing, margin: float, basis: str) -> float:
         """The score from which a photo is accepted. Every threshold in fewpad comes from here.
 
-        By default it lies `margin` deviations below the bona fide shots. A chosen threshold replaces that for the
-        framing and the basis that it was chosen for, and anywhere else can only raise it. So with a default of 0.45,
+        By default it lies `margin` deviations below the typical bona fide photo. A chosen threshold replaces that for
+        the framing and basis that it was chosen for. Anywhere else it can only raise it. With a default of 0.45,
         a calibration to 0.30 on frames leaves crops at 0.45, and one to 0.60 raises them too.
         """
         default = score_of(-margin)

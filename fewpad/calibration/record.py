@@ -39,7 +39,7 @@ class CalibrationRecord(StoredRecord):
     basis: str  # of the scores
     photos: tuple[Scored, ...]
     framing: Framing | None = Field(default=None, alias="kind")  # of the photos. Registry format 2 did not note it
-    # The default threshold, or 0 if forced. Going below it takes evidence on each of `species`.
+    # The default threshold, or 0 if forced. A lower one needs enough attack photos of each of `species`.
     least: float = Field(default=0, ge=0, le=1)
     species: tuple[str, ...] = ()
     threshold: float = Field(default=1, ge=0, le=1)
@@ -64,7 +64,7 @@ class CalibrationRecord(StoredRecord):
         return f"{scope}; it promises nothing for {' or '.join([*uncovered, 'other'])} attacks"
 
     def solved(self) -> Self:
-        """With the threshold that just keeps the bound. An APCER bound holds for each species among the photos."""
+        """A copy with the threshold that just meets the target. An APCER target must hold for each species."""
         classes = self._bounded_classes() or {BONA_FIDE if self.measure == "bpcer" else "attack": []}
         limits = {label: self._limit(photos) for label, photos in classes.items()}
         if shortages := [self._shortage(label, classes[label]) for label, limit in limits.items() if limit is None]:
@@ -79,7 +79,7 @@ class CalibrationRecord(StoredRecord):
         return sorted(set(self.species) - self._species_limits().keys())
 
     def without(self, subject: str) -> Self:
-        """Solved again. If that fails it turns stale, with a threshold too coarse to give away the subject's score."""
+        """For an erasure: solve again. If that fails it turns stale, and is rounded up to hide the subject's score."""
         rest = self.model_copy(update={"photos": tuple(photo for photo in self.photos if photo.subject != subject)})
         try:
             return rest.solved()
@@ -107,10 +107,11 @@ class CalibrationRecord(StoredRecord):
     def _lowest_safe(self) -> float:
         """The threshold may fall below the default only while each species' APCER stays within the target.
 
-        One of `species` with too few photos to show that allows no fall. Of any other such species, no photo may pass.
+        If one of `species` has too few photos to show that, it cannot fall at all. If another species has too few,
+        it stays above all of that species' photos.
         """
         highest = {
-            c: max(p.score for p in photos) + 1 / STEPS for c, photos in self._testing_attacks().items() if photos
+            c: max(p.score for p in photos) + 1 / STEPS for c, photos in self._unstopped_attacks().items() if photos
         }
         limits = (highest | self._species_limits()).values()
         return self.least if self.unmeasured_species() else min(self.least, max(limits, default=1))
@@ -124,7 +125,7 @@ class CalibrationRecord(StoredRecord):
             )
         passing = (
             f"{sum(photo.score >= threshold for photo in photos)} of {len(photos)} {label}"
-            for label, photos in self._testing_attacks().items()
+            for label, photos in self._unstopped_attacks().items()
         )
         return (
             f"{opening}, where these attack photos would pass: {', '.join(passing)}. Look for wrong labels or poor "
@@ -132,37 +133,41 @@ class CalibrationRecord(StoredRecord):
         )
 
     def _species_limits(self) -> dict[str, float]:
-        """Of the species that have enough photos which test the threshold."""
-        limits = {label: self._limit(photos) for label, photos in self._testing_attacks().items()}
+        """The lowest threshold that meets the target, for each species with enough photos to tell."""
+        limits = {label: self._limit(photos) for label, photos in self._unstopped_attacks().items()}
         return {label: limit for label, limit in limits.items() if limit is not None}
 
-    def _testing_attacks(self) -> dict[str, list[Scored]]:
-        """Those that only the threshold stops. A vetoed grey print says nothing about prints in colour."""
+    def _unstopped_attacks(self) -> dict[str, list[Scored]]:
+        """The attack photos that only the threshold can stop. A vetoed grey print says nothing about colour prints."""
         attacks = {label: photos for label, photos in self._by_class().items() if label != BONA_FIDE}
         return {label: [photo for photo in photos if not photo.is_stopped] for label, photos in attacks.items()}
 
     def _limit(self, photos: Sequence[Scored]) -> float | None:
         """The threshold at which one class just keeps the bound. None if its photos are too few."""
-        allowed = errors_allowed(len(photos), self._worth(photos), self.target, self.confidence) if photos else None
+        allowed = (
+            errors_allowed(len(photos), self._effective_size(photos), self.target, self.confidence) if photos else None
+        )
         if allowed is None:
             return None
         are_attacks = photos[0].label != BONA_FIDE
         score = sorted((photo.score for photo in photos), reverse=are_attacks)[allowed]
         return (math.floor(score * STEPS) + are_attacks) / STEPS
 
-    def _worth(self, photos: Sequence[Scored]) -> float:
-        """The effective sample size."""
+    def _effective_size(self, photos: Sequence[Scored]) -> float:
         subjects = [photo.subject or str(number) for number, photo in enumerate(photos)]
         return effective_size([photo.score for photo in photos], subjects, self.confidence) if photos else 0
 
     def _shortage(self, label: str, photos: Sequence[Scored]) -> str:
-        worth, subjects = self._worth(photos), {photo.subject or number for number, photo in enumerate(photos)}
-        alike = f", but of only {len(subjects)} subjects" if worth < len(photos) else ""
-        more = max(1, math.ceil(photos_needed(self.target, self.confidence) - worth))
+        effective_count, subjects = (
+            self._effective_size(photos),
+            {photo.subject or number for number, photo in enumerate(photos)},
+        )
+        alike = f", but of only {len(subjects)} subjects" if effective_count < len(photos) else ""
+        more = max(1, math.ceil(photos_needed(self.target, self.confidence) - effective_count))
         return f"{more} more {label} photos, each of a new subject (there are {len(photos)}{alike})"
 
     def _bounded_classes(self) -> dict[str, list[Scored]]:
-        """Those that the measure is about."""
+        """Bona fide for a BPCER target, and the attack species for an APCER target."""
         is_bpcer = self.measure == "bpcer"
         return {label: photos for label, photos in self._by_class().items() if (label == BONA_FIDE) == is_bpcer}
 

@@ -13,7 +13,7 @@ from fewpad.imaging.quality import Framing
 
 
 @dataclass
-class Sample:
+class LabelledScores:
     """Labelled scores, in which a repeated photo counts once, and remarks on what was left out."""
 
     photos: dict[Hashable, tuple[Scored, Framing]] = field(default_factory=dict)
@@ -42,13 +42,13 @@ class Target:
 
     def met_on(
         self,
-        sample: Sample,
+        sample: LabelledScores,
         basis: str,
         defaults: Mapping[Framing, float],
         expected: Mapping[str, float],
         model_species: Iterable[str],
     ) -> tuple[CalibrationRecord, list[str]]:
-        """The calibration, and remarks. Each framing has its threshold, so only the sample's commonest counts.
+        """The calibration, and remarks. Frames and crops score differently, so only the commonest framing is used.
 
         `defaults` are the country's default thresholds, and `expected` the typical evidence of each class of its shots.
         """

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_validator
 
 from fewpad.calibration.record import Scored
-from fewpad.calibration.target import Sample
+from fewpad.calibration.target import LabelledScores
 from fewpad.classes import SPECIMEN, is_attack, known_class, subject_digest
 from fewpad.errors import CalibrationError, DataError
 from fewpad.imaging.quality import Framing
@@ -57,9 +57,11 @@ def labelled_verdicts(rows: Iterable[Mapping[str, Any]], classes: Collection[str
     return verdicts
 
 
-def sample_of(verdicts: Iterable[LabelledVerdict], country: str, basis: str, support: Collection[str]) -> Sample:
-    """Only scores that the same photos would get today count. `support` has the digests of the shots' subjects."""
-    sample, left_out = Sample(), Counter[str]()
+def sample_of(
+    verdicts: Iterable[LabelledVerdict], country: str, basis: str, support: Collection[str]
+) -> LabelledScores:
+    """Keeps only verdicts scored on today's basis. `support` has the digests of the shots' subjects."""
+    sample, left_out = LabelledScores(), Counter[str]()
     for number, verdict in enumerate(verdicts, 1):
         subject, provenance = subject_digest(verdict.subject), verdict.provenance
         # A retry for a score just below the threshold counts: another threshold would accept or accuse that photo.

@@ -43,7 +43,7 @@ def check(
     frames: Annotated[bool, typer.Option("--frames", help="Fuse the photos: they show one presentation.")] = False,
     explain: Annotated[Path | None, typer.Option(help="Write a picture of one photo's verdict to this PNG.")] = None,
     form: OutputFormat = Format.TABLE,
-    out: Annotated[Path | None, typer.Option(help="Write the rows to this .csv or .jsonl, or go on in it.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the rows to this .csv or .jsonl, or resume it.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to do the work.")] = None,
     registry: RegistryPath = None,
 ) -> None:
@@ -154,7 +154,9 @@ def _is_explanation(path: Path) -> bool:
 
 
 def _files(photos: list[Path], skipped: Iterable[Path] = ()) -> Iterator[Path]:
-    files = (file for path in photos for file in (files_under(path, goes_on=True) if os.path.isdir(path) else [path]))
+    files = (
+        file for path in photos for file in (files_under(path, keep_unreadable=True) if os.path.isdir(path) else [path])
+    )
     return (file for file in files if file.absolute() not in skipped)
 
 

@@ -23,7 +23,7 @@ def register(
     cropped: Cropped = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a country of the same name.")] = False,
     force: Force = False,
-    document: Annotated[str | None, typer.Option(help="For check-document. Default: what its name tells.")] = None,
+    document: Annotated[str | None, typer.Option(help="For check-document. Default: read from its name.")] = None,
     side: Side = None,
     model: Annotated[str | None, typer.Option(help="For a new registry: default, fast or a model folder.")] = None,
     registry: RegistryPath = None,
@@ -98,7 +98,7 @@ def rename(name: Name, new_name: str, registry: RegistryPath = None) -> None:
 
 def set_document(
     name: Name,
-    document: Annotated[str | None, typer.Argument(help="Default: what the country's name tells.")] = None,
+    document: Annotated[str | None, typer.Argument(help="Default: read from the country's name.")] = None,
     side: Side = None,
     registry: RegistryPath = None,
 ) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, evaluation, fit, maintenance, rectify, serve, thresholds, training
+from fewpad.cli import checks, countries, demo, evaluation, maintenance, rectify, serve, thresholds, training
 from fewpad.cli.output import printable
 from fewpad.extras import naming_extras, needing
 
@@ -50,7 +50,7 @@ for command in (
 ):
     app.command(rich_help_panel="Maintenance")(command)
 app.command("import", rich_help_panel="Maintenance")(maintenance.import_countries)
-for command in (fit.fit, training.train, training.tune, evaluation.benchmark):
+for command in (training.fit, training.train, training.tune, evaluation.benchmark):
     app.command(rich_help_panel="Training and evaluation")(needing("train", f"fewpad {command.__name__}")(command))
 app.command(rich_help_panel="Training and evaluation")(evaluation.metrics)
 

@@ -94,5 +94,6 @@ def _cell(value: Any, digits: int) -> str:
         return printable(" ".join(parts))
     if isinstance(value, tuple):
         return " ".join(value)
-    text = "" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else str(value)
-    return printable(text).replace("\n", "\\n")
+    if isinstance(value, float):
+        return f"{value:.{digits}f}"
+    return "" if value is None else printable(str(value)).replace("\n", "\\n")

@@ -1,4 +1,4 @@
-"""The file of a bulk run. Rows are appended as they come, and a killed run goes on after the last whole one."""
+"""The file of a bulk run. Rows are appended as they come, and a killed run resumes after the last complete one."""
 
 import csv
 import hashlib
@@ -78,7 +78,7 @@ def run_files(path: Path) -> tuple[Path, Path, Path]:
 def result_file(
     path: Path, columns: Sequence[str], settings: object, state: object, photos: Iterable[Path]
 ) -> Iterator[ResultFile]:
-    """A run goes on in a file only with the same `settings`, and the same `state` of all that gives the verdicts."""
+    """A run resumes only if `settings` (the command's options) and `state` (release and registry) are unchanged."""
     if path.suffix.lower() not in (".csv", ".jsonl"):
         raise DataError(f"{path}: name a .csv or a .jsonl file.")
     _, record, lock = run_files(path)

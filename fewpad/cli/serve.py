@@ -7,7 +7,7 @@ import typer
 
 import fewpad
 from fewpad.cli.options import RegistryPath
-from fewpad.extras import require
+from fewpad.extras import EXTRAS, require
 
 
 def serve(
@@ -23,7 +23,7 @@ def serve(
 
     FEWPAD_CHECK_TOKEN lets a caller check. FEWPAD_ADMIN_TOKEN also lets one change countries and see explanations.
     """
-    require("fewpad serve", "fastapi", "uvicorn", "prometheus_client", "python_multipart")
+    require("fewpad serve", *EXTRAS["server"])
     import uvicorn
 
     from fewpad.server import Access, Limits, create_app

@@ -10,32 +10,32 @@ from fewpad.classes import BONA_FIDE
 from fewpad.data.photos import LabelledPhoto, in_class_order
 from fewpad.errors import DataError
 
-Places = dict[str, list[int]]  # indices into the list of photos, by class
+Indices = dict[str, list[int]]  # indices into the list of photos, by class
 
 ATTEMPTS = 200
 QUERY_SHARE = 1 / 3  # at least this share of a class's subjects is kept for the queries
 
 
 class Domain:
-    """Indexes the photos at `places` by class and subject."""
+    """Groups the photos at `indices` by class and subject."""
 
-    def __init__(self, photos: Sequence[LabelledPhoto], places: Sequence[int]) -> None:
-        self.name, self.labels = photos[places[0]].country, in_class_order(photos[place].label for place in places)
+    def __init__(self, photos: Sequence[LabelledPhoto], indices: Sequence[int]) -> None:
+        self.name, self.labels = photos[indices[0]].country, in_class_order(photos[index].label for index in indices)
         if BONA_FIDE not in self.labels or len(self.labels) < 2:
             found = ", ".join(self.labels)
             raise DataError(f"{self.name} needs both bona fide photos and attacks, and has only {found}.")
-        numbers = {name: number for number, name in enumerate(sorted({photos[place].subject for place in places}))}
+        numbers = {name: number for number, name in enumerate(sorted({photos[index].subject for index in indices}))}
         self._subject_count = len(numbers)
         self._by_subject: dict[str, dict[int, list[int]]] = {label: {} for label in self.labels}
-        for place in places:
-            self._by_subject[photos[place].label].setdefault(numbers[photos[place].subject], []).append(place)
-        self._subjects_and_places = {
-            label: np.array([(subject, place) for subject, pile in subjects.items() for place in pile]).T
+        for index in indices:
+            self._by_subject[photos[index].label].setdefault(numbers[photos[index].subject], []).append(index)
+        self._subjects_and_indices = {
+            label: np.array([(subject, index) for subject, group in subjects.items() for index in group]).T
             for label, subjects in self._by_subject.items()
         }
 
-    def split(self, shots: Mapping[str, int], queries: int | None, rng: np.random.Generator) -> tuple[Places, Places]:
-        """So many shots of each class, and queries of the subjects that gave no shot."""
+    def split(self, shots: Mapping[str, int], queries: int | None, rng: np.random.Generator) -> tuple[Indices, Indices]:
+        """Draw `shots[label]` shots of each class, and queries from the subjects that gave no shot."""
         for _ in range(ATTEMPTS):
             # One order for all classes, so that they tend to take their shots from the same subjects.
             order = rng.permutation(self._subject_count).tolist()
@@ -45,7 +45,7 @@ class Domain:
                 subjects = self._support_subjects(label, count, order)
                 is_query[subjects] = False
                 support[label] = self._shots_of(label, count, subjects, rng)
-            left = {label: self._places_of(label, is_query) for label in shots}
+            left = {label: self._indices_of(label, is_query) for label in shots}
             short = [c for c in shots if len(support[c]) < shots[c] or len(left[c]) < (queries or 1)]
             if not short:
                 return support, {c: (rng.permutation(p)[:queries] if queries else p).tolist() for c, p in left.items()}
@@ -74,31 +74,33 @@ class Domain:
         return subjects
 
     def _shots_of(self, label: str, count: int, subjects: list[int], rng: np.random.Generator) -> list[int]:
-        piles = [self._by_subject[label][subject] for subject in subjects]
-        if len(piles) >= count:
-            return [pile[int(chance * len(pile))] for pile, chance in zip(piles, rng.random(len(piles)), strict=True)]
-        return list(islice(in_turn([rng.permutation(pile).tolist() for pile in piles]), count))
+        groups = [self._by_subject[label][subject] for subject in subjects]
+        if len(groups) >= count:
+            return [
+                group[int(chance * len(group))] for group, chance in zip(groups, rng.random(len(groups)), strict=True)
+            ]
+        return list(islice(in_turn([rng.permutation(group).tolist() for group in groups]), count))
 
-    def _places_of(self, label: str, is_wanted: np.ndarray) -> np.ndarray:
-        subjects, places = self._subjects_and_places[label]
-        return places[is_wanted[subjects]]
+    def _indices_of(self, label: str, is_wanted: np.ndarray) -> np.ndarray:
+        subjects, indices = self._subjects_and_indices[label]
+        return indices[is_wanted[subjects]]
 
 
 def domains_of(photos: Sequence[LabelledPhoto]) -> list[Domain]:
     """In the order of their names."""
-    places: dict[str, list[int]] = {}
-    for place, photo in enumerate(photos):
-        places.setdefault(photo.country, []).append(place)
-    return [Domain(photos, places[name]) for name in sorted(places)]
+    indices: dict[str, list[int]] = {}
+    for index, photo in enumerate(photos):
+        indices.setdefault(photo.country, []).append(index)
+    return [Domain(photos, indices[name]) for name in sorted(indices)]
 
 
-def in_turn(piles: Sequence[Sequence[int]]) -> Iterator[int]:
-    """The first of each pile, then the second of each, and so on."""
-    return (place for place in chain.from_iterable(zip_longest(*piles)) if place is not None)
+def in_turn(groups: Sequence[Sequence[int]]) -> Iterator[int]:
+    """Round robin: the first of each group, then the second of each, and so on."""
+    return (index for index in chain.from_iterable(zip_longest(*groups)) if index is not None)
 
 
-def dealt(sources: Sequence[Places], shots: Mapping[str, int]) -> Places:
-    """Shots from the sources in turn. The turn carries over, so that single shots do not all come from the first."""
+def dealt(sources: Sequence[Indices], shots: Mapping[str, int]) -> Indices:
+    """Deal shots round robin from the sources. The turn carries over between classes, so one-shot sets are mixed."""
     support, turn = {}, 0
     for label, count in shots.items():
         support[label] = list(islice(in_turn([s[label] for s in (*sources[turn:], *sources[:turn])]), count))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fewpad.classes import BONA_FIDE
-from fewpad.data.domain import Domain, Places, dealt, domains_of
+from fewpad.data.domain import Domain, Indices, dealt, domains_of
 from fewpad.data.photos import LabelledPhoto
 from fewpad.errors import DataError
 
@@ -23,7 +23,7 @@ Size = tuple[int, int]  # bona fide shots, and shots of each attack species
 
 @dataclass(frozen=True)
 class Episode:
-    """Places in the list of photos, by class, with bona fide first. Iterating gives the shots', then the queries'."""
+    """Indices into the list of photos, by class, bona fide first. Iterating gives the shots, then the queries."""
 
     country: str  # the queries' domain
     support: dict[str, list[int]]
@@ -128,7 +128,7 @@ class EpisodeSampler(Sequence[Episode]):
         count = LENDERS if chance < self.cross_domain else int(chance < self.cross_domain + self.mixed)
         return [others[number] for number in rng.permutation(len(others))[:count]], bool(others) and count == LENDERS
 
-    def _one_of_each_size(self, domain: Domain) -> dict[Size, tuple[Places, Places]]:
+    def _one_of_each_size(self, domain: Domain) -> dict[Size, tuple[Indices, Indices]]:
         """Finds the sizes that a domain can give, so that one that is too small fails now and not during a run."""
         splits = {}
         for size in dict.fromkeys(self._sizes):

@@ -34,16 +34,16 @@ def _entries(folder: Path) -> list[Path]:
     return [path for path in paths if path.suffix.casefold() != ".mov" or path.stem not in stills]
 
 
-def files_under(folder: Path, *, goes_on: bool = False, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def files_under(folder: Path, *, keep_unreadable: bool = False, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Every file but clutter, in a fixed order. A name says nothing about whether a file is an image.
 
-    With `goes_on`, a subfolder that cannot be read is given like a file, to be reported like an unreadable one.
+    With `keep_unreadable`, an unreadable subfolder is yielded like a file, so that it gets an error row.
     """
     if (real := folder.resolve()) in _above:  # a link back up the tree
         return
     for path in _entries(folder):
-        if os.path.isdir(path) and (not goes_on or os.access(path, os.R_OK | os.X_OK)):
-            yield from files_under(path, goes_on=goes_on, _above=(*_above, real))
+        if os.path.isdir(path) and (not keep_unreadable or os.access(path, os.R_OK | os.X_OK)):
+            yield from files_under(path, keep_unreadable=keep_unreadable, _above=(*_above, real))
         else:
             yield path
 

@@ -1,4 +1,4 @@
-"""From a labelled photo to what a model reads of its card, cached."""
+"""Decode a labelled photo, locate its card, and cache what a model extracts from it."""
 
 import hashlib
 import warnings

@@ -9,8 +9,7 @@ from numpy.random import Generator
 
 from fewpad.arrays import Floats, Pixels
 from fewpad.imaging.geometry import size_of
-from fewpad.imaging.levels import saturating
-from fewpad.imaging.views import Card
+from fewpad.imaging.views import Card, saturating
 
 MIN_SIDE = 256  # a photo is not shrunk or cut below this, so it stays a photo and a patch stays a patch
 MOSAIC_SHAPE, MOSAIC_PATCHES, PATCH_SIDE = (6, 9), 15, 96  # rows and columns, and what a DLC-2021 clip gives
@@ -74,7 +73,7 @@ def grainy(card: Card, rng: Generator) -> Card:
 
 
 def patched(card: Card, rng: Generator) -> Card:
-    """As a mosaic of its own patches, so that the seams of real mosaics are no cue."""
+    """Cut up and laid out as a mosaic. Some training photos are mosaics of patches, and seams must not be a cue."""
     room = np.array(size_of(card.pixels)) - PATCH_SIDE
     low, high = card.quad.min(axis=0).clip(0, room), (card.quad.max(axis=0) - PATCH_SIDE).clip(0, room)
     corners = (low + rng.random((MOSAIC_PATCHES, 2)) * (high - low)).astype(int)

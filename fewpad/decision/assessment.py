@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from fewpad.imaging.quality import Measures
 from fewpad.results import Corners
 
-TYPICAL_EVIDENCE = 2.0  # how far above a score of one half the typical bona fide photo lies
+TYPICAL_EVIDENCE = 2.0  # shifts the scale, so that the typical bona fide photo scores 0.75
 
 
 def score_of(evidence: float) -> float:
-    """From deviations to 0..1. The arctangent's tails are slow, so extreme photos do not tie."""
+    """From evidence to a score in 0..1: 0 gives 0.75, and -2 gives 0.5. Unlike a sigmoid, it never saturates.
+
+    Evidence is a z-score: how many standard deviations a photo lies above the typical bona fide one.
+    """
     return 0.5 + math.atan((evidence + TYPICAL_EVIDENCE) / 2) / math.pi
 
 
@@ -23,11 +26,11 @@ class Assessment:
     shows: str | None = None  # the registered design that it was seen to be, whatever was claimed
     doubts: dict[str, str] = field(default_factory=dict)  # why it is not of a claimed or a registered design
 
-    country: str | None = None  # that it was scored against. Without one, the rest is empty
+    country: str | None = None  # the one it was scored against. If None, the fields below are empty
     usual: Measures = field(default_factory=Measures)  # the medians of the country's bona fide shots
-    cues: dict[str, float] = field(default_factory=dict)  # each one's share of the evidence, in deviations
-    threshold: float = 1.0  # for this kind of photo
-    leeway: float = 0.0  # deviations below the threshold in which a photo fails, but is not accused
+    cues: dict[str, float] = field(default_factory=dict)  # the terms that add up to the evidence, by name
+    threshold: float = 1.0  # for this photo's framing
+    leeway: float = 0.0  # a photo up to this many deviations below the threshold gets `retry`, not `attack`
     review_band: float = 0.0
-    species: str | None = None  # the likeliest, were it an attack
+    species: str | None = None  # the likeliest attack species, if it is an attack
     regions: dict[str, Corners] = field(default_factory=dict)  # by veto: where in the photo its measure was taken

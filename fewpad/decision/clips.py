@@ -6,7 +6,7 @@ from fewpad.results import Verdict
 
 
 def deciding_frames(alone: Sequence[Verdict]) -> list[int]:
-    """Their numbers, given each frame's verdict as a photo.
+    """The indices of the frames that count, given the verdict that each frame gets alone.
 
     A frame that is an attack decides alone, or nine genuine seconds would outvote one second of a screen. Otherwise all
     do, except those where motion hides the design: a card that is blurred, or is just coming into view or leaving it.

@@ -60,7 +60,7 @@ def decide_document(verdicts: Sequence[Verdict], countries: Sequence[Country]) -
 
 
 def _doubt(sides: Sequence[Country], documents: Iterable[Sequence[Country]]) -> str | None:
-    """Why a document that has one side may really have more, if it may."""
+    """A sentence if a document with one registered side may really have two. One photo must not pass for both."""
     if not sides:
         return "The design is no longer registered."
     if len({_side_key(side) for side in sides}) > 1:

@@ -5,8 +5,9 @@ It is kernel ridge regression on the support set (as in R2-D2, Bertinetto et al.
     log_odds(query) = prior(query) + k(query, shots) @ duals
     duals = inverse(k(shots, shots) + I) @ (targets - prior(shots))
 
-`prior` is a weighted sum of the readings, and `k` grows with the cosine of two embeddings. So a shot corrects the prior
-for photos that are like it, and hardly for those of another phone. Two things keep a poor support set from doing harm:
+`prior` is a weighted sum of the readings (zero-shot scores: see `PriorSpace`), and `k` grows with the cosine of two
+embeddings. So a shot corrects the prior for photos that are like it, and hardly for those of another phone. Two things
+keep a poor support set from doing harm:
 
 - The loss is Huber's, which bounds each dual, and so what one wrongly labelled shot can do.
 - There is one regression on the bona fide shots, and one more for each attack species beside them. A query gets the

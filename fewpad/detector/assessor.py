@@ -18,19 +18,21 @@ from fewpad.results import Corners, Verdict
 
 
 class Assessor:
-    """`point` is the operating point that a user chose, and `basis` that of the scores that this assessor gives."""
+    """`point` holds any threshold that a user chose. It applies in full only if it was chosen for this `basis`."""
 
     def __init__(
         self, model: Model, support: Support, name: str = "", point: OperatingPoint = DEFAULT_POINT, basis: str = ""
     ) -> None:
         self.model, self.name, self.support, self.review_band = model, name, support, point.review_band
-        self.policy, self.head, self.design = model.policy, Enrolment(model, support), Design(model, support)
+        self.policy, self.enrolment, self.design = model.policy, Enrolment(model, support), Design(model, support)
         self._species, self._usual = SpeciesIndex(model, support), _usual(support)
         self._composite = CompositeCheck.of(model, support, self.design)
-        self.thresholds = {name: point.threshold(name, margin, basis) for name, margin in self.head.margins.items()}
+        self.thresholds = {
+            name: point.threshold(name, margin, basis) for name, margin in self.enrolment.margins.items()
+        }
         self._leeways: dict[Framing, float] = {"frame": self.policy.frame_leeway}
         if point.chosen:
-            self._leeways.pop(point.chosen.framing or self.head.framing, None)
+            self._leeways.pop(point.chosen.framing or self.enrolment.framing, None)
 
     @property
     def covered_species(self) -> set[str]:
@@ -59,7 +61,7 @@ class Assessor:
             shows=self.name,
             country=self.name,
             usual=self._usual,
-            cues=self.head.shares(features),
+            cues=self.enrolment.shares(features),
             threshold=self.thresholds[framing],
             leeway=self._leeways.get(framing, 0),
             review_band=self.review_band,
@@ -68,11 +70,11 @@ class Assessor:
         )
 
     def verdict(self, *frames: Embedding) -> Verdict:
-        """As a check gives it with `verify_type=False`."""
+        """The verdict that a check gives with `verify_type=False`."""
         return decide([self.assess(frame) for frame in frames], self.policy)
 
     def would_not_judge(self, embedding: Embedding) -> list[str]:
-        """The flaws that would get this photo `retry` or `unknown_type` at any score. None for a country of patches."""
+        """The flaws that get this photo `retry` or `unknown_type` at any score. Empty for a country of patches."""
         if not self.design.is_one_design:
             return []
         gates, photo = self.policy.gates, self.assess(embedding).measures

@@ -51,7 +51,7 @@ class PriorEncoding(Section):
 class PriorSpace:
     """A row is `[is whole, is patch, readings, embedding]`.
 
-    A *reading* says how bona fide the photo looks without any shots, and is 0 for the typical bona fide photo. The
+    A *reading* is a zero-shot score: higher is more bona fide, and the typical bona fide photo reads 0. The
     tile network gives one for patches and one for whole photos, and each prior one more for whole photos. The
     *embedding* is each feature, whitened and of unit length. What a patch lacks is 0.
     """
@@ -61,12 +61,12 @@ class PriorSpace:
 
     @property
     def cues(self) -> list[str]:
-        """Of each reading."""
+        """The cue that a verdict counts each reading under."""
         return [SURFACE, SURFACE, *(self.encoding.cues[name] for name in self.encoding.gains)]
 
     @property
     def widths(self) -> list[int]:
-        """Of each feature within the embedding."""
+        """The number of values that each feature takes in the embedding."""
         return [len(prior.centre) for prior in self.priors.values()]
 
     def rows(self, photos: Sequence[Features]) -> Floats:

@@ -1,4 +1,4 @@
-"""A model with one country's shots enrolled: it scores queries, and knows the margin that they are held to."""
+"""A model conditioned on one country's support set: it scores queries, and knows its default thresholds."""
 
 from collections import Counter
 
@@ -10,7 +10,7 @@ from fewpad.imaging.quality import FRAMINGS, Framing
 
 
 def is_left_to_seams(model: Model, label: str, shot: Features) -> bool:
-    """A composite is mostly a real card, so as a shot it would only teach the head to refuse real cards."""
+    """Whether only the composite check may use this shot. Being mostly a real card, it would mislead the head."""
     return label == COMPOSITE and REGIONS in shot and COMPOSITE not in model.settings.species
 
 
@@ -35,5 +35,5 @@ class Enrolment:
         return self._scorer.shares(features)
 
     def evidence(self, features: Features) -> float:
-        """Deviations from the typical bona fide photo. Attacks lie below 0."""
+        """A z-score: 0 for the typical bona fide photo, and -3 for one that lies 3 standard deviations lower."""
         return sum(self.shares(features).values())

@@ -22,7 +22,7 @@ EnrolledHead = Callable[[Floats], dict[str, float]]  # from a query's rows to it
 def support_table(shots: Shots, no_rows: Floats, stand_in: StandIn | None = None) -> tuple[Floats, Floats]:
     """A head's `support` and `membership`, in torch and in a check alike. Bona fide is class 0.
 
-    `no_rows` is an empty array of the rows' shape.
+    `no_rows` is an empty array of the rows' shape. `stand_in` makes up shots for a side that has none.
     """
     bona_fide = shots.get(BONA_FIDE, [])
     attacks = [rows for label, rows in sorted(shots.items()) if is_attack(label) and rows]
@@ -50,7 +50,7 @@ class GraphHead(Section):
         return lambda rows: {"network": float(network(*support, rows)[0].mean())}
 
     def attack_shots(self, counts: Mapping[str, int], main_species: str | None) -> int:
-        """The number by which its typical log-odds are looked up."""
+        """The column of the `ThresholdTable` in which to look up its centre and deviation."""
         return max((count for label, count in counts.items() if is_attack(label)), default=0)
 
 
@@ -83,5 +83,5 @@ class AdaptiveHead(Section):
         return score
 
     def attack_shots(self, counts: Mapping[str, int], main_species: str | None) -> int:
-        """Other species can only lower a score under this head, and the threshold must not follow them down."""
+        """Only the main species counts. Other shots can only lower scores, and must not lower the threshold too."""
         return counts.get(main_species or "", 0)

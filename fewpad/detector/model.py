@@ -46,7 +46,7 @@ class Model:
     graphs: Mapping[str, bytes] = field(default_factory=dict)  # by file name
     card: str = ""
     refitted: Mapping[str, Prior] = field(default_factory=dict)  # by a registry, which stores them itself
-    # The bytes that were read. Written anew by a later release they might differ, and so would the fingerprint.
+    # The files as they were read. A later release might serialise them differently, which would change the fingerprint.
     stored_files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     def files(self) -> dict[str, bytes]:

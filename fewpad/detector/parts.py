@@ -58,7 +58,7 @@ class TileNetwork:
         return np.maximum(hidden, 0) @ self.output_weights + self.output_bias
 
     def condensed(self, features: Features) -> Features:
-        """With the odds of any tiles in place of their rows, which are too many to store."""
+        """Replace the tiles' feature rows, which are too large to store, by one log-odds for each tile."""
         others = {name: values for name, values in features.items() if name != TILES}
         return others | ({TILE_ODDS: self(features[TILES])} if TILES in features else {})
 
@@ -69,8 +69,8 @@ class Prior:
 
     centre: Floats  # of the bona fide photos
     deviation: Floats
-    axes: Floats  # the main directions of variation within a class
-    damping: Floats  # the share of each that whitening removes
+    axes: Floats  # the principal axes of the within-class covariance
+    damping: Floats  # the share of the component along each axis that whitening removes
     step: Floats  # from attack to bona fide, whitened
     species_steps: Floats  # from bona fide to each of the model's species, whitened
 
@@ -102,7 +102,7 @@ class StandIn:
 
 @dataclass(frozen=True)
 class LayoutProjection:
-    """Subtracts the typical card from a grid of features, whitens each cell, and gives all cells the same length."""
+    """Turns a grid of features into a layout vector: subtract the mean card, whiten each cell, and L2-normalise."""
 
     typical_grid: Floats
     projection: Floats

@@ -1,4 +1,4 @@
-"""From a backbone's feature maps to what a surface is like, wherever things lie on it."""
+"""Orderless pooling of feature maps. It describes a surface's texture, and ignores where things lie on it."""
 
 from functools import cache
 
@@ -35,8 +35,10 @@ def means(maps: Floats) -> Floats:
 
 
 def log_covariance(maps: Floats) -> Floats:
-    """The matrix logarithm of the channels' covariance. What a card shows fills the strong directions, and the
-    logarithm lifts the weak ones, where a faint grid lies."""
+    """Second-order pooling: the upper triangle of the matrix logarithm of the channels' covariance.
+
+    The card's artwork dominates the large eigenvalues. The logarithm lifts the small ones, where a screen's grid shows.
+    """
     cells = maps.reshape(*maps.shape[:2], -1)
     centred = cells - cells.mean(axis=2, keepdims=True)
     values, axes = np.linalg.eigh(centred @ centred.mT / cells.shape[2])

@@ -16,7 +16,7 @@ from fewpad.detector.heads import AdaptiveHead, GraphHead
 from fewpad.detector.parts import Section, Weights
 from fewpad.imaging.quality import Framing
 
-MAX_LEFT_OUT = 8  # shots of a class that are scored beside the others. Each takes an enrolment of its own
+MAX_LEFT_OUT = 8  # leave-one-out runs for each class. Each enrols the support set again
 
 
 class ThresholdTable(Section):
@@ -77,7 +77,11 @@ class Scoring(Section):
 
     @property
     def resaving_distance(self) -> float:
-        """Saving a photo anew moves its whitened texture by less than this, and taking another photo by more."""
+        """Shots whose whitened textures lie closer than this are probably one photo, saved twice.
+
+        On MIDV-500 frames, saving a photo again at JPEG quality 85 or more moves it by 0.15 to 0.45, and another frame
+        of the card lies 0.49 or more away. At quality 60 the two overlap.
+        """
         return 0.48 if self.needed_view == "tiles" else 0.25
 
     def rows(self, weights: Weights, photos: Sequence[Features]) -> list[Floats]:
@@ -89,7 +93,7 @@ class Scoring(Section):
 
 
 class EncodingOnly(Scoring):
-    """Of a model whose head is still to be trained."""
+    """The scoring of a model whose head is not trained yet. It makes rows, but cannot enrol."""
 
     encoding: Annotated[PriorEncoding | NetworkEncoding, Field(discriminator="kind")]
 
@@ -124,7 +128,7 @@ class FittedScorer:
         return framing_of(features)
 
     def log_odds(self, features: Features) -> dict[str, float]:
-        """Of bona fide, by cue. They sum to what the head gives in torch."""
+        """The log-odds of bona fide, split by cue. They sum to what the head gives in torch."""
         return self._head(self._scoring.rows(self._weights, [features])[0])
 
     def shares(self, features: Features) -> dict[str, float]:
@@ -135,13 +139,15 @@ class FittedScorer:
         table, counts = self._scoring.thresholds[framing], self._counts[framing]
         # Shots of prints say nothing about screens, so only the main species' shots earn a wider margin.
         bona_fide, attacks = counts.get(BONA_FIDE, 0), counts.get(self._scoring.main_species or "", 0)
-        shots = f"{bona_fide} bona fide shots" + (f" and {attacks} {self._scoring.main_species} shots" * bool(attacks))
+        shots = f"{bona_fide} bona fide shots" + (
+            f" and {attacks} {self._scoring.main_species} shots" if attacks else ""
+        )
         fitted = f", fitted on left-out {table.held_out}" if table.held_out else ""
         return table.at(table.margins, bona_fide, attacks), f"the model's margin for {shots}{fitted}"
 
     @cached_property
     def expected(self) -> dict[str, float]:
-        """By leaving each shot out in turn, since a shot scores too well beside itself."""
+        """Each class's mean evidence, by leave-one-out, since a shot that is in the support set scores too well."""
 
         def left_out(label: str, place: int) -> float:
             rows, framing = self._rows[label], framing_of(self._support[label][place])
@@ -156,7 +162,7 @@ class FittedScorer:
 
     @cached_property
     def _counts(self) -> dict[Framing, dict[str, int]]:
-        """The shots that bear on a query of each framing. Priors read patches and whole photos apart."""
+        """How many shots of each class affect a query of each framing. Under priors, patches affect only patches."""
 
         def bears_on(shot: Features, framing: Framing) -> bool:
             return not self._scoring.prior_features or (framing_of(shot) == "patch") == (framing == "patch")

@@ -13,8 +13,8 @@ from fewpad.detector.model import Model
 from fewpad.detector.parts import unit
 from fewpad.runtime.vector_index import VectorIndex
 
-MIN_LIKENESS = 0.7
-HEAD_START = 0.1  # in cosine, for the species that a model saw most of. All species lie in much the same direction
+MIN_LIKENESS = 0.7  # of the mean cosine among a species' shots. A photo less like them is named by the model instead
+HEAD_START = 0.1  # added to the cosine of the commonest species in training, since all lie in much the same direction
 
 
 class SpeciesIndex:

@@ -1,4 +1,4 @@
-"""Views of a card through networks. Their settings are data in the model folder, as a registry cannot embed again."""
+"""A view cuts images from a card and runs a network on them. Its settings are stored, so old shots stay comparable."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -10,10 +10,10 @@ from fewpad.arrays import Floats, Pixels
 from fewpad.detector.features import ENCODED, TEXTURE, TILE_BOXES, TILES, Features
 from fewpad.detector.pooling import POOLINGS, log_covariance, moments
 from fewpad.imaging.geometry import card_size, resized
-from fewpad.imaging.levels import Levels
 from fewpad.imaging.views import (
     MIN_WHOLE_SIDE,
     Card,
+    Levels,
     TileSet,
     aliased_view,
     card_box,
@@ -44,7 +44,7 @@ class TileView(View):
     sets: tuple[TileSet, ...] = Field(min_length=1)
     is_levelled: bool = False
     levels_saturation: bool = False
-    covariances: tuple[int, ...] = ()  # the outputs that give theirs, beside the moments of all
+    covariances: tuple[int, ...] = ()  # the backbone's outputs whose log-covariance is pooled too. All give moments
 
     def extract(self, card: Card) -> Features:
         tiles, network = cut_tiles(card, self.sets, self.side), load_backbone(self.backbone)
@@ -169,7 +169,7 @@ class LayoutView(View):
         """Channels last: the card as it lies, then upside down."""
         view = evenly_lit(resized(flat, self.size))
         maps = load_backbone(self.backbone)(np.stack([view, cv2.flip(view, -1)]))[self.output].transpose(0, 2, 3, 1)
-        # What a whole row or column shares is the card's rim or the photo's quality, not the design.
+        # Subtract each row's and column's mean: that comes from the card's rim or the photo's quality, not the design.
         maps = maps - maps.mean(axis=1, keepdims=True)
         return np.asarray(maps - maps.mean(axis=2, keepdims=True), np.float32)
 

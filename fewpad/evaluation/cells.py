@@ -40,7 +40,7 @@ class Cell:
         return names | self.columns_for(self.summary) | {"fold": self.fold}
 
     def columns_for(self, summary: Summary) -> dict[str, Any]:
-        """Its own summary, or that of a mean that it is part of."""
+        """A table's columns for a summary: this cell's, or the mean of several cells like it."""
         row: dict[str, Any] = {"shots": self.condition.shots, **{n: summary.values.get(n) for n in (*FIGURES, *RATES)}}
         for name in (*FIGURES, "apcer", "bpcer"):
             row[f"{name}_low"], row[f"{name}_high"] = summary.intervals.get(name, (None, None))

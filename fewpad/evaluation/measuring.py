@@ -79,12 +79,12 @@ class Measurement:
     def _trials(self, pool: Pool, condition: Condition) -> Iterator[Trial]:
         embeddings, scorer = self._embedded(pool), self._scorer
         for draw, episode in enumerate(tracked(pool.episodes[condition], f"{pool.name}, {condition}", "draw")):
-            queries = [place for group in episode.queries.values() for place in group]
-            asked = [place for place in queries if embeddings[place] is not None]
+            queries = [index for group in episode.queries.values() for index in group]
+            asked = [index for index in queries if embeddings[index] is not None]
             given = scorer.answers(_taken(episode.support, embeddings), [embeddings[p] for p in asked]) if asked else []
             answers = dict(zip(asked, given, strict=True))
-            for place in queries:
-                photo, (score, threshold, outcome) = pool.photos[place], answers.get(place, scorer.no_answer)
+            for index in queries:
+                photo, (score, threshold, outcome) = pool.photos[index], answers.get(index, scorer.no_answer)
                 subject = f"{photo.country}/{photo.subject}" if condition.is_cross_domain else photo.subject
                 about = (pool.name, str(draw), outcome, str(self._seed))
                 yield Trial(subject, str(photo.path), photo.label, score, threshold, *about)
@@ -95,7 +95,7 @@ def with_seed(name: str, seed: int) -> str:
     return f"{name}-seed-{seed}" if seed else name
 
 
-def _taken(places: Mapping[str, list[int]], items: Sequence[Any]) -> dict[str, list[Any]]:
+def _taken(indices: Mapping[str, list[int]], items: Sequence[Any]) -> dict[str, list[Any]]:
     """Without the photos that have no embedding, or the classes that are left with none."""
-    taken = {label: [items[place] for place in group if items[place] is not None] for label, group in places.items()}
+    taken = {label: [items[index] for index in group if items[index] is not None] for label, group in indices.items()}
     return {label: group for label, group in taken.items() if group}

@@ -1,4 +1,4 @@
-"""What a benchmark can compare. Only what needs torch loads it."""
+"""The methods that a benchmark can compare. Torch is imported only for those that need it."""
 
 import hashlib
 import inspect

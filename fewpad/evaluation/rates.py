@@ -15,7 +15,7 @@ class Rate(NamedTuple):
     value: float
     events: int
     trials: int
-    subjects: float  # how many independent trials these are worth
+    subjects: float  # the effective sample size
     draw_variance: float  # of the value, from the luck of the support draws
 
     @classmethod
@@ -32,8 +32,8 @@ class Rate(NamedTuple):
         """Of several countries or, with `is_repeat`, of several models on the same photos, which adds no subjects."""
         values, events, trials, subjects, draw_variances = zip(*rates, strict=True)
         samples = 1 if is_repeat else len(rates)
-        worth = samples / fmean(1 / count for count in subjects)
-        return cls(fmean(values), sum(events), sum(trials), worth, fmean(draw_variances) / samples)
+        effective_subjects = samples / fmean(1 / count for count in subjects)
+        return cls(fmean(values), sum(events), sum(trials), effective_subjects, fmean(draw_variances) / samples)
 
     @property
     def interval(self) -> tuple[float, float]:

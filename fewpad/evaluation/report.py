@@ -61,5 +61,5 @@ def _svg(figure: Figure) -> str:
     return _inline("svg+xml", image.getvalue())
 
 
-def _inline(kind: str, image: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+def _inline(subtype: str, image: bytes) -> str:
+    return f"data:image/{subtype};base64,{base64.b64encode(image).decode()}"

@@ -34,12 +34,14 @@ class Results:
 
     @property
     def shot_counts(self) -> list[int]:
-        """Those of the sweep."""
-        return sorted({cell.condition.shots for cell in self.cells if cell.condition[0] == cell.condition[1]})
+        """The numbers of shots in the sweep."""
+        return sorted(
+            {cell.condition.shots for cell in self.cells if cell.condition.shots == cell.condition.attack_shots}
+        )
 
     @property
     def conditions(self) -> list[Condition]:
-        """All but the sweep's further numbers of shots."""
+        """The main and the unequal support sets, in each protocol. Those of the sweep are left out."""
         conditions = dict.fromkeys(cell.condition for cell in self.cells)
         return [c for c in conditions if c.shots == self.shots or c.shots != c.attack_shots]
 

@@ -160,7 +160,9 @@ def _protocol(folds: Sequence[Fold], is_matrix: bool, conditions: list[Condition
         f"Methods that learn were trained on {training}. Each country is registered {draws} times from "
         f"{conditions[0].shots} photos a class, and measured on the photos of its other subjects"
     ) + (f", at most {most} a class." if most else ".")
-    return text + conditions[-1].is_cross_domain * (
+    if not conditions[-1].is_cross_domain:
+        return text
+    return text + (
         " Across domains, the shots come from two of a fold's countries (from one, if it has only two), and up to "
         f"{QUERIES_A_DOMAIN} queries a class from each of the others are judged at one threshold."
     )

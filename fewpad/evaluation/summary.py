@@ -31,8 +31,8 @@ class Summary:
 
     figures: dict[str, float]
     resampled: Floats  # a row of figures for each resample
-    ceilings: dict[str, float]  # the figures, but 1 where there are too few attacks to measure them
-    subjects: int  # on the side, bona fide or attack, that has fewer
+    ceilings: dict[str, float]  # the least upper end of each interval: the figure, or 1 if attacks are too few
+    subjects: int  # the number of bona fide subjects or of attack subjects, whichever is smaller
     rates: dict[str, Rate]  # such as "bpcer", "apcer_of_screen" and "apnrr_of_screen"
     counts: dict[str, int]  # of trials, by class
     by_seed: dict[str, dict[str, float]] = field(default_factory=dict)  # the values of each training, if several
@@ -79,7 +79,7 @@ class Summary:
         missed = 1 - ((1 - CONFIDENCE) / 2) ** (1 / self.subjects)
         lows, highs = {}, {}
         for name, ends in zip(FIGURES, np.nanquantile(self.resampled, (tail, 1 - tail), axis=0).T, strict=True):
-            # A figure that is set by the one best attack can lie outside the percentiles of its own resamples.
+            # BPCER100 may hang on the single highest attack score, and then lie outside its own bootstrap percentiles.
             lows[name] = min(float(ends[0]), self.figures[name], 1 - missed)
             highs[name] = max(float(ends[1]), self.ceilings[name], missed)
         return {name: (lows[name], highs[name]) for name in FIGURES} | {"av_rank": (av_rank(lows), av_rank(highs))}

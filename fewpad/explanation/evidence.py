@@ -1,4 +1,4 @@
-"""What decided a verdict, shown on the photo and in close-ups. Only evidence that agrees with it is drawn."""
+"""Draw what decided a verdict, on the photo and in close-ups. Evidence that did not decide is left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

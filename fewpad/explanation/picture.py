@@ -42,7 +42,8 @@ def _panel(evidence: Evidence) -> Image.Image:
         pen.rectangle((left, top + 3, right, top + 16), FAKE if cue == deciding_cue(verdict) else SOFT)
         pen.line((axis, top, axis, top + 19), INK)
         write(cue.title, colour=INK)
-    write("Bars start at a typical real card. To the left is suspect." * bool(shares), 14)
+    if shares:
+        write("Bars start at a typical real card. To the left is suspect.", 14)
     write(evidence.caption())
     for title, inset in evidence.insets().items():
         panel.paste(inset, (MARGIN, top))

@@ -52,7 +52,7 @@ SENTENCES = {
 
 
 def cue_shares(verdict: Verdict) -> dict[Cue, float]:
-    """The most suspect first. Empty unless cues decided: beside a veto they would seem to gainsay it."""
+    """The most suspect first. Empty unless the score decided: beside a veto, good cues would seem to contradict it."""
     shares: dict[Cue, float] = defaultdict(float)
     # In a model that has a `tiles` cue, `surface` reads the whole card.
     known = CUES | ({"surface": MATERIAL} if "tiles" in verdict.cues else {})
@@ -71,7 +71,7 @@ def sentence(verdict: Verdict) -> str:
         return cue.accusation
     if verdict.rule in SENTENCES or verdict.rule in verdict.reasons:
         return _words(verdict, verdict.rule)
-    # The other rules weigh reasons: a doubt about the design if that stood, and else the flaw of the photo.
+    # Other rules have no sentence. Use a reason: the doubt about the design if that decided, or else the photo's flaw.
     doubts = [code for code in verdict.reasons if code.endswith("_design") and verdict.outcome == "unknown_type"]
     return next((_words(verdict, code) for code in (*doubts, *verdict.reasons)), f"{OUTCOMES[verdict.outcome]}.")
 
@@ -80,7 +80,7 @@ def notes(verdict: Verdict) -> list[str]:
     """What else is worth knowing. Accusations are left out: a poor or foreign card can earn them too."""
     said = sentence(verdict)
     codes = [code for code in verdict.reasons if code in (*Gates.model_fields, "mirrored")]
-    review = ["The result is close to a limit, so a person should look at it."] * verdict.review
+    review = ["The result is close to a limit, so a person should look at it."] if verdict.review else []
     # An attack needs no better photo, so it gets the flaw without the advice.
     flaws = [_words(verdict, code).partition(" Ask ")[0] for code in codes]
     return review + [flaw for flaw in flaws if not said.startswith(flaw)]

@@ -76,7 +76,7 @@ def is_clip(source: Source) -> bool:
 
 
 def format_and_size(source: ImageSource) -> tuple[str, tuple[int, int]]:
-    """As stored, for limits and audits. No score may use it."""
+    """The file's format and size in pixels, for limits and audits. No score may depend on them."""
     read = read_source(source)
     with faults_named(read.name):
         if not isinstance(content := read.content, bytes):

@@ -1,4 +1,4 @@
-"""What the networks look at, cut from the photo by the card's corners."""
+"""What the networks look at, cut from the photo by the card's corners, with the lighting taken out."""
 
 from dataclasses import dataclass
 
@@ -30,6 +30,14 @@ PIECE = 32  # the side of a jigsaw's pieces
 MAX_PADDED_SPAN = 1024
 QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
+SAMPLE_SIDE = 64
+TAIL = 0.02  # the card's black and white are its 2nd and 98th percentiles
+MIN_SPAN = 8
+BLACK, SPAN = 20, 215  # of a levelled view
+CHROMA, CHROMA_FLOOR = 20, 4  # RMS distance from grey. The floor keeps a grey card's noise from turning into colour
+TILE_DEVIATION, TILE_FLOOR = 44, 8  # a flat tile is amplified, so that a faint grid shows, but not without bound
+TO_GREY = np.tile(np.array([0.299, 0.587, 0.114], np.float32), (3, 1))
+
 
 @dataclass(frozen=True)
 class Card:
@@ -45,7 +53,7 @@ class Card:
 
     @classmethod
     def at(cls, pixels: Pixels, quad: Floats) -> "Card":
-        """A card that all but fills the image has no edge or surroundings to read, and so counts as a crop."""
+        """A card that nearly fills the image has no edge or surroundings to read, so it counts as a crop."""
         is_crop = iou(quad, rectangle(size_of(pixels))) > CROP_COVER
         return cls.whole(pixels) if is_crop else cls(pixels, quad, is_crop=False)
 
@@ -85,7 +93,7 @@ def cut_tiles(card: Card, sets: tuple[TileSet, ...], side: int) -> Tiles:
             patch = card.pixels[top : top + span, left : left + span]
             if patch.shape[:2] != (span, span):
                 patch = _padded(patch, span, side)
-            # The ID patches that the texture cues are fitted on all have the card below its edge.
+            # Turn each tile so that the card's nearest edge is at the top, as in the patches that training used.
             turns = 0 if card.is_crop else _turns_to_point_up(_outward(point, card.quad))
             on_card = card.is_crop or bool(((point > 0) & (point < 1)).all())
             tiles[left, top, left + span, top + span] = _turned(resized(patch, (side, side)), turns), on_card
@@ -132,7 +140,7 @@ def context_view(card: Card, margin: float, side: int) -> tuple[Pixels, Pixels |
 
 
 def aliased_view(card: Card, margin: float, side: int) -> Pixels:
-    """The card shrunk with no smoothing, so that a display's grid or a printer's dots fold into moiré."""
+    """The card shrunk with no anti-aliasing, so that a display's grid or a printer's dots alias into moiré."""
     if card.is_crop:
         return np.asarray(cv2.resize(card.pixels, (side, side), interpolation=cv2.INTER_LINEAR), np.uint8)
     matrix = cv2.getPerspectiveTransform(grown(card.quad, margin), rectangle((side, side)))
@@ -140,13 +148,13 @@ def aliased_view(card: Card, margin: float, side: int) -> Pixels:
 
 
 def jigsaw_view(card: Card, card_lengths: tuple[int | None, ...], side: int) -> Pixels:
-    """Small pieces of the card, each in its place: one image that shows both the whole and the finest detail.
+    """A grid of 32 px pieces of the card, each from its own position. One small image shows layout and fine detail.
 
-    The pieces take turns among the scales, as the squares of a chessboard do. None keeps the camera's pixels.
+    The pieces alternate among the scales, like a chessboard's squares. None keeps the camera's pixels.
     """
     count, photo_size, length = side // PIECE, np.array(size_of(card.pixels)), card_size(card.quad)[0]
     rows, columns = np.divmod(np.arange(count * count), count)
-    factors = np.array([max(1, length / (own or length)) for own in card_lengths])
+    factors = np.array([max(1, length / (shrunk_to or length)) for shrunk_to in card_lengths])
     spans = np.minimum(np.round(PIECE * factors[(rows + columns) % len(factors)]), photo_size.min())[:, None]
     points = np.column_stack([columns, rows])
     if card.is_crop:
@@ -176,3 +184,46 @@ def evenly_lit(flat: Pixels) -> Pixels:
     detail = brightness - cv2.GaussianBlur(brightness, (0, 0), flat.shape[1] / 16)
     grey = np.clip(150 + 45 * detail / (detail.std() + 1e-3), 0, 255).astype(np.uint8)
     return np.repeat(grey[..., None], 3, axis=2)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Auto-levels: undoes exposure, white balance, contrast and saturation, which an attacker can choose.
+
+    The first three scale or shift a colour channel, so stretching each channel between the card's darkest and
+    brightest parts undoes them. Saturation is then scaled to one fixed strength.
+    """
+
+    black: Floats  # of each channel
+    gain: Floats
+    saturation: float = 1
+
+    @classmethod
+    def of(cls, card: Card, with_saturation: bool = True) -> "Levels":
+        sample = aliased_view(card, 0, SAMPLE_SIDE).reshape(-1, 3)
+        tail = round(TAIL * len(sample))
+        black, white = np.sort(sample, axis=0, kind="stable")[[tail, -1 - tail]].astype(np.float32)
+        gain = SPAN / np.maximum(white - black, MIN_SPAN)
+        if not with_saturation:
+            return cls(black, gain)
+        stretched = (sample - black) * gain
+        chroma = stretched - np.vecdot(stretched, TO_GREY[0])[:, None]
+        return cls(black, gain, CHROMA / float(np.sqrt(np.mean(chroma**2) + CHROMA_FLOOR**2)))
+
+    def stretched(self, view: Pixels) -> Pixels:
+        return self._mapped(view, self.gain, BLACK - self.black * self.gain)
+
+    def detail(self, tile: Pixels) -> Pixels:
+        """The tile with its mean set to mid-grey and its contrast normalised, so that only its texture is left."""
+        means, deviations = (values.ravel() for values in cv2.meanStdDev(tile))
+        gain = self.gain * TILE_DEVIATION / np.sqrt(np.mean((deviations * self.gain) ** 2) + TILE_FLOOR**2)
+        return self._mapped(tile, gain, 128 - means * gain)
+
+    def _mapped(self, view: Pixels, gain: Floats, offset: Floats) -> Pixels:
+        matrix = saturating(self.saturation) @ np.column_stack([np.diag(gain), offset])
+        return np.asarray(cv2.transform(view, matrix), np.uint8)
+
+
+def saturating(factor: float) -> Floats:
+    """The matrix that moves RGB colours away from grey by this factor."""
+    return np.asarray(factor * np.eye(3, dtype=np.float32) + (1 - factor) * TO_GREY, np.float32)

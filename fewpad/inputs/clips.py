@@ -26,7 +26,7 @@ Packets = list["Packet[VideoStream]"]
 MAX_CLIP_BYTES, MAX_SECONDS, MAX_PACKETS, MAX_FRAME_PIXELS = 300_000_000, 60, 15_000, 10_000_000
 MAX_CLIP_PIXELS = 16 * 10**9  # in all its frames: a minute of 4K at 30 frames a second
 TOO_MANY_PIXELS = f"its frames are past the limit of {MAX_CLIP_PIXELS // 10**6:,} MP in all"
-# Seconds from one sample to the next. Any second holds one, and no rhythm of genuine frames can be sure to meet them.
+# Seconds between samples. Every second gets one, and the jitter keeps an attacker from timing genuine frames to them.
 GAPS = (0.8, 1.0)
 MIN_SAMPLES = 4  # a shorter clip is sampled more densely
 UNTAGGED = 2  # as a colour space, in ITU-T H.273
@@ -52,18 +52,18 @@ def clip_frames(content: bytes, seed: int) -> Iterator[Pixels]:
         packets, pixel_aspect = _packets(stream), float(stream.sample_aspect_ratio or 1)
         in_play_order = sorted(packets, key=lambda packet: packet.pts or 0)
         wanted = _sampled(stream, in_play_order, random.Random(seed))
-        for place, packet in enumerate(in_play_order):
-            packet.pts = place  # so that a decoded frame tells its place
+        for position, packet in enumerate(in_play_order):
+            packet.pts = position  # so that a decoded frame tells its position
         missing = set(wanted)
         for run in _runs(packets, wanted):
             for frame in _decoded(stream, run, wanted):
                 if frame.pts in missing and not frame.is_corrupt:
                     missing.remove(frame.pts)
                     yield _as_shown(frame, pixel_aspect)
-        # A packet may hold no picture, and a keyframe may be none. A player would show the next frame that it can.
+        # Some packets decode to no frame, or are wrongly marked as keyframes. Like a player, take the next good frame.
         for frame in _decoded(stream, packets, range(len(packets))) if missing else ():
-            if stands_for := {place for place in missing if place <= (frame.pts or 0)}:
-                if frame.is_corrupt:  # a player would patch it up, so it may not go unseen
+            if stands_for := {position for position in missing if position <= (frame.pts or 0)}:
+                if frame.is_corrupt:  # a player would still show it, so skipping it could hide an attack
                     break
                 yield _as_shown(frame, pixel_aspect)
                 if not (missing := missing - stands_for):
@@ -73,9 +73,9 @@ def clip_frames(content: bytes, seed: int) -> Iterator[Pixels]:
 
 
 def _sampled(stream: "VideoStream", in_play_order: Packets, chance: random.Random) -> set[int]:
-    """The places of the frames to judge."""
+    """The positions, in play order, of the frames to judge."""
     # A clip that was trimmed without encoding keeps the frames from the keyframe to the cut, marked to be discarded.
-    if not (shown := {place: packet for place, packet in enumerate(in_play_order) if not packet.is_discard}):
+    if not (shown := {position: packet for position, packet in enumerate(in_play_order) if not packet.is_discard}):
         raise EOFError("it has no frames")
     ticks = [*np.diff([packet.pts or 0 for packet in shown.values()]), shown[max(shown)].duration or 0]
     ends = np.cumsum(np.clip(np.array(ticks) * float(stream.time_base or 0), MAX_SECONDS / MAX_PACKETS, MAX_SECONDS))
@@ -93,8 +93,8 @@ def _runs(packets: Packets, wanted: set[int]) -> list[Packets]:
     keyframes = [number for number, packet in enumerate(packets) if packet.is_keyframe]
     spans: list[tuple[int, int]] = []
     for last in (number for number, packet in enumerate(packets) if packet.pts in wanted):
-        place = packets[last].pts or 0
-        first = max((key for key in keyframes if key <= last and (packets[key].pts or 0) <= place), default=0)
+        position = packets[last].pts or 0
+        first = max((key for key in keyframes if key <= last and (packets[key].pts or 0) <= position), default=0)
         while spans and first <= spans[-1][1]:
             first = min(first, spans.pop()[0])
         spans.append((first, last))
@@ -141,7 +141,7 @@ def _video(content: bytes) -> Iterator["VideoStream"]:
 
 @contextmanager
 def _sizes_doubted() -> Iterator[None]:
-    """Reading a container takes little memory unless a size in it is absurd, so the machine is not to blame."""
+    """A MemoryError while demuxing means that the file states an absurd size, so it is reported as damage."""
     try:
         yield
     except MemoryError:

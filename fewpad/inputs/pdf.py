@@ -29,7 +29,7 @@ TOO_COSTLY = f"the PDF is damaged, or reading it takes more than the limit of 2 
 # PDFium is not thread-safe, and a few kilobytes can make it inflate gigabytes. So it gets a process, with limits.
 READER = Path(__file__).with_name("pdf_reader.py")
 MIN_CARD_SHARE, PAPER_LEVEL = 0.02, 240  # of a page's area; of 255
-CARD_RIM = 0.02  # of the way from its edge to its middle. A frame around the photo may cover that much
+CARD_RIM = 0.02  # the card's outer 2% may be drawn over, as by a border around the photo
 MAX_PROFILE_ERROR = 40  # levels by which PDFium's coarse colour tables may be off
 
 
@@ -105,7 +105,7 @@ def card_photos(content: bytes, find_cards: CardFinder | None) -> list[PagePhoto
     for number, (preview, on_page) in enumerate(pages, start=1):
         covered = [photo for photo in on_page if any(map(photo.covers, photo.cards))]
         sound = [photo for photo in on_page if photo.cards and photo not in covered]
-        # A backdrop seems to hold the card of the photo that lies on it.
+        # A background picture under the card's photo seems to hold a covered card. That is no edit.
         is_edited = not all(any(map(photo.lies_under, sound)) for photo in covered)
         if is_edited or _shows_another_card(preview, sound, find_cards):
             raise ImageError(f"page {number} of the PDF draws over a card, or draws a card; send the photo itself")

@@ -1,4 +1,4 @@
-"""Whatever a caller holds, read once into a file's bytes or into pixels. Messages name it, and never repeat it."""
+"""Read a path, stream, data URL or array once, into bytes or pixels. Errors name the input, but never quote it."""
 
 import base64
 import binascii
@@ -66,7 +66,7 @@ def name_of(source: object) -> str:
 
 
 def is_collection(images: object) -> bool:
-    """Whether its items are images. An image, too, can be iterated over, and a table gives its columns' names."""
+    """Whether this is several images. Being iterable is not enough: an array and a DataFrame are iterable too."""
     if isinstance(images, Mapping) or hasattr(images, "columns"):
         raise ImageError(f"Give the images themselves, such as one column, and not a {type(images).__name__}.")
     if isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read"):
@@ -98,11 +98,8 @@ def _content(source: Any) -> bytes | Pixels:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
     if isinstance(source, str | os.PathLike):
-        return (
-            source.encode()
-            if isinstance(source, str) and DATA_URL.match(source)
-            else _file_content(os.fsdecode(source))
-        )
+        is_data_url = isinstance(source, str) and DATA_URL.match(source)
+        return str(source).encode() if is_data_url else _file_content(os.fsdecode(source))
     if isinstance(source, Image.Image):
         return still_pixels(source)
     if hasattr(source, "read"):
@@ -158,6 +155,7 @@ def _stream_content(stream: Any) -> bytes:
 
 @contextmanager
 def faults_named(name: str) -> Iterator[None]:
+    """Puts the image's name before any error, and turns a decoder's own errors into `ImageError`."""
     try:
         yield
     except FewpadError as error:
@@ -179,7 +177,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 def failure_reasons(source: object, error: Exception) -> dict[str, str]:
-    """Why one image of many got no verdict. An error that the rest would meet too is raised again."""
+    """Why one image of a batch got no verdict. Errors that would hit every image are raised again."""
     if isinstance(error, ImageError):
         return {"unreadable": str(error)}
     if isinstance(error, MissingExtraError):

@@ -161,5 +161,7 @@ def _exif_orientation(image: Image.Image) -> int:
 
 def matrix_orientation(a: float, b: float, c: float, d: float) -> int:
     """The EXIF orientation nearest to showing the stored point (x, y) at (ax + cy, bx + dy), with y pointing down."""
-    first, across, down = (1, a, d) if abs(a) >= abs(b) else (5, c, b)
-    return first + ((False, False), (True, False), (True, True), (False, True)).index((across < 0, down < 0))
+    is_transposed = abs(a) < abs(b)
+    across, down = (c, b) if is_transposed else (a, d)
+    by_flips = {(False, False): 1, (True, False): 2, (True, True): 3, (False, True): 4}
+    return by_flips[across < 0, down < 0] + (4 if is_transposed else 0)

@@ -70,7 +70,7 @@ def fitted_model(photos: Sequence[LabelledPhoto], recipe: str, seed: int = 0, st
 
 
 def _train_head(model: FewShotModel, photos: Sequence[LabelledPhoto], seed: int) -> bool:
-    """Few domains and photos get few and small steps, and so leave the head near its start."""
+    """False if no domain gives episodes. Less data gets fewer and smaller steps, so that the head cannot overfit."""
     for queries in QUERIES:
         if domains := [group for group in by_country(photos).values() if _gives_episodes(group, queries)]:
             length = min(MAX_EPISODES, EPISODES_PER_DOMAIN * len(domains))

@@ -57,14 +57,14 @@ class FewShotModel(FewShotNetwork):
         on_validation: Callable[[Validation], None] | None = None,
         **settings: Any,
     ) -> Self:
-        """Train on each episode once, or for `rounds` of `steps` if that is given. Call it again to train on.
+        """Train on each episode once, or for `rounds` of `steps` if that is given. Call it again to train further.
 
         Args:
             episodes: A head that does not train on episodes takes their photos in batches, or just a list of photos.
             validation: Photos of other subjects or countries. It stops early by them, and fits its thresholds on them.
             held_out: Without `validation`, the share of the countries that is kept from training, for the thresholds.
                 With fewer than five countries it is a share of the subjects.
-            out: A folder for TensorBoard's logs and a checkpoint, from which the same call goes on.
+            out: A folder for TensorBoard's logs and a checkpoint, from which the same call resumes.
             settings: Any key of a config's `training` and `augmentation`, and `every`, `select_by` and `patience`.
         """
         if not 0 <= held_out < 1:
@@ -87,15 +87,10 @@ class FewShotModel(FewShotNetwork):
         return self
 
     def log_odds(self, shots: Shots, queries: Sequence[Floats]) -> Floats:
-        """Of bona fide, for each embedded query, as a check computes them. `shots` holds embeddings by class."""
-        sides = {label == BONA_FIDE for label, rows in shots.items() if rows}
-        if (
-            len(sides) < 2
-            and not self.stand_in
-            and self.head.needs_shots
-            and self.head.reads_support
-            and self.has_detector
-        ):
+        """Each embedded query's log-odds of bona fide, as a check computes them. `shots` holds embeddings by class."""
+        lacks_a_side = len({label == BONA_FIDE for label, rows in shots.items() if rows}) < 2
+        needs_both_sides = self.head.needs_shots and self.head.reads_support
+        if lacks_a_side and needs_both_sides and not self.stand_in and self.has_detector:
             self.detector()  # fits the stand-ins for the missing shots
         return super().log_odds(shots, queries)
 
@@ -119,7 +114,7 @@ class FewShotModel(FewShotNetwork):
             warnings.warn(message, stacklevel=2)
 
     def publish(self, folder: Path, photos: Sequence[LabelledPhoto] = ()) -> None:
-        """The half of `save` that follows the weights."""
+        """The second half of `save`: fit the thresholds, and write the files that a registry reads."""
         if not self.why_no_registry:
             detector = self.detector(photos)
             self.fitted_photos.write(folder)

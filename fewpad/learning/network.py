@@ -60,7 +60,7 @@ class FewShotNetwork(nn.Module):
             return list(map(rows_of, photos))
 
     def log_odds(self, shots: Shots, queries: Sequence[Floats]) -> Floats:
-        """Of bona fide, for each embedded query: the mean over its views. `shots` holds embeddings by class."""
+        """Each embedded query's log-odds of bona fide, averaged over its views. `shots` holds embeddings by class."""
         rows = np.concatenate(queries)
         arrays = (*support_table(shots, rows[:0], self.stand_in), rows)
         support, membership, asked = (torch.from_numpy(array).to(self.device) for array in arrays)
@@ -90,7 +90,7 @@ class FewShotNetwork(nn.Module):
         )
 
     def learned(self) -> dict[str, Tensor]:
-        """A copy of its weights, but for the frozen ones that can be loaded again from where they came."""
+        """A copy of its weights, without frozen pretrained ones, which can be downloaded again."""
         skipped = {w for w in self.encoder.parameters() if not w.requires_grad} if self.encoder.can_reload else set()
         stored, named = self.state_dict().keys(), chain(self.named_parameters(), self.named_buffers())
         return {n: t.detach().cpu().contiguous().clone() for n, t in named if n in stored and t not in skipped}

@@ -10,7 +10,7 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass, NameFixPass
 from torch import Tensor, nn
 
 from fewpad.errors import ModelError
-from fewpad.runtime.sessions import Network
+from fewpad.runtime.networks import Network
 
 TOLERANCE = 1e-2  # as a share of the largest output
 
@@ -39,7 +39,7 @@ def onnx_of(module: nn.Module, example: dict[str, Tensor], free_axes: dict[str, 
 def checked_onnx(
     name: str, module: nn.Module, examples: list[dict[str, Tensor]], free_axes: dict[str, list[int]]
 ) -> bytes:
-    """Exports on the first example. Python's branches and loops are fixed by that, so the others try the graph."""
+    """Export on the first example, and test on the others, since tracing freezes Python's branches and loops."""
     try:
         network = Network(graph := onnx_of(module, examples[0], free_axes))
         for inputs in examples[1:]:

@@ -1,4 +1,4 @@
-"""Heads and encoders by name: a built-in one goes by its file's, and any other as `module:Class`."""
+"""Heads and encoders by name. A built-in one is named after its file, and any other is `module:Class`."""
 
 import inspect
 import pkgutil
@@ -35,7 +35,7 @@ def parameters_of(part_class: type[Any]) -> dict[str, inspect.Parameter]:
 
 
 def built_in(role: Role) -> dict[str, str]:
-    """The module of each."""
+    """From each built-in part's name to its module."""
     modules = modules_in(f"fewpad.baselines.{role}") | modules_in(f"fewpad.learning.{role}")
     return {name.replace("_", "-"): module for name, module in sorted(modules.items()) if name != "base"}
 

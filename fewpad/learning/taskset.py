@@ -26,14 +26,14 @@ class EpisodeTaskset(Taskset):  # type: ignore[misc]
     def __init__(self, episodes: EpisodeSampler, load: Callable[[Path], Any]) -> None:
         self.classes = in_class_order(photo.label for photo in episodes.photos)
         self._episodes, self._load, self._sampled = episodes, load, 0
-        labels = {place: self.classes.index(photo.label) for place, photo in enumerate(episodes.photos)}
-        places = TensorDataset(torch.arange(len(labels)))
-        super().__init__(MetaDataset(places, indices_to_labels=labels), num_tasks=len(episodes))
+        labels = {index: self.classes.index(photo.label) for index, photo in enumerate(episodes.photos)}
+        indices = TensorDataset(torch.arange(len(labels)))
+        super().__init__(MetaDataset(indices, indices_to_labels=labels), num_tasks=len(episodes))
 
     def __getitem__(self, number: int) -> Any:
         descriptions = []
-        for place in self._episodes[number]:
-            descriptions.append(description := DataDescription(place))
+        for index in self._episodes[number]:
+            descriptions.append(description := DataDescription(index))
             description.transforms.append(self._example)
         return self.get_task(descriptions)
 
@@ -42,6 +42,6 @@ class EpisodeTaskset(Taskset):  # type: ignore[misc]
         self._sampled += 1
         return self[(self._sampled - 1) % len(self._episodes)]
 
-    def _example(self, place: int) -> tuple[Any, int]:
-        photo = self._episodes.photos[place]
+    def _example(self, index: int) -> tuple[Any, int]:
+        photo = self._episodes.photos[index]
         return self._load(photo.path), self.classes.index(photo.label)

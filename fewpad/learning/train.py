@@ -34,7 +34,7 @@ LOCK_FILE = ".lock"
 
 
 def train(config: Config, out: str | os.PathLike[str], photos: Photos | None = None) -> FewShotModel:
-    """Train, go on with the run in `out`, or extend it by more rounds, and leave a model there.
+    """Train, resume the run in `out`, or extend it by more rounds, and leave a model there.
 
     `photos` stand in for the config's data.
     """
@@ -52,7 +52,7 @@ def trained_in(folder: Path, config: Config) -> FewShotModel:
 
 
 def publish(model: FewShotModel, folder: Path, photos: Photos, config: Config) -> None:
-    """Unless a whole model is there, or a zero-shot one has no photos to fit its thresholds on."""
+    """Fit the thresholds and write a registry's files, unless they are there or the photos lack a side."""
     try:
         load_model(folder)
     except ModelError:
@@ -133,7 +133,7 @@ def _episodes(photos: Sequence[LabelledPhoto], config: Config) -> EpisodeSampler
 
 
 def _of_backbone(config: Config) -> FittedPhotos:
-    """A fine-tuned one has seen its own run's photos."""
+    """The photos that the backbone has seen: if it comes from an earlier run's `merged` folder, that run's."""
     backbone = Path(config.backbone.name)
     is_tuned = backbone.name == MERGED_FOLDER and (backbone.parent / RUN_FILE).exists()
     return FittedPhotos.read(backbone.parent, Run.load(backbone.parent).fitted_on) if is_tuned else FittedPhotos()

@@ -116,7 +116,7 @@ def _is_over(study: optuna.Study, trials: int) -> bool:
 
 
 def _cut_short(study: optuna.Study, out: Path) -> dict[str, Any] | None:
-    """The values of a trial that was begun in this folder, and that no worker is running."""
+    """The values of an interrupted trial: one that was begun in this folder, and that no worker is running."""
     for values in _values(study, (TrialState.RUNNING, TrialState.FAIL)):
         if values not in _values(study, FINISHED) and _folder(out, values).exists():
             with suppress(Timeout), _lock(out, values).acquire(timeout=0):

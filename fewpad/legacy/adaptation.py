@@ -16,9 +16,9 @@ from fewpad.arrays import Floats
 
 Array = Any  # NumPy's or torch's
 
-FAR = 1e4  # taken from a product, it hides that shot
-# The log-odds that a photo like none of the shots may lose. It never gains: a burst of one screen makes a tight
-# prototype, from which every other screen lies far. A burst of one card would likewise turn every other card away.
+FAR = 1e4  # subtracted from a dot product, it masks that shot out of a maximum
+# A photo that is far from all shots loses at most this many log-odds, and never gains. Near-identical shots of one
+# screen give a tight prototype that is far from every other screen. Those of one card do the same to other cards.
 MAX_OFFSET = 1.0
 
 
@@ -85,7 +85,7 @@ def adapted(weights: PrototypeWeights, readings: Array, products: Array, is_real
     duals = inverse @ targets
     shot_weights = duals - shares * duals.sum()
     gap = weights.gap_share * 2 * half_gap
-    # A mean of few shots keeps more of what is peculiar to each, so new photos lie nearer to the side with more.
+    # A prototype of few shots is noisier, so queries lie further from it. This offset cancels that bias.
     midpoint = to_midpoint @ shot_weights
     offset = xp.clip(_peculiarity(products, is_real, xp) * (shares @ shot_weights) - midpoint, -MAX_OFFSET, 0)
     others = products - FAR * xp.diag(xp.ones_like(is_real))
@@ -107,5 +107,5 @@ def nearest_odds(weights: PrototypeWeights, products: Array, is_real: Array, xp:
 
 
 def capped(odds: Array, limit: float, xp: ModuleType) -> Array:
-    """Below 0 as they are, and above it never past the limit."""
+    """A soft cap: negative odds are unchanged, and positive ones approach the limit."""
     return xp.where(odds > 0, limit * xp.tanh(odds / limit), odds)

@@ -22,7 +22,7 @@ from fewpad.runtime.vector_index import VectorIndex
 PATCH: Framing = "patch"
 SHOTS = "shots"
 
-Sides = Literal["none", "bona_fide", "both"]  # of which a country has shots like the photo that it judges
+Sides = Literal["none", "bona_fide", "both"]  # which sides have shots of the query's framing
 
 
 class Branch(Section):
@@ -143,7 +143,7 @@ class ShotIndex:
         margins = (
             self._branch.margins.get(framing) or self._branch.margins[PATCH]
         )  # a model of patches reads all as such
-        # One shot cannot show that a design reads low throughout, but its like must not be refused.
+        # A lone bona fide shot that scores low widens the margin by as much, or photos just like it would be refused.
         lone = sum(self._cues(self._readings[self._is_real.argmax()]).values()) if self.real == 1 else 0
         return margins[shots] + self._gain(self._head.gap) - min(0, lone)
 

@@ -20,7 +20,7 @@ PATCH: Framing = "patch"
 
 
 class LdaCue(Section):
-    """One kind of evidence. Its value is in deviations from the country's typical bona fide photo."""
+    """One source of evidence. Its value is in deviations from the country's typical bona fide photo."""
 
     weight: PositiveFloat
     # How many shots the model's idea of the bona fide level is worth against a country's own.
@@ -61,7 +61,7 @@ class ShrinkageLdaScoring(Scoring):
 
     @property
     def resaving_distance(self) -> float:
-        return 0.25
+        return 0.25  # here saving again moves a photo by 0.2, and another photo lies 0.3 away
 
     def enrolled(self, weights: Weights, support: Support) -> "ShrinkageLdaScorer":
         return ShrinkageLdaScorer({name: weights.prior(name) for name in self.prior_features}, self, support)
@@ -71,7 +71,7 @@ class ShrinkageLdaScoring(Scoring):
 class Direction:
     """Where a cue looks for bona fide photos, in its prior's whitened space.
 
-    Shots that helped to choose it read better on it than new photos of their class will. The optimisms say by how much.
+    The shots that it was fitted on score too well on it. The optimisms estimate that in-sample bias.
     """
 
     vector: Floats
@@ -179,5 +179,5 @@ class ShrinkageLdaScorer:
 
 
 def _pairs(first: int, second: int) -> float:
-    """The shots a class at which a balanced support would measure a difference of means as well."""
+    """The harmonic mean: 2 + 6 shots measure a difference of means as well as 3 + 3 do."""
     return 2 * first * second / (first + second)

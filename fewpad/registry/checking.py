@@ -53,7 +53,7 @@ def check_many(
     cropped: bool = False,
     verify_type: bool = True,
 ) -> Iterator[Verdict]:
-    """Judge each photo apart, in order, with one claim for all or `claims` for each. No one photo ends the run."""
+    """A verdict for each photo, in order, with one claim for all or `claims` for each. A bad file gets a `retry`."""
     common = Request.of(state, country).claims
     if claims is not None and (common or isinstance(claims, str | Mapping)):
         raise ImageError("Give either `country`, or `claims` as a list with one entry for each image.")
@@ -67,7 +67,8 @@ def check_many(
         return replace(verdict, source=name_of(image), position=position)
 
     claimed = zip(each_image(images), repeat(common or None)) if claims is None else _paired(images, claims)
-    return (mapped if _are_files(images) else map)(verdict_on, enumerate(claimed))
+    each = mapped if _are_files(images) else map
+    return each(verdict_on, enumerate(claimed))
 
 
 def check_frames(
@@ -184,7 +185,7 @@ def _read_all(images: Images, what: str) -> list[Upload]:
 
 
 def _paired(images: Images, claims: Iterable[Claim]) -> Iterator[tuple[AnyImage, Claim]]:
-    """Lists are compared at once, so that no photo is judged by another's claim."""
+    """Lists of unequal length raise before any check, so that no photo is judged by another's claim."""
     uneven = ImageError("There must be one claim, or None, for each image.")
     if isinstance(images, list | tuple) and isinstance(claims, Sized) and len(images) != len(claims):
         raise uneven

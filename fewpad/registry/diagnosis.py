@@ -17,7 +17,7 @@ from fewpad.storage.shots import StoredShot, by_class, support_of
 from fewpad.storage.store import CountryRow
 
 ENOUGH_SHOTS = 4
-CLEARLY = 1.0  # deviations on the wrong side of the threshold
+CLEARLY = 1.0  # a shot this many deviations on the wrong side of the threshold is probably mislabelled
 
 
 def model_warning(model: Model, preset: str | None) -> str | None:
@@ -37,7 +37,7 @@ def doctor(state: State) -> list[Finding]:
     with store.reading():
         store.require_sound()
         names = [row.summary.name for row in store.countries()]
-        state.scorer  # noqa: B018  # loading it checks it
+        state.refitted_model  # noqa: B018  # loading it checks it
         if warning := model_warning(state.model, store.header().preset):
             findings.append(Finding("outdated_model", "", warning))
     for name in tracked(names, "Checking the store", "country"):
@@ -65,10 +65,9 @@ def _duplicates(
         if other != name:
             yield Finding("duplicate", name, f"Shot {shot.id} is also shot {twin} of {other}.", (shot.id, twin))
     photos = [shot.features for shot in shots]
-    for one, two in np.argwhere(
-        np.triu(twins.distances(state.model, photos, photos) < twins.same_photo(state.model), 1)
-    ):
-        ids = shots[one].id, shots[two].id
+    is_twin = twins.distances(state.model, photos, photos) < state.model.settings.scoring.resaving_distance
+    for first, second in np.argwhere(np.triu(is_twin, 1)):
+        ids = shots[first].id, shots[second].id
         yield Finding("duplicate", name, f"Shots {ids[0]} and {ids[1]} seem to be one photo.", ids)
 
 
@@ -76,14 +75,14 @@ def _misfits(state: State, name: str, shots: list[StoredShot]) -> Iterator[Findi
     design, classes = Design(state.model, support_of(shots)), by_class(shots)
     for label, swap in swaps(state.model, support_of(shots)).items():
         yield Finding("swapped_classes", name, swap.sentence, tuple(s.id for s in classes[BONA_FIDE] + classes[label]))
-    greys = [classes[BONA_FIDE][place].id for place in grey_copies(state.model, support_of(shots), design)]
+    greys = [classes[BONA_FIDE][index].id for index in grey_copies(state.model, support_of(shots), design)]
     yield from (Finding("mislabelled", name, f"Shot {grey}: {GREY_COPY}", (grey,)) for grey in greys)
-    for shot, margin in left_out_margins(state.scorer, shots):
+    for shot, margin in left_out_margins(state.refitted_model, shots):
         if shot.label == BONA_FIDE and margin < -CLEARLY and shot.id not in greys:
             yield Finding("mislabelled", name, f"Shot {shot.id} is bona fide, but scores like an attack.", (shot.id,))
         elif is_attack(shot.label) and margin > CLEARLY and not design.is_grey_copy([shot.features]):
             yield Finding("mislabelled", name, f"Shot {shot.id} is {shot.label}, but scores as bona fide.", (shot.id,))
-    for stray in (classes[label][place].id for label, place in design.strays):
+    for stray in (classes[label][index].id for label, index in design.strays):
         yield Finding("other_design", name, f"Shot {stray} seems to show another design than the rest.", (stray,))
     yield from (Finding("confusable", name, sentence) for sentence in confusions(state, name, design))
 

@@ -11,7 +11,7 @@ from fewpad.storage.store import Contents, valid_name
 
 
 def countries(state: State) -> list[Country]:
-    """All that are registered, by name."""
+    """The registered countries, sorted by name."""
     with state.store.reading():
         return [state.summary(row) for row in state.store.countries()]
 
@@ -50,10 +50,10 @@ def remove_shots(state: State, name: str, ids: Iterable[int]) -> Country:
 
 
 def rename(state: State, name: str, new_name: str) -> Country:
-    """Its history goes with it."""
+    """Give a country another name. It keeps its history."""
     with state.store.writing():
         new_name, row = valid_name(new_name), state.store.country(name)
-        require_room(state, [new_name], advice="Choose another name.", renamed=row.summary.name)
+        require_free_names(state, [new_name], advice="Choose another name.", renamed=row.summary.name)
         return state.commit(row.id, "renamed", replace(state.store.contents(row.id), name=new_name))
 
 
@@ -79,12 +79,12 @@ def rollback(state: State, name: str, version: int | None = None, *, latest: int
             )
         if contents.name != row.summary.name:
             advice = f"Version {version} has that name, so rename the other country first."
-            require_room(state, [contents.name], advice=advice, renamed=row.summary.name)
+            require_free_names(state, [contents.name], advice=advice, renamed=row.summary.name)
         return state.commit(row.id, f"rolled back to version {version}", contents)
 
 
 def set_document(state: State, name: str, document: str | None, side: str | None = None) -> Country:
-    """State the document and side that a country is, for `check_document`. With None its name tells them again.
+    """State which document and side a country is, for `check_document`. With None they are read from its name.
 
     A document that has one side takes no `side`.
     """
@@ -109,7 +109,7 @@ def change_settings(state: State, name: str, change: str, **fields: object) -> C
         return state.commit(row.id, change, replace(contents, settings=state.store.add_settings(row.id, settings)))
 
 
-def require_room(
+def require_free_names(
     state: State,
     names: Collection[str],
     *,
@@ -117,7 +117,7 @@ def require_room(
     advice: str = "Pass replace=True (--replace) to replace it.",
     renamed: str | None = None,
 ) -> None:
-    """Refuse a name that is taken, in any case: `Estonia` would take some of the checks of `estonia`."""
+    """Refuse a name that is taken, ignoring case: `Estonia` beside `estonia` would split one design's checks."""
     taken = set(state.store.names().values())
     folded = {name.casefold(): name for name in taken - {renamed}}
     for name in names:

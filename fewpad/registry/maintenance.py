@@ -10,7 +10,7 @@ from fewpad.classes import subject_digest
 from fewpad.data.cache import clear_cache
 from fewpad.errors import RefusedChangeError, RegistryError
 from fewpad.locations import AnyLocation, registry_location
-from fewpad.registry.editing import put_country, require_room
+from fewpad.registry.editing import put_country, require_free_names
 from fewpad.registry.refits import refit_without
 from fewpad.registry.state import State
 from fewpad.registry.support import normal_names
@@ -25,7 +25,7 @@ Location = str | os.PathLike[str]
 def remove(state: State, name: str) -> int:
     """Remove a country for good, with its history.
 
-    Refits that learned from it are fitted again without it, which changes every score. Gives their number.
+    Refits that learned from it are fitted again without it, which changes every score. Returns their number.
     """
     with state.store.writing():
         country = state.store.country(name).id
@@ -71,8 +71,11 @@ def export(state: State, path: Location, countries: Iterable[str] | None = None)
     """Write countries, by default all, and the model to one new file. Their history stays behind."""
     if os.path.exists(path := Path(path).expanduser()):
         raise RegistryError(f"{path} exists already. Choose another name.")
-    with closing(Store(state.store.location)) as apart, apart.reading():  # a second connection, so that checks go on
-        return write_archive(apart, normal_names(countries), path)
+    with (
+        closing(Store(state.store.location)) as second_store,
+        second_store.reading(),
+    ):  # a second connection, so that checks go on
+        return write_archive(second_store, normal_names(countries), path)
 
 
 def import_countries(
@@ -87,16 +90,16 @@ def import_countries(
         with store.reading():
             preset = store.header().preset
             model = state.model if store.names() else archive.model_for(preset, state.model)
-        places = archive.checked(model, normal_names(countries))
-        entries = {place: archive.manifest.countries[place] for place in places}
+        indices = archive.checked(model, normal_names(countries))
+        entries = {index: archive.manifest.countries[index] for index in indices}
         with store.writing():
             if not store.names() and model.fingerprint != store.header().fingerprint:
                 store.replace_model(preset, model)
             archive.require_model(state.model)
-            require_room(state, [entry.name for entry in entries.values()], replaces=replace)
+            require_free_names(state, [entry.name for entry in entries.values()], replaces=replace)
             return [
-                put_country(state, entry.name, archive.shots(place), "imported", **entry.settings.changed_fields())
-                for place, entry in entries.items()
+                put_country(state, entry.name, archive.shots(index), "imported", **entry.settings.changed_fields())
+                for index, entry in entries.items()
             ]
 
 

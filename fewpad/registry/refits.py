@@ -1,4 +1,4 @@
-"""Refit the model's linear priors on a registry's stored shots. It needs no photos."""
+"""Refit the model's priors (its linear discriminants) on a registry's stored shots. It needs no photos."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -25,17 +25,17 @@ Shots = Sequence[StoredShot]  # of one country
 AIM = 2  # how far from the midpoint a shot should read, in gaps between the classes that the model was fitted on
 MIN_COUNTRIES, MAX_COUNTRIES, MAX_MEASURED = 2, 100, 20
 MIN_PER_SIDE, MAX_PER_SIDE = 2, 12
-MAX_LEFT_OUT = 32  # shots of one country
+MAX_LEFT_OUT = 32  # folds of one country. With more shots, several are left out at once
 
 
 def refit(state: State, *, force: bool = False, dry_run: bool = False) -> Refit:
     """Learn the priors from the registry's own shots. Unless forced, keep them only if the error is no worse."""
     with state.store.reading():
-        model, in_use, countries = state.model, shots_in_use(state), teachers(state)
+        model, in_use, countries = state.model, shots_in_use(state), _refit_countries(state)
     before, after = left_out_errors(model, in_use, countries)
     if applies := not dry_run and (force or after <= before):
         with state.store.writing():
-            store_refit(state, teachers(state))  # read again: some may have been erased
+            store_refit(state, _refit_countries(state))  # read again: some may have been erased
             state.commit_new_priors("refitted")
     return Refit(len(countries), before, after, applies)
 
@@ -49,13 +49,13 @@ def undo_refit(state: State) -> None:
         state.commit_new_priors("undid a refit")
 
 
-def teachers(state: State) -> list[Shots]:
-    """The countries that a prior can learn from: a seeded choice, if there are very many."""
+def _refit_countries(state: State) -> list[Shots]:
+    """The shots of each country that a prior can learn from. Of over 100 countries, a seeded sample."""
     if not state.model.priors:
         raise RefusedChangeError("This model has no linear prior to refit. Train it again with `fewpad train`.")
     rows, chosen = state.store.countries(), []
-    for place in np.random.default_rng(0).permutation(len(rows)):
-        if shots := _teaching(state.model, state.store.current_shots(rows[place].id)):
+    for index in np.random.default_rng(0).permutation(len(rows)):
+        if shots := _usable_shots(state.model, state.store.current_shots(rows[index].id)):
             chosen.append(shots)
         if len(chosen) == MAX_COUNTRIES:
             break
@@ -72,24 +72,24 @@ def left_out_errors(model: Model, in_use: Collection[int], countries: Sequence[S
     margins: list[dict[bool, list[float]]] = [{True: [], False: []} for _ in range(2)]
     for left_out in tracked(countries[:MAX_MEASURED], "Leaving each country out", "country"):
         others = [shots for shots in countries if shots is not left_out]
-        earlier = [kept for shots in others if (kept := _teaching(model, [s for s in shots if s.id in in_use]))]
-        for teaching, found in zip((earlier, others), margins, strict=True):
-            for shot, margin in left_out_margins(replace(model, refitted=_priors(model, teaching)), left_out):
+        earlier = [kept for shots in others if (kept := _usable_shots(model, [s for s in shots if s.id in in_use]))]
+        for training, found in zip((earlier, others), margins, strict=True):
+            for shot, margin in left_out_margins(replace(model, refitted=_priors(model, training)), left_out):
                 found[shot.label == BONA_FIDE].append(margin)
     before, after = (eer(found[True], {"attack": found[False]}) for found in margins)
     return before, after
 
 
 def left_out_margins(model: Model, shots: Shots) -> Iterator[tuple[StoredShot, float]]:
-    """How far above the threshold each shot lies, in deviations, for a country registered from the others."""
+    """Leave-one-out: how far above the threshold each shot scores, in deviations, given only the other shots."""
     for start in range(min(len(shots), MAX_LEFT_OUT)):
         left_out = shots[start::MAX_LEFT_OUT]
-        others = [shot for place, shot in enumerate(shots) if place % MAX_LEFT_OUT != start]
+        others = [shot for index, shot in enumerate(shots) if index % MAX_LEFT_OUT != start]
         if any(shot.label == BONA_FIDE for shot in others):
-            head = Enrolment(model, support_of(others))
+            enrolment = Enrolment(model, support_of(others))
             for shot in left_out:
                 if shot.label != SPECIMEN and not is_left_to_seams(model, shot.label, shot.features):
-                    yield shot, head.evidence(shot.features) + head.margins[framing_of(shot.features)]
+                    yield shot, enrolment.evidence(shot.features) + enrolment.margins[framing_of(shot.features)]
 
 
 def store_refit(state: State, countries: Sequence[Shots], number: int | None = None) -> None:
@@ -107,14 +107,15 @@ def refit_without(state: State, deleted: Collection[int]) -> int:
     in_use = state.refit_digest
     touched = {n: sources for n, sources in state.store.refit_sources().items() if set(deleted) & set(chain(*sources))}
     for number, sources in touched.items():
-        left = (_teaching(state.model, state.store.shots(ids)) for ids in sources)
+        left = (_usable_shots(state.model, state.store.shots(ids)) for ids in sources)
         store_refit(state, [shots for shots in left if shots], number)
     if state.refit_digest != in_use:
         state.commit_new_priors("fitted again after an erasure")
     return len(touched)
 
 
-def _teaching(model: Model, shots: Shots) -> Shots:
+def _usable_shots(model: Model, shots: Shots) -> Shots:
+    """A country's latest bona fide and attack shots that the priors can read. Empty if either side has too few."""
     usable = [s for s in shots if model.reads_whole(s.features) and not is_left_to_seams(model, s.label, s.features)]
     sides = [side[-MAX_PER_SIDE:] for side in _sides(usable)]
     return [*sides[0], *sides[1]] if min(map(len, sides)) >= MIN_PER_SIDE else []
@@ -126,12 +127,12 @@ def _sides(shots: Shots) -> tuple[Shots, Shots]:
 
 def _priors(model: Model, countries: Sequence[Shots]) -> dict[str, Prior]:
     return {
-        name: _taught(prior, [[np.stack([s.features[name] for s in side]) for side in _sides(c)] for c in countries])
+        name: _refitted(prior, [[np.stack([s.features[name] for s in side]) for side in _sides(c)] for c in countries])
         for name, prior in model.priors.items()
     }
 
 
-def _taught(prior: Prior, countries: list[list[Floats]]) -> Prior:
+def _refitted(prior: Prior, countries: list[list[Floats]]) -> Prior:
     """Turn the prior's direction by a ridge regression on how far each shot falls short of the aim.
 
     Each country gives its bona fide rows and its attacks' rows, which are measured from the midpoint of the two.

@@ -7,7 +7,7 @@ from itertools import chain
 from fewpad.classes import subject_digest
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
-from fewpad.registry.editing import country, document_fields, put_country, require_room
+from fewpad.registry.editing import country, document_fields, put_country, require_free_names
 from fewpad.registry.state import State
 from fewpad.registry.support import (
     OnRemarks,
@@ -16,7 +16,7 @@ from fewpad.registry.support import (
     embedded_classes,
     images_by_class,
     report,
-    require_few,
+    require_within_limit,
     whole_support,
 )
 from fewpad.registry.vetting import Embedded, confusions, vetted
@@ -51,12 +51,12 @@ def register_country(
         report(f"Registering {chosen}:", remarks, on_remarks)
         with state.store.writing():
             state.require_model(model)
-            require_room(state, [chosen], replaces=replace)
+            require_free_names(state, [chosen], replaces=replace)
             change = "replaced its shots" if state.store.find(chosen) else "registered"
             return put_country(state, chosen, shots, change, **stated)
 
     with state.store.reading():
-        require_room(state, [chosen], replaces=replace)
+        require_free_names(state, [chosen], replaces=replace)
     return state.on_one_model(register)
 
 
@@ -74,7 +74,7 @@ def add_shots(
     name, classes = country(state, name).name, images_by_class(images, subject)
     if not classes:
         raise SupportError("There are no photos to add.")
-    require_few(sum(map(len, classes.values())))
+    require_within_limit(sum(map(len, classes.values())))
 
     def add(model: Model) -> Country:
         embedded = embedded_classes(model, classes, cropped=cropped)
@@ -91,8 +91,9 @@ def _vetted(
     state: State, model: Model, name: str, embedded: Embedded, force: bool, *, adds: bool = False
 ) -> tuple[list[StoredShot], list[str]]:
     with state.reading(model):
-        scorer, held = state.scorer, state.store.current_shots(state.store.country(name).id) if adds else []
-    shots, remarks, design = vetted(scorer, embedded, held, force=force)
+        refitted = state.refitted_model
+        held = state.store.current_shots(state.store.country(name).id) if adds else []
+    shots, remarks, design = vetted(refitted, embedded, held, force=force)
     with state.reading(model):
         return shots, [*remarks, *confusions(state, name, design)]
 
@@ -106,13 +107,13 @@ def _store_added(state: State, name: str, shots: Sequence[StoredShot], offered: 
     digests = {shot.digest for shot in held}  # another process may have just added one
     if not (new := [shot for shot in shots if shot.digest not in digests]):
         return state.summary(row)
-    require_few(len(held) + len(new))
+    require_within_limit(len(held) + len(new))
     ids = contents.shots + state.store.add_shots(row.id, new)
     return state.commit(row.id, f"added {len(new)} shots", replace(contents, shots=ids))
 
 
 def _name_subjects(state: State, held: Sequence[StoredShot], offered: Embedded) -> None:
-    """A held photo that comes again with a subject id takes that id, so that the subject can be erased."""
+    """If a stored shot is added again with a subject id, give it that id, so that `erase` can find it."""
     named = [(p, subject) for p in chain(*offered.values()) if p.quad and (subject := subject_digest(p.subject))]
     apart = twins.distances(state.model, [photo.features for photo, _ in named], [shot.features for shot in held])
     for row, column in zip(*(apart < twins.SAME_FILE).nonzero(), strict=True):

@@ -11,7 +11,7 @@ from fewpad.loading import load_model
 from fewpad.locations import AnyLocation, registry_location
 from fewpad.registry import checking, diagnosis, editing, maintenance, refits, registering, switching, thresholds
 from fewpad.registry.state import State, preset_name
-from fewpad.runtime.networks import NETWORK_FOLDER, use_networks_in
+from fewpad.runtime.weights import NETWORK_FOLDER, use_networks_in
 from fewpad.storage.database import backend_of
 from fewpad.storage.store import Store, create_store
 
@@ -55,7 +55,7 @@ class Registry:
         try:
             with self._store.reading():
                 preset, fingerprint = self._store.header().preset, self._state.model.fingerprint
-            # A preset goes by its name, so that a registry still opens once a release has improved that preset.
+            # A preset is matched by name, not fingerprint, so `model="fast"` still opens it once `fast` has changed.
             if model is not None and model != preset and load_model(model).fingerprint != fingerprint:
                 raise ModelError(
                     f"The registry in {self.path} uses {preset or 'another model'}, not {model}. "

@@ -1,4 +1,4 @@
-"""One call's way from an upload to its answer. Photos are embedded outside any transaction."""
+"""One check, from upload to verdict. Embedding is slow, so it runs outside any transaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ def read_once(image: AnyImage) -> Upload:
 
 
 def claimed_names(claim: object) -> list[str]:
-    """An empty list is refused: taken for no claim, it would let every design through."""
+    """An empty list is refused. Treated as "no claim", it would let every design through."""
     if claim is None:
         return []
     names = claim if isinstance(claim, Iterable) and not isinstance(claim, str | bytes) else [claim]
@@ -45,7 +45,7 @@ def claimed_names(claim: object) -> list[str]:
 
 
 def failed_verdict(state: State, image: AnyImage, error: Exception, *, has_its_own_claim: bool) -> Verdict:
-    """For one image of many. An error that the rest would meet too is raised again."""
+    """The verdict for an image of a batch that raised. Errors that would hit every image are raised again."""
     with state.reading():
         provenance = _provenance(state, None, [])
     if has_its_own_claim and isinstance(error, UnknownCountryError):
@@ -74,7 +74,7 @@ class Request:
         return cls(state, claims, cropped, verify_type, quad)
 
     def embeddings(self, model: Model, upload: Upload) -> list[Embedding]:
-        """One for a photo. For a clip, those of the frames that decide."""
+        """One for a photo. For a clip, one for each sampled frame that counts towards the verdict."""
         if isinstance(upload, Embedding) or not is_clip(upload):
             return [self.still(model, upload)]
         return self._deciding(model, self._sampled(model, upload))
@@ -88,7 +88,7 @@ class Request:
         return ((pixels, self._embedded(model, pixels, source)) for pixels in decode_frames(source, card_finder(model)))
 
     def shown(self, model: Model, source: Source) -> tuple[Verdict, Pixels, Embedding]:
-        """The verdict, and the frame that it outlines. A clip is decoded twice, to hold one frame at a time."""
+        """The verdict and the frame to draw it on. A clip is decoded twice, to keep one frame in memory at a time."""
         if not is_clip(source):
             pixels, embedding = next(self.frames(model, source))
             return self.verdict(model, [embedding]), pixels, embedding
@@ -107,12 +107,12 @@ class Request:
 
     @delaying_forks()
     def verdict(self, model: Model, frames: Sequence[Embedding]) -> Verdict:
-        with self.state.reading(model):  # one transaction, so that the index and the support sets are of one moment
+        with self.state.reading(model):  # one transaction, so that the index and the support sets agree
             verdict = decide([self._assessed(frame) for frame in frames], model.policy)
             return replace(verdict, provenance=_provenance(self.state, verdict.country, frames))
 
     def identification(self, model: Model, frames: Sequence[Embedding]) -> Identification:
-        best = min(frames, key=_poorness)
+        best = min(frames, key=_flaw_rank)
         if best.quad is None:
             return Identification(None, reasons=dict(best.flaws))
         with self.state.reading(model):
@@ -121,7 +121,7 @@ class Request:
         return Identification(match.shows, dict(islice(nearest.items(), 3)), best.quad, best.flaws | match.doubts)
 
     def upright_card(self, model: Model, source: Source) -> Pixels:
-        pixels, embedding = min(self.frames(model, source), key=lambda frame: _poorness(frame[1]))
+        pixels, embedding = min(self.frames(model, source), key=lambda frame: _flaw_rank(frame[1]))
         if embedding.quad is None:
             raise ImageError(f"{source.name}: no card was found in the photo")
         quad = embedding.card_quad
@@ -135,7 +135,7 @@ class Request:
     @delaying_forks()
     def _embedded(self, model: Model, pixels: Pixels, source: Source) -> Embedding:
         def similarity(layouts: Floats) -> float:
-            """To any registered design, or to those of a claim that is taken on trust. 1 if there is none to fit."""
+            """To the nearest design, or to the claimed ones if `verify_type` is off. 1 skips the second look."""
             with self.state.reading():
                 if self.state.model.fingerprint != model.fingerprint:  # it has just changed: see `on_one_model`
                     return 1
@@ -178,5 +178,5 @@ def _provenance(state: State, country: str | None, frames: Sequence[Embedding]) 
     )
 
 
-def _poorness(embedding: Embedding) -> tuple[bool, int]:
+def _flaw_rank(embedding: Embedding) -> tuple[bool, int]:
     return embedding.quad is None, len(embedding.flaws)

@@ -1,4 +1,4 @@
-"""What a process holds in memory of a registry. Every transaction keeps it in step with the store."""
+"""A process's cache of a registry: its model, type index and countries. Revisions tell when an entry is stale."""
 
 import hashlib
 import os
@@ -51,17 +51,17 @@ class State:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._model = lru_cache(1)(lambda fingerprint: store.model())
-        self._scorer = lru_cache(1)(self._load_scorer)
+        self._refitted = lru_cache(1)(self._load_refitted)
         self._countries: LRUCache[int, LoadedCountry] = LRUCache(
             MAX_CACHED_SHOTS, lambda loaded: sum(loaded.summary.shots.values())
         )
-        self._summaries: dict[int, tuple[int, Country]] = {}  # with its revision, where the stored one is outdated
+        self._summaries: dict[int, tuple[int, Country]] = {}  # with their revisions. See `summary`
         self._index = lru_cache(1)(lambda width: TypeIndex(store, width, self._references))
         self._repaired: set[int] = set()
 
     @contextmanager
     def reading(self, model: Model | None = None) -> Iterator[None]:
-        """A transaction, after which repairs to the type index are stored. With `model`, see `on_one_model`."""
+        """A read transaction that then stores any repairs to the type index. It raises if `model` was replaced."""
         with self.store.reading():
             if model:
                 self.require_model(model)
@@ -73,7 +73,7 @@ class State:
                     put_design(self.store, country, self._references(country))
 
     def on_one_model(self, work: Callable[[Model], Result]) -> Result:
-        """Run work that embeds photos, which is too slow for a transaction. If the model changes, it starts again."""
+        """Run slow work outside a transaction, and start it again if another process switches the model meanwhile."""
         while True:
             with self.store.reading():
                 model = self.model
@@ -86,13 +86,13 @@ class State:
 
     @property
     def model(self) -> Model:
-        """The one that embeds."""
+        """The model as it was stored, which embeds photos."""
         return self._model(self.store.header().fingerprint)
 
     @property
-    def scorer(self) -> Model:
-        """The model, with the priors of the latest refit."""
-        return self._scorer(self.store.header().fingerprint, self.refit_digest)
+    def refitted_model(self) -> Model:
+        """The model with the priors of the latest refit, which scores embeddings."""
+        return self._refitted(self.store.header().fingerprint, self.refit_digest)
 
     @property
     def refit_digest(self) -> str:
@@ -123,8 +123,8 @@ class State:
         return self.loaded(name).assessor
 
     def summary(self, row: CountryRow) -> Country:
-        """One that another release stored is worked out again, but not written: two releases may run side by side."""
-        if row.code == _code():
+        """If another release stored it, it is recomputed but not written back: two releases may share a registry."""
+        if row.release == _release():
             return row.summary
         if row.id not in self._summaries or self._summaries[row.id][0] != row.revision:
             self._summaries[row.id] = row.revision, self._load(row.id, row.revision).summary
@@ -135,15 +135,15 @@ class State:
         return self.derive(country)
 
     def commit_new_priors(self, cause: str) -> None:
-        """They move every country's scores, so each history says so."""
+        """New priors move every country's scores, so each country gets a new version."""
         change = f"{PRIORS_CHANGED} to {self.refit_digest or 'those of the model'}: {cause}"
         for country in tracked(sorted(self.store.names()), "Setting thresholds", "country"):
             self.commit(country, change, self.store.contents(country))
 
     def derive(self, country: int) -> Country:
-        """Store what follows from a country's latest version: its summary, and its entry in the type index."""
+        """Recompute and store a country's derived data: its summary, and its entry in the type index."""
         loaded = self._load(country, self.store.header().revision)
-        self.store.describe(country, loaded.summary, _code())
+        self.store.put_summary(country, loaded.summary, _release())
         put_design(self.store, country, loaded.assessor.design.references)
         return loaded.summary
 
@@ -155,16 +155,16 @@ class State:
         contents, refit = self.store.contents(country), self.refit_digest
         shots, settings = self.store.shots(contents.shots), self.store.settings(contents.settings)
         digest = basis.basis_of(self.store.header().fingerprint, refit, (shot.digest for shot in shots))
-        assessor = Assessor(self.scorer, support_of(shots), contents.name, settings, digest)
-        head = assessor.head
+        assessor = Assessor(self.refitted_model, support_of(shots), contents.name, settings, digest)
+        enrolment = assessor.enrolment
         summary = Country(
             name=contents.name,
             shots=counted(shot.label for shot in shots),
-            threshold=assessor.thresholds[head.framing],
-            threshold_source=settings.source(head.framing, digest) or head.threshold_source,
+            threshold=assessor.thresholds[enrolment.framing],
+            threshold_source=settings.source(enrolment.framing, digest) or enrolment.threshold_source,
             uncovered_species=tuple(name for name in STANDARD_SPECIES if name not in assessor.covered_species),
             calibration=settings.calibration.summary(digest) if settings.calibration else None,
-            min_threshold=safe_floor(head.margins[head.framing], head.expected),
+            min_threshold=safe_floor(enrolment.margins[enrolment.framing], enrolment.expected),
             review_band=settings.review_band,
             refit=refit or None,
             is_stale=settings.is_stale(digest),
@@ -173,7 +173,7 @@ class State:
         )
         return LoadedCountry(assessor, summary, digest, self.store.latest_version(country), revision)
 
-    def _load_scorer(self, fingerprint: str, refit: str) -> Model:
+    def _load_refitted(self, fingerprint: str, refit: str) -> Model:
         if not refit or not self.model.priors:
             return self.model
         if priors_digest(content := self.store.refit_priors(refit)) != refit:
@@ -189,5 +189,5 @@ def priors_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _code() -> str:
+def _release() -> str:
     return f"{__version__} {basis.SCORING_VERSION}"

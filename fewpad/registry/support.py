@@ -33,13 +33,13 @@ OnRemarks = Callable[[list[str]], object] | None  # gets the remarks in place of
 def each_image(images: Images) -> Iterator[AnyImage]:
     """One image, the files of one folder, or the items of a collection."""
     if isinstance(images, str | os.PathLike):
-        yield from files_under(Path(images), goes_on=True) if os.path.isdir(images) else [images]
+        yield from files_under(Path(images), keep_unreadable=True) if os.path.isdir(images) else [images]
     else:
         yield from images if is_collection(images) else [images]  # type: ignore[misc]
 
 
 def kept_images(images: Images) -> Iterator[AnyImage]:
-    """For later use. What a generator yields is copied at once, since it may be one buffer that is filled again."""
+    """Like `each_image`, but safe to keep. A generator's items are copied, since it may reuse one buffer."""
     for image in each_image(images):
         is_lasting = isinstance(images, list | tuple) or isinstance(image, str | os.PathLike | bytes | Embedding)
         yield image if is_lasting else deepcopy(read_source(image))  # type: ignore[arg-type]
@@ -89,17 +89,17 @@ def _subfolder(image: AnyImage, given: Images) -> str | None:
 
 
 def whole_support(support_images: SupportImages) -> Classes:
-    """It raises unless a country can be registered from them."""
+    """Like `images_by_class`, but it raises unless the images are enough to register a country."""
     classes = images_by_class(support_images)
     if not classes.keys() & {BONA_FIDE, SPECIMEN}:
         place = f"{name_of(support_images)}: " if isinstance(support_images, str | os.PathLike) else ""
         found = ", ".join(classes) or "no photos"
         raise SupportError(f"{place}a support set needs 'bona_fide' photos or a 'specimen', and this one has {found}.")
-    require_few(sum(map(len, classes.values())))
+    require_within_limit(sum(map(len, classes.values())))
     return classes
 
 
-def require_few(count: int) -> None:
+def require_within_limit(count: int) -> None:
     if count > MAX_SHOTS:
         raise SupportError(f"The support set has {count} photos, past the limit of {MAX_SHOTS}. Four a class will do.")
 
@@ -114,7 +114,7 @@ def embedded_classes(model: Model, classes: Classes, *, cropped: bool) -> dict[s
 
 
 def usable_shots(classes: Mapping[str, list[Embedding]]) -> tuple[dict[str, list[Embedding]], list[str]]:
-    """The shots to register, and remarks on the photos."""
+    """Drop repeats and photos with no card. Returns the remaining shots, and remarks on the photos."""
     shots: dict[str, list[Embedding]] = defaultdict(list)
     remarks = []
     seen: dict[bytes, tuple[str, int]] = {}
@@ -128,9 +128,9 @@ def usable_shots(classes: Mapping[str, list[Embedding]]) -> tuple[dict[str, list
                 raise SupportError(
                     f"{twin.name} ({twins_label}) and {shot.name} ({label}) are one photo in two classes."
                 )
-            gives_id = bool(shot.subject and not twin.subject)
+            note = ", which takes its id" if shot.subject and not twin.subject else ""
             shots[label][place] = replace(twin, subject=twin.subject or shot.subject)
-            remarks.append(f"{shot.name}: left out, since it repeats {twin.name}{', which takes its id' * gives_id}.")
+            remarks.append(f"{shot.name}: left out, since it repeats {twin.name}{note}.")
         else:
             seen[key] = label, len(shots[label])
             shots[label].append(shot)
@@ -143,7 +143,7 @@ def usable_shots(classes: Mapping[str, list[Embedding]]) -> tuple[dict[str, list
 
 
 def report(heading: str, remarks: list[str], on_remarks: OnRemarks) -> None:
-    """The warning points at the first caller outside fewpad."""
+    """Pass the remarks to `on_remarks`, or else warn. The warning points at the first caller outside fewpad."""
     if on_remarks:
         on_remarks(remarks)
     elif remarks:

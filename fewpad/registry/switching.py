@@ -28,7 +28,7 @@ Missing = dict[str, dict[str, int]]  # photos by country and class
 
 
 @dataclass(frozen=True)
-class Moved:
+class Reembedded:
     """One country's photos, as the new model sees them."""
 
     shots: list[StoredShot]
@@ -63,7 +63,7 @@ def switch_model(
         with state.store.reading():
             held = state.store.current_shots(state.store.country(name).id)
         try:
-            offered[name] = moved(old, new, held, classes[name], cropped=cropped, force=force)
+            offered[name] = _reembedded(old, new, held, classes[name], cropped=cropped, force=force)
         except SupportError as error:
             raise SupportError(f"Nothing has changed, because of the photos of {name}. {error}") from error
     with state.store.reading():
@@ -78,7 +78,7 @@ def switch_model(
 
 
 def supports_by_country(state: State, supports: Supports) -> dict[str, Classes]:
-    """Of the registered countries alone."""
+    """The support sets of registered countries. Any others are ignored."""
     if not isinstance(supports, Mapping):
         supports = {folder.name: folder for folder in subfolders(Path(supports).expanduser(), "country")}
     named = {normal_name(name): images for name, images in supports.items()}
@@ -87,13 +87,16 @@ def supports_by_country(state: State, supports: Supports) -> dict[str, Classes]:
     return {name: whole_support(images) for name, images in named.items() if state.store.find(name)}
 
 
-def moved(old: Model, new: Model, held: Sequence[StoredShot], classes: Classes, *, cropped: bool, force: bool) -> Moved:
-    """The old model tells which shot each photo is. That says whether it is a crop, and whose it is.
+def _reembedded(
+    old: Model, new: Model, held: Sequence[StoredShot], classes: Classes, *, cropped: bool, force: bool
+) -> Reembedded:
+    """Embed the photos with the new model. The old one matches each photo to its stored shot.
 
-    A photo that is no shot is read as the country's shots were. Only where they are mixed does `cropped` decide.
+    A match keeps that shot's subject, and is read as a crop or a frame as before. Any other photo is read as the
+    country's shots were. Only if those are both crops and frames does `cropped` decide.
     """
-    ways = {_is_cropped(shot) for shot in held if shot.label != SPECIMEN}
-    usually_cropped = ways.pop() if len(ways) == 1 else cropped
+    croppings = {_is_cropped(shot) for shot in held if shot.label != SPECIMEN}
+    usually_cropped = croppings.pop() if len(croppings) == 1 else cropped
     embedded, origins = defaultdict(list), dict[str, tuple[str, StoredShot | None]]()
     for label, image, subject in ((label, *each) for label, images in classes.items() for each in images):
         if isinstance(image, Embedding):
@@ -109,7 +112,7 @@ def moved(old: Model, new: Model, held: Sequence[StoredShot], classes: Classes, 
     shots, remarks, _ = vetted(new, embedded, force=force)
     photos = [origins[shot.digest] for shot in shots]
     subjects = (shot.subject or (twin.subject if twin else None) for shot, (_, twin) in zip(shots, photos, strict=True))
-    return Moved(
+    return Reembedded(
         [replace(shot, subject=subject) for shot, subject in zip(shots, subjects, strict=True)], remarks, photos
     )
 
@@ -134,14 +137,14 @@ def _nearest(model: Model, held: Sequence[StoredShot], photo: Embedding) -> Stor
     return held[apart.argmin()] if apart.min() < twins.SAME_FILE else None
 
 
-def _compared(state: State, offered: Mapping[str, Moved], allow_changes: bool) -> tuple[Missing, list[str]]:
-    """The shots that the offer lacks, and each difference in words. Unless changes are allowed, any one raises.
+def _compared(state: State, offered: Mapping[str, Reembedded], allow_changes: bool) -> tuple[Missing, list[str]]:
+    """The stored shots that have no photo, and each difference in words. Any raises, unless changes are allowed.
 
     Photos are matched with shots one by one, since by counts alone an erased photo could stand in for a newer one.
     """
     missing, lines = {}, []
     for country, name in sorted(state.store.names().items(), key=lambda row: row[1]):
-        offer, changes = offered.get(name, Moved([], [], [])), []
+        offer, changes = offered.get(name, Reembedded([], [], [])), []
         unmatched = {shot.id: shot for shot in state.store.current_shots(country)}
         for shot, (photo, twin) in zip(offer.shots, offer.photos, strict=True):
             if not (twin and (held := unmatched.pop(twin.id, None))):
@@ -153,9 +156,9 @@ def _compared(state: State, offered: Mapping[str, Moved], allow_changes: bool) -
         if unmatched:
             missing[name] = gaps = counted(shot.label for shot in unmatched.values())
             lines.append(f"{name} lacks {', '.join(f'{count} {label}' for label, count in gaps.items())}")
-        lines += changes[:MAX_NAMED] + [f"{name} has {len(changes) - MAX_NAMED} more changes"] * (
-            len(changes) > MAX_NAMED
-        )
+        lines += changes[:MAX_NAMED]
+        if len(changes) > MAX_NAMED:
+            lines.append(f"{name} has {len(changes) - MAX_NAMED} more changes")
     if lines and not allow_changes:
         heading = "Nothing has changed, since the photos are not the registry's shots:"
         advice = "Mend that, or pass allow_changes=True (--allow-changes), which drops a country that has no photos."
@@ -163,7 +166,7 @@ def _compared(state: State, offered: Mapping[str, Moved], allow_changes: bool) -
     return missing, lines
 
 
-def _switch(state: State, preset: str | None, model: Model, offered: Mapping[str, Moved]) -> None:
+def _switch(state: State, preset: str | None, model: Model, offered: Mapping[str, Reembedded]) -> None:
     """Within a writing transaction. Histories stay without their shots, and calibrations stay as stale ones."""
     store = state.store
     earlier = {country: store.contents(country) for country in store.names()}

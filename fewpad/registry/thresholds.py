@@ -5,7 +5,7 @@ from typing import Any
 
 from fewpad.calibration.operating_point import DEFAULT_POINT, MAX_REVIEW_BAND, ManualThreshold
 from fewpad.calibration.record import CalibrationRecord, Scored
-from fewpad.calibration.target import Sample, Target
+from fewpad.calibration.target import LabelledScores, Target
 from fewpad.calibration.verdicts import labelled_verdicts, sample_of
 from fewpad.classes import BONA_FIDE, SPECIMEN, subject_digest
 from fewpad.detector.features import framing_of
@@ -34,7 +34,7 @@ def calibrate(
     """Set the threshold so that one error rate, a fraction, is at most its target with this confidence.
 
     The photos come as a support set does, and must be of other subjects.
-    Unless forced, the threshold goes below the default only as far as they show that attacks stay out.
+    Unless forced, the threshold falls below the default only as far as the attack photos show to be safe.
     """
     target = Target.of(apcer, bpcer, confidence, force)
     name, classes = country(state, name).name, images_by_class(images)
@@ -89,7 +89,7 @@ def set_threshold(state: State, name: str, threshold: float, *, force: bool = Fa
                 "let attacks in. Calibrate with attack photos, or pass force=True (--force)."
             )
         loaded = state.loaded(name)
-        manual = ManualThreshold(threshold=threshold, basis=loaded.basis, kind=loaded.assessor.head.framing)
+        manual = ManualThreshold(threshold=threshold, basis=loaded.basis, kind=loaded.assessor.enrolment.framing)
         change = f"set its threshold to {threshold:g}" + (", below the safe floor" if is_unsafe else "")
         return change_settings(state, name, change, calibration=None, manual=manual)
 
@@ -106,10 +106,10 @@ def set_review_band(state: State, name: str, band: float) -> Country:
     return change_settings(state, name, f"set its review band to {band:g}", review_band=float(band))
 
 
-def _scored(state: State, name: str, embedded: Embedded) -> Sample:
+def _scored(state: State, name: str, embedded: Embedded) -> LabelledScores:
     assessor, shots = state.assessor(name), state.store.current_shots(state.store.country(name).id)
     in_support = {key for shot in shots for key in (photo_key(shot.features), shot.subject) if key}
-    sample = Sample()
+    sample = LabelledScores()
     for label, photo in ((label, photo) for label, photos in embedded.items() for photo in photos):
         # A bona fide photo that a check would send back is left out: it would drag the threshold down to its score.
         causes = list(photo.flaws) if photo.quad is None else assessor.would_not_judge(photo)
@@ -126,7 +126,9 @@ def _scored(state: State, name: str, embedded: Embedded) -> Sample:
     return sample
 
 
-def _solved(state: State, name: str, sample: Sample, target: Target) -> tuple[CalibrationRecord, list[str]]:
-    basis, head = state.loaded(name).basis, state.assessor(name).head
-    defaults = {framing: DEFAULT_POINT.threshold(framing, margin, basis) for framing, margin in head.margins.items()}
-    return target.met_on(sample, basis, defaults, head.expected, state.model.settings.species)
+def _solved(state: State, name: str, sample: LabelledScores, target: Target) -> tuple[CalibrationRecord, list[str]]:
+    basis, enrolment = state.loaded(name).basis, state.assessor(name).enrolment
+    defaults = {
+        framing: DEFAULT_POINT.threshold(framing, margin, basis) for framing, margin in enrolment.margins.items()
+    }
+    return target.met_on(sample, basis, defaults, enrolment.expected, state.model.settings.species)

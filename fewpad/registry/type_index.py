@@ -1,4 +1,4 @@
-"""Find the registered designs nearest to a card. FAISS searches them exactly, or by their signs if there are many."""
+"""Find the registered designs nearest to a card, with FAISS: exactly up to 250 countries, and then by sign hashes."""
 
 import json
 import zlib
@@ -13,8 +13,8 @@ from fewpad.storage.backend import among
 from fewpad.storage.store import Store
 
 MAX_EXACT = 250  # countries
-SHORTLIST = 48  # vectors for each way up, whose countries are then compared exactly
-SLOTS = 1024  # a vector's id is its country's times this, plus its class's place
+SHORTLIST = 48  # hits for each orientation of the card. After a search by hashes, their countries are ranked exactly
+SLOTS = 1024  # a vector's id is country * SLOTS + the index of its class
 
 
 def put_design(store: Store, country: int, references: Floats) -> None:
@@ -26,7 +26,7 @@ def put_design(store: Store, country: int, references: Floats) -> None:
 
 
 class TypeIndex:
-    """Follows the store from change to change. Call it within a reading transaction.
+    """An index in memory that catches up with the store at each search. Call it within a reading transaction.
 
     `derive` makes a country's vectors from its shots. It is used where the stored ones are missing or damaged,
     and those countries are noted in `repaired`.
@@ -73,27 +73,27 @@ class TypeIndex:
             self._index.remove(self._index.ids[np.isin(self._index.ids // SLOTS, gone)])
         changed = [country for country, _ in revisions.items() - self._revisions.items()]
         if rows := self._read("vectors" if self.is_exact else "sketches", sorted(changed)):
-            ids = [country * SLOTS + place for country, block in rows.items() for place in range(len(block))]
+            ids = [country * SLOTS + index for country, block in rows.items() for index in range(len(block))]
             self._index.add(np.concatenate(list(rows.values())), np.array(ids))
         self._names = {country: name for country, name, _ in countries}
         self._revisions, self._revision = revisions, revision
 
     def _read(self, column: str, countries: list[int]) -> dict[int, np.ndarray]:
-        query, sound = f"SELECT country, checksums, {column} FROM designs WHERE country {among(countries)}", {}
+        query, intact = f"SELECT country, checksums, {column} FROM designs WHERE country {among(countries)}", {}
         for country, checksums, content in self._store.sql.execute(query):
             with suppress(ValueError, TypeError, KeyError):
                 if zlib.crc32(content) == json.loads(checksums)[column]:
-                    sound[country] = content
+                    intact[country] = content
         arrays: dict[int, np.ndarray] = {}
         for country in countries:
-            if country not in sound:
+            if country not in intact:
                 self.repaired.add(country)
                 vectors = self._derive(country).astype("<f2")
-                sound[country] = (vectors if column == "vectors" else _sketches(vectors)).tobytes()
+                intact[country] = (vectors if column == "vectors" else _sketches(vectors)).tobytes()
             if column == "vectors":
-                arrays[country] = np.frombuffer(sound[country], "<f2").reshape(-1, self._width).astype(np.float32)
+                arrays[country] = np.frombuffer(intact[country], "<f2").reshape(-1, self._width).astype(np.float32)
             else:
-                arrays[country] = np.frombuffer(sound[country], np.uint8).reshape(-1, self._sketch_bytes)
+                arrays[country] = np.frombuffer(intact[country], np.uint8).reshape(-1, self._sketch_bytes)
         return arrays
 
 

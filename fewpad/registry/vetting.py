@@ -1,4 +1,4 @@
-"""What is wrong with a support set as a whole. Registering, adding shots and a new model all go through it."""
+"""Check a support set for swapped classes, grey copies and mixed designs. Every new shot goes through this."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ class Swap(NamedTuple):
 
 
 def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *, force: bool = False) -> Vetted:
-    """`held` are the shots that the country has already. They take part as embeddings with no `model`."""
+    """Vet new photos together with `held`, the shots that the country has already."""
     known = {
         label: [Embedding(f"shot {shot.id}", "", (), {}, shot.features, shot.subject) for shot in class_shots]
         for label, class_shots in by_class(held).items()
@@ -48,26 +48,33 @@ def vetted(model: Model, embedded: Embedded, held: Sequence[StoredShot] = (), *,
         shots = {label: photos for label, photos in shots.items() if photos}
         remarks += [f"{shot.name}: {OTHER_DESIGN}" for shot in left_out]
     support = _features(shots)
-    design, head, found = Design(model, support), Enrolment(model, support), swaps(model, support)
-    if not force and (certain := [swap.sentence for swap in found.values() if swap.is_certain]):
+    design, enrolment, swapped_classes = Design(model, support), Enrolment(model, support), swaps(model, support)
+    if not force and (certain := [swap.sentence for swap in swapped_classes.values() if swap.is_certain]):
         raise SupportError(f"{certain[0]} If the classes are right, register with force=True (--force).")
-    greys = [shots[BONA_FIDE][place] for place in grey_copies(model, support, design, support_of(held))]
-    if not force and (names := [shot.name for shot in greys if shot.model]):
+    greys = [shots[BONA_FIDE][index] for index in grey_copies(model, support, design, support_of(held))]
+    if not force and (names := [shot.name for shot in greys if _is_new(shot)]):
         raise SupportError(f"{_listed(names)}: {GREY_COPY} Give prints as 'print', or pass force=True (--force).")
-    remarks += [swap.sentence for swap in found.values()]
+    remarks += [swap.sentence for swap in swapped_classes.values()]
     remarks += [f"{shot.name}: {GREY_COPY}" for shot in greys]
-    strays = (shots[label][place] for label, place in design.strays)
-    remarks += [f"{shot.name}: seems to show another design than the rest." for shot in strays if shot.model]
+    strays = (shots[label][index] for label, index in design.strays)
+    remarks += [f"{shot.name}: seems to show another design than the rest." for shot in strays if _is_new(shot)]
     remarks += [
         f"The {label} shots score much like the bona fide ones, so such attacks may pass."
-        for label, evidence in head.expected.items()
-        if is_attack(label) and evidence > -head.margins[head.framing] and not design.is_grey_copy(support[label])
+        for label, evidence in enrolment.expected.items()
+        if is_attack(label)
+        and evidence > -enrolment.margins[enrolment.framing]
+        and not design.is_grey_copy(support[label])
     ]
     check = CompositeCheck.of(model, support, design)
-    if check and COMPOSITE not in head.expected and check.misses_most(support.get(COMPOSITE, [])):
+    if check and COMPOSITE not in enrolment.expected and check.misses_most(support.get(COMPOSITE, [])):
         remarks.append("Most composite shots show no seam, so such attacks may pass.")
-    new = [StoredShot.of(label, shot) for label, photos in shots.items() for shot in photos if shot.model]
+    new = [StoredShot.of(label, shot) for label, photos in shots.items() for shot in photos if _is_new(shot)]
     return Vetted(new, remarks, design)
+
+
+def _is_new(shot: Embedding) -> bool:
+    """`vetted` gives held shots no model's fingerprint."""
+    return bool(shot.model)
 
 
 def _of_other_designs(model: Model, shots: Embedded, held: Support) -> list[Embedding]:
@@ -76,7 +83,7 @@ def _of_other_designs(model: Model, shots: Embedded, held: Support) -> list[Embe
     Stored, they would make it a country of assorted designs, which has no check for grey copies or composites.
     Patches and assorted photos have no design to begin with, so none of them is left out.
     """
-    if not (new := [shot for shot in shots.get(BONA_FIDE, []) if shot.model]):
+    if not (new := [shot for shot in shots.get(BONA_FIDE, []) if _is_new(shot)]):
         return []
     design = Design(model, held or _features({BONA_FIDE: new}))
     others = [shot for shot in new if not design.fits(shot.features[LAYOUT])]
@@ -100,32 +107,32 @@ def _of_other_designs(model: Model, shots: Embedded, held: Support) -> list[Embe
 
 
 def swaps(model: Model, support: Support) -> dict[str, Swap]:
-    """The species whose shots look genuine beside the bona fide ones, while those look like attacks beside them.
+    """The attack species whose folder seems to be swapped with `bona_fide`.
 
-    Each side is judged by the other alone, since a head that is given both learns the swap. Only lost colours are
-    proof: on a camera that is new to it, a model's prior can point the wrong way.
+    A head that is given both classes just learns the swap, so each is scored with only the other as support. That is
+    a hint, since a prior can point the wrong way on a new camera. Only "bona fide" photos that are grey are proof.
     """
     if not (bona_fide := _spread(support.get(BONA_FIDE, []))):
         return {}
-    as_labelled, found = _Judge(model, bona_fide), {}
+    as_labelled, swapped_classes = _OneClassJudge(model, bona_fide), {}
     for label, shots in ((label, _spread(shots)) for label, shots in support.items() if is_attack(label)):
-        swapped, opening = _Judge(model, shots), f"The bona_fide and {label} photos seem to be swapped"
+        swapped, opening = _OneClassJudge(model, shots), f"The bona_fide and {label} photos seem to be swapped"
         has_lost_colours = not as_labelled.design.has_colours and swapped.design.is_grey_copy(bona_fide)
         if has_lost_colours and 2 * sum(swapped.design.fits(shot[LAYOUT]) for shot in bona_fide) > len(bona_fide):
-            found[label] = Swap(f"{opening}: the bona_fide ones are grey copies of the others.", len(shots) > 1)
-        elif not (as_labelled.refuses_most(shots) or as_labelled.design.is_grey_copy(shots)) and swapped.refuses_most(
-            bona_fide
-        ):
-            found[label] = Swap(f"{opening}: the {label} ones look the more genuine.", is_certain=False)
-    return found
+            swapped_classes[label] = Swap(
+                f"{opening}: the bona_fide ones are grey copies of the others.", len(shots) > 1
+            )
+        elif swapped.refuses_most(bona_fide) and not as_labelled.finds_attack(shots):
+            swapped_classes[label] = Swap(f"{opening}: the {label} ones look the more genuine.", is_certain=False)
+    return swapped_classes
 
 
 def grey_copies(model: Model, support: Support, design: Design, held: Support | None = None) -> list[int]:
-    """The places of such bona fide shots. They would dilute the design's colours until no print is vetoed."""
+    """The indices of bona fide shots that are grey copies. They dilute the design's colours, so grey prints pass."""
     references = (held or {}, {SPECIMEN: support.get(SPECIMEN, [])}, {BONA_FIDE: design.most_colourful()})
     judges = [Design(model, shots) for shots in references if any(shots.values())]
     shots = enumerate(support.get(BONA_FIDE, []))
-    return [place for place, shot in shots if any(judge.would_veto(shot) for judge in judges)]
+    return [index for index, shot in shots if any(judge.would_veto(shot) for judge in judges)]
 
 
 def confusions(state: State, name: str, design: Design) -> Iterator[str]:
@@ -134,15 +141,18 @@ def confusions(state: State, name: str, design: Design) -> Iterator[str]:
             yield f"It is confusable with {other} (similarity {value:.2f}): a card of one may be taken for the other."
 
 
-class _Judge:
-    """A country that is registered from these shots alone, as its bona fide ones."""
+class _OneClassJudge:
+    """Scores photos as a country would that had only these shots, all as bona fide."""
 
     def __init__(self, model: Model, shots: Sequence[Features]) -> None:
-        self._head, self.design = Enrolment(model, {BONA_FIDE: shots}), Design(model, {BONA_FIDE: shots})
+        self._enrolment, self.design = Enrolment(model, {BONA_FIDE: shots}), Design(model, {BONA_FIDE: shots})
 
     def refuses_most(self, shots: Sequence[Features]) -> bool:
-        refused = sum(self._head.evidence(shot) < -self._head.margins[framing_of(shot)] for shot in shots)
+        refused = sum(self._enrolment.evidence(shot) < -self._enrolment.margins[framing_of(shot)] for shot in shots)
         return 2 * refused > len(shots)
+
+    def finds_attack(self, shots: Sequence[Features]) -> bool:
+        return self.refuses_most(shots) or self.design.is_grey_copy(shots)
 
 
 def _features(shots: Embedded) -> Support:
@@ -154,4 +164,5 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _spread(shots: Sequence[Features]) -> Sequence[Features]:
+    """At most MAX_COMPARED of them, evenly spaced."""
     return shots[:: max(1, math.ceil(len(shots) / MAX_COMPARED))]

@@ -25,14 +25,14 @@ Outcome_co = TypeVar("Outcome_co", covariant=True)
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
-MAX_WAIT_SECONDS = 2  # that new work waits for a fork. Any longer could deadlock, if work in flight needs it
+MAX_WAIT_SECONDS = 2  # how long new work yields to a pending fork. Unbounded, it deadlocks if running work needs it
 
 _thread = threading.local()
 _pools: WeakSet[ThreadPoolExecutor] = WeakSet()
 
 
 class _Gate:
-    """A fork waits for the work in flight. The child has none of its threads, so a lock they held would stay held."""
+    """Makes `fork` wait for work in flight. A child inherits locks but not threads, so a held lock would stay held."""
 
     def __init__(self) -> None:
         self.changed = threading.Condition()
@@ -65,7 +65,10 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def delaying_forks(*, is_awaited: bool = False) -> Iterator[None]:
-    """Another thread's fork waits until this block ends. Enter it before any lock is taken. It may be nested."""
+    """Another thread's fork waits until this block ends. Enter it before any lock is taken. It may be nested.
+
+    `is_awaited` says that work in flight waits for this block, so it starts at once even if a fork is pending.
+    """
     thread = threading.get_ident()
     with _gate.changed:
         if not is_awaited and thread not in _gate.busy:
@@ -129,7 +132,7 @@ in_forked_child(_restart_pools)
 
 
 def become_worker() -> None:
-    """From now on this thread keeps to one core, since the others are busy too."""
+    """Mark this thread as one of a pool. Its work is then single-threaded, since the pool fills the other cores."""
     _thread.is_worker = True
 
 

@@ -1,9 +1,10 @@
-"""Fill a backbone's graph, which ships without weights, from its pinned safetensors file."""
+"""A backbone's weights: from a pack, the cache or, on first use, a download. Its graph ships without them."""
 
 import hashlib
 import os
 import shutil
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable
 from functools import cache, partial
@@ -12,22 +13,58 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fewpad.arrays import Floats
 from fewpad.errors import ModelError
 from fewpad.files import drafted
+from fewpad.locations import cache_folder
 from fewpad.runtime.backbones import PinnedBackbone
+from fewpad.runtime.parallel import delaying_forks
 
 GRAPH_FOLDER = Path(__file__).parent.parent / "presets" / "backbones"
+NETWORK_FOLDER = "networks"  # of a pack, and of the cache
 DOWNLOAD_ATTEMPTS, TIMEOUT = 4, 30  # seconds of silence
 Arrays = list[NDArray[Any]]
 Place = tuple[int, tuple[int, ...]]  # a tensor's offset from the pinned file's end, and its shape
+_packs: set[Path] = set()
+
+
+def use_networks_in(folder: Path) -> None:
+    """A pack brings its backbones' weights with it."""
+    if folder.is_dir():
+        _packs.add(folder)
+
+
+@delaying_forks()
+def exported(backbone: PinnedBackbone) -> Path:
+    """The path of a backbone's weights, made on first use. All depths of a backbone share one file."""
+    blueprint, cached = blueprint_of(backbone), cache_folder() / NETWORK_FOLDER
+    folders = (*_packs, cached)
+    for path in (folder / blueprint.file_name for folder in folders):
+        if blueprint.is_sound(path):
+            return path
+    # Older packs and caches hold the same network as one file.
+    for path in (folder / f"{backbone.fingerprint}-v2.onnx" for folder in folders):
+        if os.access(path, os.R_OK):
+            return path
+    path = cached / blueprint.file_name
+    try:
+        cached.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not blueprint.is_sound(path):
+                with tempfile.TemporaryFile(dir=cached) as download:  # not kept, so a bad one cannot stick
+                    blueprint.download_tail(download)
+                    blueprint.write_weights(download, path)
+    except OSError as error:
+        raise ModelError(f"Cannot write to {cached}: {error}. Set FEWPAD_CACHE to another folder.") from error
+    return path
 
 
 def _folded(epsilon: Floats, kernels: Floats, gain: Floats, bias: Floats, mean: Floats, variance: Floats) -> Arrays:
-    """The convolution that also does the batch normalisation after it."""
+    """Fold a batch normalisation into the convolution before it."""
     scale = gain / np.sqrt(variance + epsilon)
     return [kernels * scale[:, None, None, None], bias - mean * scale]
 
@@ -54,10 +91,10 @@ class Blueprint(BaseModel):
     tail_start: int  # what lies before it in the pinned file is not needed, such as SigLIP's text tower
     tail_size: int
     tail_sha256: str
-    steps: list[tuple[str, list[Place]]]  # their results, end to end, are the weights file
+    steps: list[tuple[str, list[Place]]]  # operations on tensors. Their results, concatenated, are the weights file
     file_name: str
     file_crc32: int
-    stage_ends: list[int]  # the graph, cut at one of these, is the network up to that stage
+    stage_ends: list[int]  # byte offsets: the graph's file, cut there, is the network up to that stage
 
     def graph(self, stages: int) -> bytes:
         whole = (GRAPH_FOLDER / f"{self.backbone.architecture}.onnx").read_bytes()

@@ -116,7 +116,7 @@ def list_countries(service: Running) -> list[Country]:
 
 
 def _counted(service: Service, verdict: Verdict, is_admin: bool) -> Verdict:
-    """As the caller may see it."""
+    """Count the verdict in the metrics, and strip its evidence unless the caller is the admin."""
     service.metrics.count(verdict)
     return verdict if is_admin else _without_evidence(verdict)
 

@@ -64,7 +64,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _require_local(request: Request) -> None:
-    """Any web site can make a browser call loopback, even under a name of the site's own. The headers give it away."""
+    """Against CSRF and DNS rebinding: any web site can make a browser call loopback, but the headers give it away."""
     headers, host = request.headers, request.headers.get("host", "")
     if (
         not (request.client and _is_loopback(request.client.host) and LOOPBACK_HOST.fullmatch(host))

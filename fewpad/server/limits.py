@@ -20,7 +20,7 @@ from fewpad.server.uploads import JSON, Photo, media_type, parsed_json, photos_i
 Result = TypeVar("Result")
 Body = TypeVar("Body", bound=BaseModel)
 
-SET_BYTES_FACTOR = 6  # several photos may weigh this many of the largest
+SET_BYTES_FACTOR = 6  # a request with several photos may be this many times the limit for one
 BASE64_FACTOR = 1.4  # four characters for three bytes, and line breaks
 
 
@@ -76,7 +76,9 @@ class Intake:
         return await self._run(request, self._limits.photo_bytes, on_json)
 
     async def _run(self, request: Request, max_bytes: float, work: Callable[[bytes], Result]) -> Result:
-        _require_room(self.in_progress < self._places)  # before the upload too, to spare the caller it
+        _require_room(
+            self.in_progress < self._places
+        )  # before the upload too, so that the caller sends nothing in vain
         async with self._body(request, max_bytes) as body:
             _require_room(self.in_progress < self._places)
             self.in_progress += 1

@@ -60,13 +60,13 @@ def remove(service: Running, name: str) -> None:
 
 @router.post("/rename")
 def rename(service: Running, country: str, to: str) -> Country:
-    """The history goes with it."""
+    """Give a country another name. It keeps its history."""
     return service.registry.rename(country, to)
 
 
 @router.put("/document")
 def set_document(service: Running, country: str, document: str | None = None, side: str | None = None) -> Country:
-    """State the document and side that a country is. With no document, its name tells them again."""
+    """State which document and side a country is. With no document, they are read from its name."""
     return service.registry.set_document(country, document, side)
 
 

@@ -16,7 +16,7 @@ HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
 ]
-MAX_COUNTRIES = 100  # with series of their own, each about 40
+MAX_COUNTRIES = 100  # that get their own label. Each adds about 40 time series
 SCORE_BUCKETS = [step / 10 for step in range(11)]
 
 
@@ -41,13 +41,15 @@ class Metrics:
         with self._lock:
             if verdict.country and len(self._countries) < MAX_COUNTRIES:
                 self._countries.add(verdict.country)
-        country = verdict.country if verdict.country in self._countries else "(other)" if verdict.country else "(none)"
+        country = verdict.country or "(none)"
+        if verdict.country and country not in self._countries:
+            country = "(other)"
         for outcome in get_args(Outcome):  # a rate needs its series before the first event
             self._verdicts.labels(country, outcome).inc(outcome == verdict.outcome)
         self._reviews.labels(country).inc(verdict.review)
         for reason in verdict.reasons:
             self._reasons.labels(country, reason).inc()
-        # A blurred or foreign card has a score too, which would pass for drift.
+        # Blurred and unregistered cards have scores too, but counting those would look like drift.
         if verdict.outcome in ("bona_fide", "attack") and verdict.score is not None:
             self._scores.labels(country).observe(verdict.score)
 

@@ -11,7 +11,7 @@ from fewpad import errors
 
 log = logging.getLogger("uvicorn.error")
 
-# The first that fits. Without a sentence, the error's own is safe to pass on.
+# The first matching class wins. None means that the error's own message is safe to send.
 REFUSALS: tuple[tuple[type[Exception], int, str | None], ...] = (
     (errors.UnknownCountryError, 404, "No country of that name is registered."),
     (errors.CountryExistsError, 409, None),
@@ -40,7 +40,7 @@ async def refusal(_: Request, error: Exception) -> Response:
 
 
 async def require_known_parameters(request: Request) -> None:
-    """A parameter that is dropped in silence may be a claim, and a photo would then pass without it."""
+    """FastAPI ignores unknown parameters, so `?contry=chile` would check a photo with no claim, and might pass it."""
     known = {field.alias: field.field_info.annotation for field in request.scope["route"].dependant.query_params}
     for name in request.query_params:
         if name not in known:

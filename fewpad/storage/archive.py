@@ -60,8 +60,8 @@ def write_archive(store: Store, chosen: Sequence[str] | None, path: Path) -> lis
         for row in rows:
             contents = store.contents(row.id)
             shots = store.shots(contents.shots)
-            for place, shot in enumerate(shots):
-                archive.writestr(_member(len(entries), place), shot.content)
+            for index, shot in enumerate(shots):
+                archive.writestr(_member(len(entries), index), shot.content)
             listed = [ShotEntry(label=shot.label, subject=shot.subject, digest=shot.digest) for shot in shots]
             entries.append(CountryEntry(name=contents.name, shots=listed, settings=store.settings(contents.settings)))
         preset, fingerprint, _ = store.header()
@@ -90,33 +90,36 @@ class Archive:
                 raise ValueError("its countries' names are not valid")
             if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
                 raise ValueError("its members overlap")
-            edition = self.manifest.preset if is_old else None
-            self.model = load_model(edition) if edition else None if is_old else self._carried_model()
+            self.model: Model | None = None
+            if not is_old:
+                self.model = self._carried_model()
+            elif self.manifest.preset:
+                self.model = load_model(self.manifest.preset)
 
     @property
     def preset(self) -> str | None:
-        """Whose edition the model is: `fast` for `fast-1`."""
+        """The preset's name without its edition: `fast` for `fast-1`."""
         return self.manifest.preset and self.manifest.preset.partition("-")[0]
 
     def model_for(self, preset: str | None, model: Model) -> Model:
-        """The one that an empty registry of this preset and model takes: the export's, if it is of that preset."""
+        """The model for an empty registry to use: the export's if it is an edition of `preset`, or else `model`."""
         return self.model if self.model and preset and preset == self.preset else model
 
     def checked(self, model: Model, chosen: Sequence[str] | None) -> list[int]:
-        """The chosen countries' places in the manifest. It raises unless each of their shots fits the model."""
+        """The chosen countries' indices in the manifest. It raises unless each of their shots fits the model."""
         self.require_model(model)
         listed = [entry.name for entry in self.manifest.countries]
         if absent := set(chosen or ()) - set(listed):
             raise RegistryError(f"{self._path} holds no country named {min(absent)!r}.")
-        places = [place for place, name in enumerate(listed) if chosen is None or name in chosen]
-        for place in places:
-            shots = self.shots(place)
+        indices = [index for index, name in enumerate(listed) if chosen is None or name in chosen]
+        for index in indices:
+            shots = self.shots(index)
             with self._faults_named():
                 if all(is_attack(shot.label) for shot in shots):
-                    raise ValueError(f"{listed[place]} has no bona fide shot or specimen")
+                    raise ValueError(f"{listed[index]} has no bona fide shot or specimen")
                 for shot in shots:
                     _check_shot(shot, model)
-        return places
+        return indices
 
     def require_model(self, model: Model) -> None:
         if self.manifest.model != model.fingerprint:
@@ -127,11 +130,11 @@ class Archive:
                 "here from their photos."
             )
 
-    def shots(self, place: int) -> list[StoredShot]:
+    def shots(self, index: int) -> list[StoredShot]:
         shots = []
         with self._faults_named():
-            for number, entry in enumerate(self.manifest.countries[place].shots):
-                shots.append(StoredShot(entry.label, entry.subject, self._read(_member(place, number), MAX_SHOT_BYTES)))
+            for number, entry in enumerate(self.manifest.countries[index].shots):
+                shots.append(StoredShot(entry.label, entry.subject, self._read(_member(index, number), MAX_SHOT_BYTES)))
                 if shots[-1].digest != entry.digest:
                     raise ValueError("a shot does not match its digest")
         return shots
@@ -176,7 +179,7 @@ def _member(country: int, shot: int) -> str:
 
 
 def _check_shot(shot: StoredShot, model: Model) -> None:
-    """In a shape, None stands for any length."""
+    """Raises unless the shot has just the features that the model makes. In a shape, None is any length."""
     features, is_encoded = shot.features, model.settings.scoring.needed_view == "encoder"
     shapes: dict[str, tuple[int | None, ...]] = {
         names.TEXTURE: model.texture_prior.centre.shape,

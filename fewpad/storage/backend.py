@@ -3,6 +3,7 @@
 Queries are written once, in SQL that SQLite and PostgreSQL both run as it is, with the parameters $1, $2 and so on.
 """
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from fewpad.errors import RegistryError
 FORMAT_VERSION, OLDEST_FORMAT = 4, 2  # they have the same tables, and each format adds to their JSON
 LOCK_WAIT_SECONDS = 600
 
-# In an order in which they can be filled. A back end supplies the two types that have no common name.
+# Parent tables come before their children. Each back end supplies its own types for {serial} and {blob}.
 OF_A_COUNTRY = "country BIGINT NOT NULL REFERENCES countries ON DELETE CASCADE"
 TABLES = {
     "registry": "preset TEXT, model TEXT NOT NULL, revision BIGINT NOT NULL",
@@ -39,9 +40,11 @@ class Backend(ABC):
 
     name: str  # for messages
     errors: tuple[type[Exception], ...]  # that its driver raises
-    serial: str  # the type of a key that never gives a number out twice
+    serial: str  # the SQL type of an auto-incrementing key that never reuses an id
     blob: str
     overwrites_deleted_rows = False
+    _connection: Any
+    _process: int | None = None  # the id of the process that opened the connection. A forked child needs its own
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -52,7 +55,7 @@ class Backend(ABC):
 
     @abstractmethod
     def begin(self, *, is_writing: bool) -> int:
-        """Start a transaction that sees one moment, connecting if need be. Gives the format version."""
+        """Start a transaction on a consistent snapshot, connecting if need be. Returns the format version."""
 
     @abstractmethod
     def execute(self, query: str, values: Sequence[object] = ()) -> Any:
@@ -62,8 +65,9 @@ class Backend(ABC):
     def insert(self, query: str, *values: object) -> int:
         """Gives the new row's id."""
 
-    @abstractmethod
-    def end(self, *, commits: bool) -> None: ...
+    def end(self, *, commits: bool) -> None:
+        if self._process == os.getpid():
+            (self._connection.commit if commits else self._connection.rollback)()
 
     @abstractmethod
     def close(self) -> None: ...
@@ -86,7 +90,8 @@ class Backend(ABC):
         """Rewrite the files without what was deleted. Call it outside a transaction."""
 
     @abstractmethod
-    def explained(self, error: Exception) -> RegistryError: ...
+    def explained(self, error: Exception) -> RegistryError:
+        """The driver's error, as a message for the user."""
 
     def faults(self) -> list[str]:
         """Damage that the database can find in itself."""

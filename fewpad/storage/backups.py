@@ -9,7 +9,7 @@ from fewpad.detector.model import Model
 from fewpad.errors import RefusedChangeError, RegistryError
 from fewpad.files import drafted
 from fewpad.locations import RegistryLocation
-from fewpad.runtime.networks import NETWORK_FOLDER, exported
+from fewpad.runtime.weights import NETWORK_FOLDER, exported
 from fewpad.storage.database import Database
 from fewpad.storage.sqlite import FILE_NAME, LOCK_NAME, make_private
 from fewpad.storage.store import Store
@@ -24,7 +24,7 @@ def back_up(store: Store, target: RegistryLocation) -> None:
 
 
 def new_inner_backup(registry: RegistryLocation) -> Path:
-    """For a backup that the user did not place. An erasure reaches it there."""
+    """The default place of `switch_model`'s backup: inside the registry's folder, where an erasure can find it."""
     if not isinstance(registry, Path):
         raise RefusedChangeError("Name a new folder for the backup that comes first, with backup= (--backup).")
     return registry / INNER_BACKUPS / datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
@@ -46,7 +46,7 @@ def holds_subject(backup: Path, subject: str) -> bool:
 
 
 def delete_inner_backups(registry: RegistryLocation) -> int:
-    """They go whole: an earlier model embedded their shots, so those cannot be matched with the erased ones."""
+    """Delete them entirely: an earlier model embedded their shots, so the erased ones cannot be picked out."""
     backups = inner_backups(registry)
     for backup in backups:
         shutil.rmtree(backup)

@@ -30,7 +30,7 @@ class Header(NamedTuple):
 
 
 class Database:
-    """Threads may share it. A transaction that is begun within another is part of it."""
+    """Threads may share it. A nested transaction joins the outer one."""
 
     def __init__(self, location: RegistryLocation) -> None:
         self.location, self.sql = location, backend_of(location)
@@ -59,7 +59,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[None]:
         with self._transaction(is_writing=True):
-            # The clock keeps a revision from coming twice, even if a backup is restored under hosts that are running.
+            # Revisions follow the clock, so none repeats after a backup is restored. Running hosts cache by revision.
             query = "UPDATE registry SET revision = CASE WHEN revision < $1 THEN $1 ELSE revision + 1 END"
             self.sql.execute(query, (time.time_ns() // 1000,))
             self._header = None
@@ -79,7 +79,7 @@ class Database:
             raise self.damage(" ".join(faults[:3]))
 
     def copy_to(self, location: RegistryLocation) -> None:
-        """Copy one moment's state, over a second connection, so that this process's checks go on."""
+        """Copy a consistent snapshot. It uses a second connection, so that this process's checks go on."""
         with closing(Database(self.location)) as source, source.reading():
             source.require_sound()
             if not backend_of(location).create(source._fill):
@@ -97,9 +97,10 @@ class Database:
         """A country at a time, since a driver may hold a whole answer in memory."""
         countries = self.sql.execute("SELECT id FROM countries").fetchall()
         for table, columns in TABLES.items():
-            is_split = "{country}" in columns
-            for values in countries if is_split else [()]:
-                for row in self.sql.execute(f"SELECT * FROM {table}" + " WHERE country = $1" * is_split, values):
+            by_country = "{country}" in columns
+            query = f"SELECT * FROM {table}" + (" WHERE country = $1" if by_country else "")
+            for values in countries if by_country else [()]:
+                for row in self.sql.execute(query, values):
                     parameters = ", ".join(f"${number + 1}" for number in range(len(row)))
                     copy.execute(f"INSERT INTO {table} VALUES ({parameters})", row)
         for table, number in self.sql.last_ids().items():

@@ -10,7 +10,7 @@ from fewpad.results import Erasure
 from fewpad.storage import twins
 from fewpad.storage.store import Store
 
-Owners = dict[int, int]  # each shot's country, by their ids
+Owners = dict[int, int]  # from shot id to country id
 
 
 class Deleted(NamedTuple):
@@ -22,7 +22,7 @@ class Deleted(NamedTuple):
 def delete(
     store: Store, model: Model, subject: str | None, country: str | None, shot_ids: Collection[int], force: bool
 ) -> Deleted:
-    """`subject` is a digest. `country` confines it to one country, and says whose `shot_ids` they are."""
+    """`subject` is a digest. With `country`, only that country is searched, and `shot_ids` must be its shots."""
     names = store.names()
     only = None if country is None else store.country(country).id
     if strangers := set(shot_ids) - set(store.shot_ids(only) if only else ()):
@@ -59,7 +59,7 @@ def delete(
 
 
 def _twins(store: Store, model: Model, erased: Owners, only: int | None) -> Owners:
-    """The same photos, where they were also stored without the subject's id, or in another version."""
+    """Other copies of the erased photos: stored without the subject's id, or in another version."""
     photos = [shot.features for shot in store.shots(list(erased))]
     anonymous = set(store.shots_of_subject(None).values()) if erased and only is None else set()
     found = {}
@@ -67,15 +67,16 @@ def _twins(store: Store, model: Model, erased: Owners, only: int | None) -> Owne
         shots, current = store.shots(store.shot_ids(country)), set(store.contents(country).shots)
         nearest = twins.distances(model, photos, [shot.features for shot in shots]).min(axis=0)
         for shot, distance in zip(shots, nearest, strict=True):
-            # A probable twin goes only from the history, and only without a subject id. Others must be the same file.
+            # A re-saved copy may be a false match, so it is deleted only if no current version uses it and it has no
+            # subject id. Any other shot must be the very same file.
             is_spare = shot.subject is None and shot.id not in current
-            if distance < (twins.same_photo(model) if is_spare else twins.SAME_FILE):
+            if distance < (model.settings.scoring.resaving_distance if is_spare else twins.SAME_FILE):
                 found[shot.id] = country
     return found
 
 
 def _erase_scores(store: Store, subject: str, only: int | None) -> set[int]:
-    """Gives the countries whose calibrations held any."""
+    """Take the subject's scores out of calibrations, and return the countries that had any."""
     countries = set()
     for number, country, settings in store.settings_with_subject(subject):
         if settings.calibration and only in (None, country):

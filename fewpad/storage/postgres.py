@@ -17,7 +17,7 @@ SCHEMA = "fewpad"
 CREATION_LOCK = int.from_bytes(b"fpad")
 # So that a server that has vanished is an error within seconds. The URL may set others.
 DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
-# For one transaction alone, since a pooler may give the next to another session.
+# SET LOCAL lasts for one transaction, since a connection pooler may run the next one in another session.
 SETTINGS = f"""SET LOCAL search_path = {SCHEMA}; SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s';
     SET LOCAL idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'"""
 
@@ -28,7 +28,6 @@ class Postgres(Backend):
 
     def __init__(self, url: DatabaseUrl) -> None:
         self.name = str(url)
-        self._process: int | None = None  # that opened the connection; a forked one needs its own
         try:
             self._options: dict[str, Any] = DEFAULTS | conninfo_to_dict(url.with_password)
             self._options["client_encoding"] = "utf8"
@@ -75,10 +74,6 @@ class Postgres(Backend):
 
     def insert(self, query: str, *values: object) -> int:
         return self.execute(f"{query} RETURNING id", values).fetchall()[0][0]
-
-    def end(self, *, commits: bool) -> None:
-        if self._process == os.getpid():
-            (self._connection.commit if commits else self._connection.rollback)()
 
     def close(self) -> None:
         if self._process == os.getpid():

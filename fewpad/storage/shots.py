@@ -15,7 +15,7 @@ from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, Features, Support
 
 MAX_SHOTS = 1000  # of one country
-HALF_PRECISION = (LAYOUT, COLOUR, REGIONS)  # most of a shot's bytes: compared only by cosine, or rounded already
+HALF_PRECISION = (LAYOUT, COLOUR, REGIONS)  # most of a shot's bytes, and float16 is precise enough for them
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,11 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 class CountrySettings(OperatingPoint):
     """All that a user has chosen for a country, beyond its name and its shots."""
 
-    document: Name | None = None  # that it is, or is a side of
+    document: Name | None = None  # the document that this country is, or is one side of
     side: Name | None = None
 
     def changed_fields(self) -> dict[str, object]:
-        """What an import of these replaces: each of the threshold, the review band and the document, if it is set."""
+        """The fields that an import overwrites. The threshold, band and document each count only if they are set."""
         groups = (("calibration", "manual"), ("review_band",), ("document", "side"))
         values = dict(self)
         return {name: values[name] for group in groups if any(map(values.get, group)) for name in group}
@@ -44,7 +44,7 @@ class CountryRow:
     id: int
     revision: int  # the registry's, when anything about this country last changed
     summary: Country
-    code: str | None  # the release and scoring version that worked the summary out
+    release: str | None  # the version of fewpad, and the scoring version, that computed the summary
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,9 @@ class Store(Database):
         return dict(self.sql.execute("SELECT id, name FROM countries"))
 
     def find(self, name: str) -> CountryRow | None:
-        return (
-            None if "\0" in (name := normal_name(name)) else next(iter(self._countries("WHERE name = $1", name)), None)
-        )
+        name = normal_name(name)
+        rows = [] if "\0" in name else self._countries("WHERE name = $1", name)  # PostgreSQL's text cannot hold NUL
+        return rows[0] if rows else None
 
     def country(self, name: str) -> CountryRow:
         if not (row := self.find(name)):
@@ -111,8 +111,8 @@ class Store(Database):
     def add_country(self, name: str) -> int:
         return self.sql.insert("INSERT INTO countries (name, revision, summary) VALUES ($1, 0, '')", name)
 
-    def describe(self, country: int, summary: Country, code: str) -> None:
-        text = json.dumps(SUMMARY.dump_python(summary, mode="json") | {"code": code})
+    def put_summary(self, country: int, summary: Country, release: str) -> None:
+        text = json.dumps(SUMMARY.dump_python(summary, mode="json") | {"code": release})
         values = (summary.name, self.header().revision, text, country)
         self.sql.execute("UPDATE countries SET name = $1, revision = $2, summary = $3 WHERE id = $4", values)
 
@@ -121,11 +121,9 @@ class Store(Database):
 
     def contents(self, country: int, number: int | None = None) -> Contents:
         """Of the latest version unless one is named, and without the shots that were erased since."""
-        query = (
-            f"SELECT name, shots, calibration FROM versions WHERE country = $1 {'AND number = $2' if number else ''}"
-        )
-        values = (country, number) if number else (country,)
-        if not (row := self.sql.execute(f"{query} ORDER BY number DESC LIMIT 1", values).fetchone()):
+        condition, values = ("AND number = $2", (country, number)) if number else ("", (country,))
+        query = f"SELECT name, shots, calibration FROM versions WHERE country = $1 {condition} ORDER BY number DESC"
+        if not (row := self.sql.execute(f"{query} LIMIT 1", values).fetchone()):
             raise self.damage("a country has no history")
         kept = self.sql.execute(f"SELECT id FROM shots WHERE id {among(json.loads(row[1]))} ORDER BY id")
         return Contents(row[0], tuple(shot for (shot,) in kept), row[2])
@@ -165,13 +163,12 @@ class Store(Database):
         return not all(is_attack(shot.label) for shot in self.shots(contents.shots))
 
     def shot_ids(self, country: int) -> list[int]:
-        """History included."""
-        return [
-            number for (number,) in self.sql.execute("SELECT id FROM shots WHERE country = $1 ORDER BY id", (country,))
-        ]
+        """Of all its versions, not only the latest."""
+        rows = self.sql.execute("SELECT id FROM shots WHERE country = $1 ORDER BY id", (country,))
+        return [number for (number,) in rows]
 
     def shots_of_subject(self, subject: str | None) -> dict[int, int]:
-        """Each one's country, by its id. None gives the shots that have no subject."""
+        """From shot id to country id. None gives the shots that have no subject."""
         condition, values = ("= $1", (subject,)) if subject else ("IS NULL", ())
         return dict(self.sql.execute(f"SELECT id, country FROM shots WHERE subject {condition}", values))
 
@@ -190,7 +187,7 @@ class Store(Database):
         return found[0][2] if found else CountrySettings()
 
     def settings_with_subject(self, subject: str) -> list[tuple[int, int, CountrySettings]]:
-        """Those whose calibration holds a score of the subject, each with its id and its country."""
+        """`(id, country, settings)` for all settings whose calibration holds a score of the subject."""
         return self._settings("record LIKE $1", f"%{subject}%")
 
     def add_settings(self, country: int, settings: CountrySettings) -> int | None:
@@ -216,7 +213,10 @@ class Store(Database):
 
     def put_refit(self, digest: str, sources: list[list[int]], priors: bytes, number: int | None) -> None:
         """In place of refit `number`, or else as the latest."""
-        self.delete_refit(number := number or (self.latest_refit() or (0,))[0] + 1)
+        if not number:
+            latest = self.latest_refit()
+            number = latest[0] + 1 if latest else 1
+        self.delete_refit(number)
         self.sql.execute("INSERT INTO refits VALUES ($1, $2, $3, $4)", (number, digest, json.dumps(sources), priors))
 
     def delete_refit(self, number: int) -> None:

@@ -1,4 +1,4 @@
-"""Tell that two shots are one photo. A registry has no pixels to compare, so it goes by their features."""
+"""Detect that two shots are the same photo (twins). A registry has no pixels, so it compares their features."""
 
 from collections.abc import Sequence
 
@@ -8,16 +8,7 @@ from fewpad.arrays import Floats
 from fewpad.detector.features import TEXTURE, Features
 from fewpad.detector.model import Model
 
-SAME_FILE = 0.02  # in deviations: embedded on another machine, or by another release
-
-
-def same_photo(model: Model) -> float:
-    """The distance below which two shots are probably one photo, saved twice.
-
-    On MIDV-500 frames, saving a photo anew at JPEG quality 85 or more moves it by 0.15 to 0.45, and another frame of
-    the card lies 0.49 or more away. At quality 60 the two overlap. Models of earlier formats have their own limits.
-    """
-    return model.settings.scoring.resaving_distance
+SAME_FILE = 0.02  # the most that one file's texture differs between two machines or releases, in deviations
 
 
 def photo_key(features: Features) -> bytes:

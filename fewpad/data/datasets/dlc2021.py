@@ -1,4 +1,4 @@
-"""DLC-2021 as it is published: `clips/images/<type>/<document>.<kind><serial>/<frame>.jpg`, and `clips/annotations`."""
+"""DLC-2021 as it is published: `clips/images/<type>/<document>.<code><serial>/<frame>.jpg`, and `clips/annotations`."""
 
 import json
 import re
@@ -10,8 +10,8 @@ from fewpad.data.photos import LabelledPhoto
 from fewpad.errors import DataError
 from fewpad.results import Corners
 
-KINDS = {"or": BONA_FIDE, "cc": "print", "cg": "print", "re": "screen"}
-CLIP_NAME = re.compile(rf"(\d+)\.({'|'.join(KINDS)})\d+")
+CLASS_OF_CODE = {"or": BONA_FIDE, "cc": "print", "cg": "print", "re": "screen"}
+CLIP_NAME = re.compile(rf"(\d+)\.({'|'.join(CLASS_OF_CODE)})\d+")
 
 
 def read(root: Path) -> list[LabelledPhoto]:
@@ -28,10 +28,10 @@ def read_dlc2021(clips: Path) -> list[LabelledPhoto]:
     for country in subfolders(clips / "images", "type"):
         for clip in subfolders(country, "clip"):
             if not (name := CLIP_NAME.fullmatch(clip.name)):
-                raise DataError(f"{clip}: a clip is named like 00.or0001, and its kind is one of {', '.join(KINDS)}.")
+                raise DataError(f"{clip}: a clip is named like 00.or0001, with one of {', '.join(CLASS_OF_CODE)}.")
             quads = _quads(clips / "annotations" / country.name / f"{clip.name}.json")
             photos += [
-                LabelledPhoto(path, country.name, KINDS[name[2]], name[1], quads.get(path.name))
+                LabelledPhoto(path, country.name, CLASS_OF_CODE[name[2]], name[1], quads.get(path.name))
                 for path in files_under(clip)
             ]
     return photos

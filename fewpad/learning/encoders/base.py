@@ -34,15 +34,15 @@ class BaseEncoder(Part, nn.Module):
     """`read` takes a card's views, as pixels or as vectors. `forward` gives a row of `width` values for each."""
 
     width: int
-    reading: str | None = None  # names what `read` gives, so that it is cached on disk
-    identity: str | None = None  # with its weights, names what `forward` gives, which is cached while it is frozen
+    reading: str | None = None  # the disk cache's key for what `read` gives. None turns that cache off
+    identity: str | None = None  # with a digest of the weights, the cache's key for a frozen encoder's embeddings
     can_reload = False  # its frozen weights come from elsewhere, so a model folder need not hold them
-    is_augmented = False  # its views will not come again, so caching by them would only fill the disk
+    is_augmented = False  # augmented views never repeat, so caching them would only fill the disk
     why_no_registry = "its encoder has no `export`"  # empty if it has one that works
     description = ""  # for a model card
     source: Model | None = None  # the model that it is a part of, if its weights came from one
     fitted_photos = FittedPhotos()  # that those weights have seen
-    cross_fitted: Collection[LabelledPhoto] = ()  # photos that it has seen, but embeds as if it had not
+    cross_fitted: Collection[LabelledPhoto] = ()  # training photos for which it gives out-of-fold embeddings
 
     def read(self, card: Card) -> NDArray[Any]:
         raise NotImplementedError
@@ -101,7 +101,7 @@ class PixelEncoder(BaseEncoder):
         self.eval()
 
     def train(self, mode: bool = True) -> Self:
-        """What is frozen keeps its batch statistics, and drops nothing out."""
+        """Frozen layers stay in evaluation mode, so their batch statistics are kept and their dropout is off."""
         super().train(mode and self.config.training == "full" and not self.is_frozen)
         self.training = mode
         for name, module in self.named_modules():

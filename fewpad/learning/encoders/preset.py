@@ -59,8 +59,8 @@ class PresetEncoder(BaseEncoder):
     ) -> Self:
         """Fit new priors on these photos. With `standalone` the model gets no card finder and no composite check.
 
-        Priors read their own training photos too well. So for these photos the encoder gives the rows of priors that
-        never saw their domain (cross-fitting), and a head can train on all of them.
+        Priors overfit their training photos. So for these the encoder gives out-of-fold rows, from priors that never
+        saw the photo's domain (cross-fitting), and a head can train on all of them.
         """
         model, rows = fit_priors(photos, recipe, seed, standalone)
         encoder = cls(model)

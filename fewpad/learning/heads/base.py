@@ -13,7 +13,7 @@ from fewpad.detector.heads import HEAD_FILE, AdaptiveHead, GraphHead
 from fewpad.detector.parts import Arrays
 from fewpad.learning.parts import Part
 
-# The shots of each class, and the queries, of the episodes on which an export is tried. The first is the example.
+# (shots of each class, queries). The head is exported on the first episode, and the graph is tested on the others.
 TRIAL_EPISODES = (((3, 2, 2), 5), ((1, 1), 1), ((5, 1, 9, 2), 2))
 EPISODES_WITH_GAPS = (((2, 0), 2), ((0, 2), 1), ((0, 0), 1))
 
@@ -29,7 +29,7 @@ class Head(Part, nn.Module):
 
     is_episodic = True  # else it is trained on plain batches, with no support
     reads_support = True
-    needs_shots = True  # of every class. Else a class may have a column of zeros, and there may be no rows
+    needs_shots = True  # of every class. If false, `membership` may have columns of zeros, or no rows
     needs_gradient = False  # when a country is registered
     is_binary = False  # it pools the attack species
     holds_encoder = False  # and so is given views, not embeddings
@@ -120,7 +120,7 @@ class BinaryClassifier(Head):
 
 
 def log_odds(logits: Tensor) -> Tensor:
-    """Of bona fide. It ranks as the softmax's probability does, and does not saturate into ties."""
+    """The log-odds of bona fide. They rank as the softmax's probability does, and do not saturate into ties."""
     return logits[:, 0] - logits[:, 1:].logsumexp(dim=1)
 
 

@@ -1,4 +1,4 @@
-"""fewpad's own head: a prior direction from the training types, whose level the new type's shots move."""
+"""A binary classifier from the training types, whose bias is shifted by the new type's shots."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ LEVEL_MOMENTUM = 0.05
 
 
 class PriorAndShots(Head):
-    """Four shots cannot find a direction among hundreds, but they do show how high a design reads on a known one."""
+    """Four shots are too few to fit a classifier on hundreds of features, but enough to estimate its offset."""
 
     is_episodic = False
     is_binary = True

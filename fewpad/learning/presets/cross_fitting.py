@@ -1,7 +1,7 @@
 """Fit a recipe's priors, and read each training photo with priors that never saw its domain.
 
-Priors read their own training photos too well. A head that trained on such readings would trust them too far, and its
-thresholds would be too tight.
+Priors overfit their training photos. A head that trained on in-sample scores would trust the priors too much, and its
+thresholds would be too tight. This is cross-fitting, as in stacked generalisation.
 """
 
 from collections import Counter, defaultdict
@@ -91,7 +91,7 @@ def _spaces(
 
 
 def _folds(samples: Sequence[Sample]) -> dict[LabelledPhoto, int]:
-    """Whole domains, dealt in turn among those of the same sort. A domain that is alone is split by its subjects."""
+    """Whole domains, stratified by whether they have patches and attacks. A lone domain is split by subject."""
     traits = defaultdict(set)
     for sample in samples:
         traits[sample.domain].add((sample.is_patch, sample.label == BONA_FIDE))
@@ -108,7 +108,7 @@ def _folds(samples: Sequence[Sample]) -> dict[LabelledPhoto, int]:
 
 
 def _without(samples: Sequence[Sample], folds: dict[LabelledPhoto, int], fold: int) -> Sequence[Sample]:
-    """Or all of them, if the rest could teach nothing."""
+    """The samples outside the fold, or all samples if those lack a domain with both bona fide photos and attacks."""
     rest = [sample for sample in samples if folds[sample.photo] != fold]
     return rest if _has_contrast(rest) else samples
 

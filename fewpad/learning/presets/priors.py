@@ -18,8 +18,8 @@ RIDGE = 2.0  # on standardised features
 DOMAIN_PENALTY = 1.0  # on each domain's mean error in a class, so that one threshold serves every camera
 ITERATIONS = 30
 SIMULATED_WORTH = 0.3  # of a simulated attack, against a real one
-# Each change's weight in the fit, and how much lower it should make a photo read, where the classes lie 2 apart.
-# An edit that wipes out a screen's traces would otherwise move it towards bona fide, and so pay off.
+# For each augmentation: its sample weight, and a penalty on its target (+1 for bona fide, -1 for attacks). So a
+# recompressed bona fide photo aims at 0.6. Otherwise an attacker would gain by edits that wipe out a screen's traces.
 CHANGES: dict[str | None, tuple[float, float]] = {
     None: (3, 0),
     "retaken": (1, 0),

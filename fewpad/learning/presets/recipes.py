@@ -12,7 +12,7 @@ from fewpad.runtime.backbones import MOBILENET, SIGLIP
 class Recipe(Section):
     views: tuple[FrozenView, ...]  # tiles first
     cues: dict[str, str]  # each feature, and the cue that a verdict counts it under
-    emphases: dict[str, float] = Field(default_factory=dict)  # above 1, the ridge holds a feature back less
+    emphases: dict[str, float] = Field(default_factory=dict)  # scales a feature: above 1, it is regularised less
 
 
 FINDER_BACKBONE = MOBILENET  # whose maps the shipped finder reads

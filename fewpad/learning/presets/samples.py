@@ -1,4 +1,4 @@
-"""The frozen features of labelled photos, as taken and as retaken. They are cached by the photo's content."""
+"""The frozen features of labelled photos and of their augmentations ("takes"), cached by the photo's content."""
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence

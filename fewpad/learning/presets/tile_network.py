@@ -29,7 +29,7 @@ def fit_tile_network(samples: Sequence[Sample], seed: int) -> TileNetwork:
 
     deviation, mean = torch.std_mean(torch.cat([batch(step) for step in range(16)]), dim=0)
     deviation += 1e-3
-    # A few masks in turn do as well as new ones, which would take most of the time.
+    # Cycling through 17 dropout masks does as well as drawing new ones, which would take most of the time.
     masks = torch.from_numpy(rng.random((17, BATCH, len(mean)), np.float32) > DROPOUT) / (1 - DROPOUT) / deviation
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

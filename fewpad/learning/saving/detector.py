@@ -75,7 +75,7 @@ def _stand_in(rows: Rows) -> StandIn:
 
 
 def _for_each_framing(fitted: Tables, kept: Tables) -> Tables:
-    """Frames and crops stand in for each other. Patches are another matter, so an earlier table for them is kept."""
+    """Fill in missing tables. Frames and crops share one. Patches score differently, so they keep an earlier one."""
     if not fitted:
         raise DataError("Thresholds need a country with bona fide photos and attacks, each of two subjects or more.")
     whole = fitted.get("crop") or fitted.get("frame")

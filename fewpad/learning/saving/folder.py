@@ -35,7 +35,7 @@ def require_ours(folder: Path) -> None:
 
 
 def write_network(model: FewShotNetwork, folder: Path, fitted_photos: FittedPhotos, progress: Progress) -> None:
-    """What was made of the earlier weights goes first, so a crash leaves no mix of two models."""
+    """Files derived from the earlier weights are deleted first, so that a crash leaves no mix of two models."""
     record = NetworkRecord(
         encoder=PartRecord.of(model.encoder, "encoders"),
         head=PartRecord.of(model.head, "heads"),

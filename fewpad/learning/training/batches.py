@@ -36,19 +36,19 @@ class Batches(Dataset[Batch]):
         self, photos: Sequence[LabelledPhoto], load: Load, augmentation: AugmentationConfig, seed: int
     ) -> None:
         self._photos, self._load, self._augmentation, self._seed = photos, load, augmentation, seed
-        self.vectors: dict[int, NDArray[Any]] = {}  # by place. They are small enough to keep
+        self.vectors: dict[int, NDArray[Any]] = {}  # by photo index. Unlike pixels, they are small enough to keep
 
-    def inputs(self, place: int) -> NDArray[Any]:
-        if place in self.vectors:
-            return self.vectors[place]
-        if (views := self._load(self._photos[place])).ndim < 4:
-            self.vectors[place] = views
+    def inputs(self, index: int) -> NDArray[Any]:
+        if index in self.vectors:
+            return self.vectors[index]
+        if (views := self._load(self._photos[index])).ndim < 4:
+            self.vectors[index] = views
         return views
 
-    def _views(self, places: Sequence[int], number: int) -> Views:
-        """One of each photo's."""
+    def _views(self, indices: Sequence[int], number: int) -> Views:
+        """One random view of each photo, augmented if it is pixels."""
         rng = np.random.default_rng((self._seed, number, 1))
-        choices = zip(map(self.inputs, places), rng.random(len(places)).tolist(), strict=True)
+        choices = zip(map(self.inputs, indices), rng.random(len(indices)).tolist(), strict=True)
         views = [options[int(chance * len(options))] for options, chance in choices]
         if views[0].ndim == 3:
             views = [augmented(view, self._augmentation, rng) for view in views]
@@ -93,9 +93,9 @@ class Shuffled(Batches):
 
     def __getitem__(self, number: int) -> Batch:
         count, drawn = len(self._photos), range(number * self.size, (number + 1) * self.size)
-        places = [int(_order(self._seed, turn // count, count)[turn % count]) for turn in drawn]
-        views = self._views(places, number)
-        return Batch(views[:0], torch.zeros(0, 2), views, torch.from_numpy(self._targets[places]))
+        indices = [int(_order(self._seed, turn // count, count)[turn % count]) for turn in drawn]
+        views = self._views(indices, number)
+        return Batch(views[:0], torch.zeros(0, 2), views, torch.from_numpy(self._targets[indices]))
 
 
 @lru_cache(maxsize=2)

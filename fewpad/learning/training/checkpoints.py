@@ -1,4 +1,4 @@
-"""Everything that a killed run needs to go on, in one safetensors file that is replaced whole."""
+"""Everything that a killed run needs to resume, in one safetensors file that is replaced whole."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ def save_checkpoint(folder: Path, groups: Mapping[Any, Weights], progress: Progr
 
 
 def resume(folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, identity: str) -> tuple[Weights, Progress]:
-    """Gives the best weights so far too."""
+    """Load any checkpoint into the model and the optimiser. Returns the best weights so far, and the progress."""
     if not (path := folder / FILE_NAME).exists():
         return {}, Progress()
     groups: dict[str, Weights] = defaultdict(dict)
@@ -44,7 +44,7 @@ def resume(folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, ide
     model.load_state_dict(groups.pop("network"), strict=False)
     best = groups.pop("best", {})
     optimiser.load_state_dict(optimiser.state_dict() | {"state": {int(key): held for key, held in groups.items()}})
-    # The fused optimiser reads a weight and its moments in step, so they must lie alike in memory.
+    # Fused AdamW needs a weight and its moments to have the same strides, as with channels-last weights.
     for weight, state in optimiser.state.items():
         state |= {name: torch.empty_like(weight).copy_(value) for name, value in state.items() if value.ndim}
     return best, Progress.model_validate_json(stated["progress"])

@@ -22,7 +22,7 @@ Data = EpisodeSampler | Sequence[LabelledPhoto]
 
 @dataclass(frozen=True)
 class Holdout:
-    """Thresholds are fitted on episodes whose queries are of `held`. The shots may be any of `photos`."""
+    """Thresholds are fitted on episodes whose queries come from `held`. The shots may come from all `photos`."""
 
     photos: Photos
     held: Photos

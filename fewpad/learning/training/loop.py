@@ -138,7 +138,7 @@ class Loop:
         return total
 
     def _validated(self, split: Split) -> Validation:
-        """One process measures, and all go by its figures."""
+        """The main process validates, and broadcasts its figures to the others."""
         measured = validate(self._model, split) if self._accelerator.is_main_process else (0, 0)
         eer, loss = broadcast(torch.tensor(measured, dtype=torch.float64, device=self._accelerator.device)).tolist()
         progress, select_by = self._progress, self._settings.select_by

@@ -37,8 +37,8 @@ class Plan:
             if episodes and head.is_episodic
             else Shuffled(photos, source, settings, head.is_binary)
         )
-        for place in tracked(range(len(photos)), "Reading"):  # a bad file is met now, not hours in
-            self.batches.inputs(place)
+        for index in tracked(range(len(photos)), "Reading"):  # a bad file is met now, not hours in
+            self.batches.inputs(index)
         warn_of_missing_cards(photos)
         self.length, self.per_step = len(episodes) if episodes else ENDLESS, settings.accumulation * processes
         epoch = math.ceil(len(photos) / self.batches.size / self.per_step)
@@ -48,7 +48,7 @@ class Plan:
         self._model, self._photos, self._episodes, self._settings = model, photos, episodes, settings
 
     def identity(self) -> str:
-        """Of what a checkpoint must not differ in. A run may be made longer."""
+        """A digest of all that must stay the same to resume from a checkpoint. The number of rounds may grow."""
         shapes = {name: tensor.shape for name, tensor in self._model.state_dict().items()}
         episodes = self._episodes and (self._episodes[0], self._episodes.shots, self._episodes.bona_fide_only)
         parts = (PartRecord.of(self._model.encoder, "encoders"), PartRecord.of(self._model.head, "heads"))

@@ -24,10 +24,10 @@ COUNTS = (0, 1, 2, 4, 16)  # of shots. A check interpolates between them
 EPISODE_SHOTS = (1, 4, 4, 4, 16, 16)  # an episode's first shots also serve for each smaller count
 EPISODES_PER_DOMAIN, MAX_EPISODES, MAX_QUERIES = 16, 240, 16
 APCER_TO_BPCER = 0.8  # at the threshold: a passed attack costs more than a second try
-SOFTNESS = 0.15  # deviations. Errors are counted softly, so that between parted classes the threshold lies half way
-MAX_GAP = 8  # deviations between the classes. A few photos can be very alike by chance
+SOFTNESS = 0.15  # the width of a sigmoid that counts errors. It puts the threshold midway between separable classes
+MAX_GAP = 8  # caps the gap between the classes, in deviations, since a few photos can have a tiny spread by chance
 CANDIDATES = np.linspace(-3, MAX_GAP, 221)
-# A margin may be wider than this only as far as the data warrants: fully, from five domains of eight bona fide photos.
+# A wider margin is shrunk towards 1.5, unless it was fitted on five held-out domains of eight bona fide photos each.
 CAUTIOUS_MARGIN, ENOUGH_DOMAINS, ENOUGH_PHOTOS = 1.5, 5, 8
 
 Rows = Mapping[LabelledPhoto, Floats]
@@ -48,10 +48,10 @@ def fit_thresholds(network: FewShotNetwork, holdout: Holdout, rows: Rows, earlie
         if domains := _usable_domains(photos, held):
             sides = _log_odds(network, holdout, [photo for group in domains for photo in group], rows)
             counts = [sum(photo.label == BONA_FIDE for photo in held.intersection(group)) for group in domains]
-            worth = sum(min(1, count / ENOUGH_PHOTOS) for count in counts) / ENOUGH_DOMAINS if holdout.unit else 0
+            trust = sum(min(1, count / ENOUGH_PHOTOS) for count in counts) / ENOUGH_DOMAINS if holdout.unit else 0
             if sides:
                 start = earlier.get(framing) if network.head.keeps_scale else None
-                tables[framing] = _table(sides, min(1, worth), start).model_copy(update={"held_out": holdout.unit})
+                tables[framing] = _table(sides, min(1, trust), start).model_copy(update={"held_out": holdout.unit})
     return tables
 
 
@@ -65,8 +65,8 @@ def _usable_domains(photos: Photos, held: set[LabelledPhoto]) -> list[list[Label
 
 
 def _episodes(holdout: Holdout, photos: Photos) -> Iterator[Episode]:
-    length, like = min(MAX_EPISODES, EPISODES_PER_DOMAIN * len(by_country(photos))), holdout.episodes
-    mix = {name: getattr(like, name) for name in ("cross_domain", "mixed", "families") if like}
+    length, trained_on = min(MAX_EPISODES, EPISODES_PER_DOMAIN * len(by_country(photos))), holdout.episodes
+    mix = {name: getattr(trained_on, name) for name in ("cross_domain", "mixed", "families") if trained_on}
     return iter(EpisodeSampler(photos, shots=EPISODE_SHOTS, queries=None, length=length, **mix))
 
 
@@ -75,32 +75,32 @@ def _log_odds(network: FewShotNetwork, holdout: Holdout, photos: Photos, rows: R
     rng, held, sides = np.random.default_rng(0), set(holdout.held), defaultdict(list)
     for episode in _episodes(holdout, photos):
         groups = (
-            [photos[place] for place in rng.permutation(places) if photos[place] in held][:MAX_QUERIES]
-            for places in episode.queries.values()
+            [photos[index] for index in rng.permutation(indices) if photos[index] in held][:MAX_QUERIES]
+            for indices in episode.queries.values()
         )
         if not has_both_sides(queries := [photo for group in groups for photo in group]):
             continue
         is_bona_fide, available = np.array([p.label == BONA_FIDE for p in queries]), len(episode.support[BONA_FIDE])
         for shape in product([count for count in COUNTS if count <= available], repeat=2):
             shots = {
-                label: [rows[photos[place]] for place in places[: shape[label != BONA_FIDE]]]
-                for label, places in episode.support.items()
+                label: [rows[photos[index]] for index in indices[: shape[label != BONA_FIDE]]]
+                for label, indices in episode.support.items()
             }
             odds = network.log_odds(shots, [rows[photo] for photo in queries])
             sides[shape].append((odds[is_bona_fide], odds[~is_bona_fide]))
     return sides
 
 
-def _table(sides: dict[tuple[int, ...], Sides], worth: float, start: ThresholdTable | None) -> ThresholdTable:
+def _table(sides: dict[tuple[int, ...], Sides], trust: float, start: ThresholdTable | None) -> ThresholdTable:
     counts = [count for count in COUNTS if (count, count) in sides]
     cells = np.array([[_fitted(sides[bona_fide, attacks]) for attacks in counts] for bona_fide in counts])
     if start:
         tables = (start.centres, start.deviations, start.margins)
         before = np.array([[[start.at(table, row, column) for table in tables] for column in counts] for row in counts])
-        cells = before + worth * (cells - before)
+        cells = before + trust * (cells - before)
     centres, deviations, margins = cells.transpose(2, 0, 1)
-    margins = np.minimum(margins, CAUTIOUS_MARGIN + worth * (margins - CAUTIOUS_MARGIN))
-    # A thinner support set never gets a wider margin than a fuller one.
+    margins = np.minimum(margins, CAUTIOUS_MARGIN + trust * (margins - CAUTIOUS_MARGIN))
+    # Monotonic: fewer shots never get a wider margin than more shots.
     margins = np.minimum.accumulate(np.minimum.accumulate(margins[::-1, ::-1], axis=0), axis=1)[::-1, ::-1]
     return ThresholdTable(
         counts=tuple(counts),
