@@ -10,7 +10,7 @@ import numpy as np
 from fewpad.arrays import Floats, Pixels
 from fewpad.data.retakes import as_jpeg
 from fewpad.imaging.geometry import grown, size_of, to_photo
-from fewpad.imaging.levels import saturating
+from fewpad.imaging.views import saturating
 
 
 def saved(pixels: cv2.typing.MatLike, quality: int = 95) -> Pixels:

@@ -27,8 +27,7 @@ from fewpad.detector.features import LAYOUT, Support
 from fewpad.detector.model import Model
 from fewpad.detector.second_look import looked_again
 from fewpad.imaging.decode import decode
-from fewpad.imaging.levels import saturating
-from fewpad.imaging.views import Card
+from fewpad.imaging.views import Card, saturating
 from fewpad.loading import load_model
 from fewpad.progress import tracked
 
