@@ -151,9 +151,8 @@ def report(countries: Sequence[Country], with_guards: bool) -> None:
     usual = counts.pop("")
     print("| Photos | Count | Pass | Retry or unknown | Attack |")
     for group, found in sorted(usual.items()):
-        print(
-            f"| {group} | {found.total()} | {found[BONA_FIDE]} | {found['retry'] + found['unknown_type']} | {found['attack']} |"
-        )
+        sent_back = found["retry"] + found["unknown_type"]
+        print(f"| {group} | {found.total()} | {found[BONA_FIDE]} | {sent_back} | {found['attack']} |")
     for guard, groups in counts.items():
         moves = (
             f"{group}: {found[outcome] - usual[group][outcome]:+d} {outcome}"

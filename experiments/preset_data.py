@@ -1,7 +1,7 @@
 """The photos that the presets are fitted on. `python -m experiments.preset_data DATA WORK` prepares them.
 
 DATA holds `recapture/`, `dlc2021-edges/` and `midv500/`.
-WORK gets the mosaics, and the manifest `midv500.csv`, for `fewpad benchmark`.
+WORK gets the mosaics, and two manifests for `fewpad benchmark`: `midv500.csv`, and `whole.csv` (no patches).
 """
 
 import argparse
@@ -9,6 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import resized
 from fewpad.tables import write_table
 
+PATCHES = "dlc2021-edges"
 MIN_PATCHES = 8  # of a clip, for a mosaic
 
 
@@ -30,7 +32,7 @@ def preset_photos(data: Path, work: Path) -> list[LabelledPhoto]:
         LabelledPhoto(f.path, f"midv500_{f.country}", BONA_FIDE, f.path.stem, tuple(map(tuple, f.quad.tolist())))
         for f in midv500_frames(data / "midv500")
     ]
-    cameras, patches = (read_collection(data / name, cropped=True) for name in ("recapture", "dlc2021-edges"))
+    cameras, patches = (read_collection(data / name, cropped=True) for name in ("recapture", PATCHES))
     return [*frames, *cameras, *mosaics(patches, work / "mosaics"), *patches]
 
 
@@ -49,18 +51,20 @@ def mosaics(patches: Sequence[LabelledPhoto], folder: Path) -> Iterator[Labelled
             yield replace(clip[0], path=path)
 
 
+def write_manifest(path: Path, photos: Sequence[LabelledPhoto]) -> None:
+    columns = ("path", "country", "class", "subject", "corners")
+    rows = ((p.path, p.country, p.label, p.subject, " ".join(map(str, chain(*p.quad or ())))) for p in photos)
+    write_table(path, columns, (dict(zip(columns, row, strict=True)) for row in rows))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
-    columns = ("path", "country", "class", "subject", "corners")
-    rows = (
-        (photo.path, photo.country, photo.label, photo.subject, " ".join(map(str, np.ravel(photo.quad))))
-        for photo in preset_photos(args.data.resolve(), args.work)
-        if photo.quad
-    )
-    write_table(args.work / "midv500.csv", columns, (dict(zip(columns, row, strict=True)) for row in rows))
+    photos = preset_photos(args.data.resolve(), args.work.resolve())
+    write_manifest(args.work / "midv500.csv", [photo for photo in photos if photo.quad])
+    write_manifest(args.work / "whole.csv", [photo for photo in photos if PATCHES not in photo.path.parts])
 
 
 if __name__ == "__main__":
