@@ -71,7 +71,7 @@ def test_the_policy_is_stored_with_the_model_and_covered_by_its_fingerprint(tmp_
 
     strict = Policy.model_validate({"gates": {"too_dark": {"min_brightness": 256}}})
     assert saved(Policy(), tmp_path / "usual").fingerprint != saved(strict, tmp_path / "strict").fingerprint
-    assert json.loads((tmp_path / "strict/model.json").read_text())["format_version"] == 4
+    assert json.loads((tmp_path / "strict/model.json").read_text())["format_version"] == 5
     with fewpad.Registry(tmp_path / "r", tmp_path / "strict") as registry:
         registry.register_country({"specimen": crop(NORTH, 0)}, "north", cropped=True)
         verdict = registry.check(crop(NORTH, 5), cropped=True)
