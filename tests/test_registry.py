@@ -36,6 +36,13 @@ def test_verdicts_survive_reopening(registry):
 
 
 @on_sqlite
+def test_a_first_check_does_not_wait_for_the_safe_floor(registry, monkeypatch):
+    monkeypatch.setattr("fewpad.detector.enrolment.Enrolment.expected", property(lambda _: pytest.fail("left out")))
+    with fewpad.Registry(registry.path) as reopened:
+        assert reopened.check(embedded(NORTH, 5)).country == "north"
+
+
+@on_sqlite
 def test_one_country_never_changes_anothers_scores(empty):
     empty.register_country(shots(NORTH), "north")
     alone = empty.check(embedded(NORTH, 5))

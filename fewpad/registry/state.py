@@ -35,7 +35,7 @@ Result = TypeVar("Result")
 
 class LoadedCountry(NamedTuple):
     assessor: Assessor
-    summary: Country
+    summary: Callable[[], Country]  # on demand: its safe floor takes many enrolments, which a check must not wait for
     basis: str  # changes with anything that changes the country's scores
     version: int  # in its history
     revision: int  # the registry's, at the country's last change
@@ -53,7 +53,7 @@ class State:
         self._model = lru_cache(1)(lambda fingerprint: store.model())
         self._refitted = lru_cache(1)(self._load_refitted)
         self._countries: LRUCache[int, LoadedCountry] = LRUCache(
-            MAX_CACHED_SHOTS, lambda loaded: sum(loaded.summary.shots.values())
+            MAX_CACHED_SHOTS, lambda loaded: sum(map(len, loaded.assessor.support.values()))
         )
         self._summaries: dict[int, tuple[int, Country]] = {}  # with their revisions. See `summary`
         self._index = lru_cache(1)(lambda width: TypeIndex(store, width, self._references))
@@ -127,7 +127,7 @@ class State:
         if row.release == _release():
             return row.summary
         if row.id not in self._summaries or self._summaries[row.id][0] != row.revision:
-            self._summaries[row.id] = row.revision, self._load(row.id, row.revision).summary
+            self._summaries[row.id] = row.revision, self._load(row.id, row.revision).summary()
         return self._summaries[row.id][1]
 
     def commit(self, country: int, change: str, contents: Contents) -> Country:
@@ -143,9 +143,9 @@ class State:
     def derive(self, country: int) -> Country:
         """Recompute and store a country's derived data: its summary, and its entry in the type index."""
         loaded = self._load(country, self.store.header().revision)
-        self.store.put_summary(country, loaded.summary, _release())
+        self.store.put_summary(country, summary := loaded.summary(), _release())
         put_design(self.store, country, loaded.assessor.design.references)
-        return loaded.summary
+        return summary
 
     def _references(self, country: int) -> Floats:
         return Design(self.model, support_of(self.store.current_shots(country))).references
@@ -157,20 +157,23 @@ class State:
         digest = basis.basis_of(self.store.header().fingerprint, refit, (shot.digest for shot in shots))
         assessor = Assessor(self.refitted_model, support_of(shots), contents.name, settings, digest)
         enrolment = assessor.enrolment
-        summary = Country(
-            name=contents.name,
-            shots=counted(shot.label for shot in shots),
-            threshold=assessor.thresholds[enrolment.framing],
-            threshold_source=settings.source(enrolment.framing, digest) or enrolment.threshold_source,
-            uncovered_species=tuple(name for name in STANDARD_SPECIES if name not in assessor.covered_species),
-            calibration=settings.calibration.summary(digest) if settings.calibration else None,
-            min_threshold=safe_floor(enrolment.margins[enrolment.framing], enrolment.expected),
-            review_band=settings.review_band,
-            refit=refit or None,
-            is_stale=settings.is_stale(digest),
-            document=settings.document,
-            side=settings.side,
-        )
+
+        def summary() -> Country:
+            return Country(
+                name=contents.name,
+                shots=counted(shot.label for shot in shots),
+                threshold=assessor.thresholds[enrolment.framing],
+                threshold_source=settings.source(enrolment.framing, digest) or enrolment.threshold_source,
+                uncovered_species=tuple(name for name in STANDARD_SPECIES if name not in assessor.covered_species),
+                calibration=settings.calibration.summary(digest) if settings.calibration else None,
+                min_threshold=safe_floor(enrolment.margins[enrolment.framing], enrolment.expected),
+                review_band=settings.review_band,
+                refit=refit or None,
+                is_stale=settings.is_stale(digest),
+                document=settings.document,
+                side=settings.side,
+            )
+
         return LoadedCountry(assessor, summary, digest, self.store.latest_version(country), revision)
 
     def _load_refitted(self, fingerprint: str, refit: str) -> Model:
