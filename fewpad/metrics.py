@@ -74,11 +74,3 @@ def eer(bona_fide: ArrayLike, attacks: Mapping[str, ArrayLike]) -> float:
 
 def av_rank(rates: Mapping[str, float]) -> float:
     return sum(weight * rates[name] for weight, name in zip(AV_RANK_WEIGHTS, APCER_LIMITS, strict=True))
-
-
-def bpcer(bona_fide: ArrayLike, threshold: float) -> float:
-    return float(np.mean(np.asarray(bona_fide) < threshold))
-
-
-def worst_apcer(attacks: Mapping[str, ArrayLike], threshold: float) -> float:
-    return max(float(np.mean(np.asarray(scores) >= threshold)) for scores in attacks.values())

@@ -7,7 +7,7 @@ from scipy import stats
 
 from fewpad.evaluation.scores import Trial, read_scores, write_scores
 from fewpad.evaluation.summary import in_percent, summarise
-from fewpad.metrics import av_rank, bpcer, eer, error_rates, worst_apcer
+from fewpad.metrics import av_rank, eer, error_rates
 
 BONA_FIDE = [0.35, 0.5, 0.55, 0.62, 0.65, 0.7, 0.8, 0.85, 0.9, 0.95]
 ATTACKS = {
@@ -28,10 +28,16 @@ def test_the_worked_example():
 
 
 def test_error_rates_accept_a_score_at_the_threshold():
-    assert bpcer(BONA_FIDE, 0.5) == 0.1
-    assert worst_apcer(ATTACKS, 0.5) == 0.4
     assert eer([3, 4, 5, 1], {"a": [0, 2], "b": [-1, 6]}) == 0.25
     assert error_rates([1, 1], {"a": [1, 1]}) == {"eer": 0.5, "bpcer10": 1, "bpcer20": 1, "bpcer100": 1}
+
+
+def bpcer(bona_fide, threshold):
+    return np.mean(bona_fide < threshold)
+
+
+def worst_apcer(attacks, threshold):
+    return max(np.mean(scores >= threshold) for scores in attacks.values())
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -44,7 +44,6 @@ def effective_size(scores: Sequence[float], subjects: Sequence[str], confidence:
 def errors_allowed(count: int, effective_count: float, target: float, confidence: float) -> int | None:
     """The most errors among `count` photos whose Clopper-Pearson bound meets the target. None if not even 0 does."""
     errors = np.arange(count) * effective_count / count
-    meeting = bisect_left(
-        errors, True, key=lambda made: beta_cdf(target, made + 1, effective_count - made) < confidence
-    )
+    correct = effective_count - errors
+    meeting = bisect_left(range(count), True, key=lambda n: beta_cdf(target, errors[n] + 1, correct[n]) < confidence)
     return meeting - 1 if meeting else None

@@ -144,9 +144,9 @@ class CalibrationRecord(StoredRecord):
 
     def _limit(self, photos: Sequence[Scored]) -> float | None:
         """The threshold at which one class just keeps the bound. None if its photos are too few."""
-        allowed = (
-            errors_allowed(len(photos), self._effective_size(photos), self.target, self.confidence) if photos else None
-        )
+        if not photos:
+            return None
+        allowed = errors_allowed(len(photos), self._effective_size(photos), self.target, self.confidence)
         if allowed is None:
             return None
         are_attacks = photos[0].label != BONA_FIDE
@@ -158,10 +158,8 @@ class CalibrationRecord(StoredRecord):
         return effective_size([photo.score for photo in photos], subjects, self.confidence) if photos else 0
 
     def _shortage(self, label: str, photos: Sequence[Scored]) -> str:
-        effective_count, subjects = (
-            self._effective_size(photos),
-            {photo.subject or number for number, photo in enumerate(photos)},
-        )
+        effective_count = self._effective_size(photos)
+        subjects = {photo.subject or number for number, photo in enumerate(photos)}
         alike = f", but of only {len(subjects)} subjects" if effective_count < len(photos) else ""
         more = max(1, math.ceil(photos_needed(self.target, self.confidence) - effective_count))
         return f"{more} more {label} photos, each of a new subject (there are {len(photos)}{alike})"

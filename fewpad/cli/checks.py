@@ -1,4 +1,4 @@
-"""`fewpad check`, `check-document` and `identify`."""
+"""`fewpad check`, `check-document`, `identify` and `rectify`."""
 
 import os
 import sys
@@ -28,6 +28,7 @@ from fewpad.runtime.parallel import mapped
 VERDICT_COLUMNS = ("file", "outcome", "score", "threshold", "country", "attack", "reasons")
 AUDIT_COLUMNS = ("rule", "review", *(field.name for field in fields(fewpad.Provenance)), "message")
 EXPLANATION_MARK = "fewpad check --explain"
+CARD_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 PASSED, ATTACK, ERROR, UNDECIDED = 0, 1, 2, 3
 FAILURES = ("unreadable", "not_checked")
 EXIT_CODES = dict.fromkeys(FAILURES, ERROR) | {"attack": ATTACK, "retry": UNDECIDED, "unknown_type": UNDECIDED}
@@ -131,6 +132,23 @@ def identify(
     _exit(outcomes)
 
 
+def rectify(
+    photo: Annotated[Path, typer.Argument(help="A photo of the card.", readable=False)],
+    out: Annotated[Path, typer.Argument(help="A new PNG, JPEG or TIFF file.")],
+    cropped: Cropped = False,
+    registry: RegistryPath = None,
+) -> None:
+    """Save the card flat, upright and not mirrored, for OCR. It does not judge the card."""
+    if not (form := CARD_FORMATS.get(out.suffix.lower())):
+        raise fewpad.DataError(f"{out}: the name must end in one of {', '.join(CARD_FORMATS)}.")
+    if out.exists():
+        raise fewpad.DataError(f"{out} exists already. Choose another name.")
+    with fewpad.Registry(registry, create=False) as opened:
+        card = opened.rectify(photo, cropped=cropped)
+    with drafted(out) as draft:  # it shows the ID, so only its owner may read it
+        card.save(draft, form, **({"quality": 95} if form == "JPEG" else {}))
+
+
 def _one_verdict(
     registry: "fewpad.Registry", files: list[Path], out: Path | None, options: dict[str, Any]
 ) -> fewpad.Verdict:
@@ -154,10 +172,8 @@ def _is_explanation(path: Path) -> bool:
 
 
 def _files(photos: list[Path], skipped: Iterable[Path] = ()) -> Iterator[Path]:
-    files = (
-        file for path in photos for file in (files_under(path, keep_unreadable=True) if os.path.isdir(path) else [path])
-    )
-    return (file for file in files if file.absolute() not in skipped)
+    groups = (files_under(path, keep_unreadable=True) if os.path.isdir(path) else [path] for path in photos)
+    return (file for files in groups for file in files if file.absolute() not in skipped)
 
 
 def _count(photos: list[Path], skipped: Iterable[Path] = ()) -> int:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, evaluation, maintenance, rectify, serve, thresholds, training
+from fewpad.cli import checks, countries, demo, evaluation, maintenance, serve, training
 from fewpad.cli.output import printable
 from fewpad.extras import naming_extras, needing
 
@@ -21,7 +21,7 @@ app.command()(countries.register)
 app.command()(checks.check)
 app.command()(checks.check_document)
 app.command()(checks.identify)
-app.command()(rectify.rectify)
+app.command()(checks.rectify)
 app.command()(serve.serve)
 app.command("list")(countries.list_countries)
 app.command()(countries.show)
@@ -34,9 +34,9 @@ for command in (
     countries.set_document,
     countries.history,
     countries.rollback,
-    thresholds.calibrate,
-    thresholds.set_threshold,
-    thresholds.set_review_band,
+    countries.calibrate,
+    countries.set_threshold,
+    countries.set_review_band,
 ):
     app.command(rich_help_panel="Changing a country")(command)
 for command in (

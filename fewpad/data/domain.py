@@ -76,9 +76,8 @@ class Domain:
     def _shots_of(self, label: str, count: int, subjects: list[int], rng: np.random.Generator) -> list[int]:
         groups = [self._by_subject[label][subject] for subject in subjects]
         if len(groups) >= count:
-            return [
-                group[int(chance * len(group))] for group, chance in zip(groups, rng.random(len(groups)), strict=True)
-            ]
+            chances = rng.random(len(groups))
+            return [group[int(chance * len(group))] for group, chance in zip(groups, chances, strict=True)]
         return list(islice(in_turn([rng.permutation(group).tolist() for group in groups]), count))
 
     def _indices_of(self, label: str, is_wanted: np.ndarray) -> np.ndarray:

@@ -139,9 +139,8 @@ class FittedScorer:
         table, counts = self._scoring.thresholds[framing], self._counts[framing]
         # Shots of prints say nothing about screens, so only the main species' shots earn a wider margin.
         bona_fide, attacks = counts.get(BONA_FIDE, 0), counts.get(self._scoring.main_species or "", 0)
-        shots = f"{bona_fide} bona fide shots" + (
-            f" and {attacks} {self._scoring.main_species} shots" if attacks else ""
-        )
+        shots = f"{bona_fide} bona fide shots"
+        shots += f" and {attacks} {self._scoring.main_species} shots" if attacks else ""
         fitted = f", fitted on left-out {table.held_out}" if table.held_out else ""
         return table.at(table.margins, bona_fide, attacks), f"the model's margin for {shots}{fitted}"
 

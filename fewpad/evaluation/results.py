@@ -35,9 +35,8 @@ class Results:
     @property
     def shot_counts(self) -> list[int]:
         """The numbers of shots in the sweep."""
-        return sorted(
-            {cell.condition.shots for cell in self.cells if cell.condition.shots == cell.condition.attack_shots}
-        )
+        conditions = (cell.condition for cell in self.cells)
+        return sorted({c.shots for c in conditions if c.shots == c.attack_shots})
 
     @property
     def conditions(self) -> list[Condition]:

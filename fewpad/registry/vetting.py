@@ -114,17 +114,15 @@ def swaps(model: Model, support: Support) -> dict[str, Swap]:
     """
     if not (bona_fide := _spread(support.get(BONA_FIDE, []))):
         return {}
-    as_labelled, swapped_classes = _OneClassJudge(model, bona_fide), {}
+    as_labelled, found = _OneClassJudge(model, bona_fide), {}
     for label, shots in ((label, _spread(shots)) for label, shots in support.items() if is_attack(label)):
         swapped, opening = _OneClassJudge(model, shots), f"The bona_fide and {label} photos seem to be swapped"
         has_lost_colours = not as_labelled.design.has_colours and swapped.design.is_grey_copy(bona_fide)
         if has_lost_colours and 2 * sum(swapped.design.fits(shot[LAYOUT]) for shot in bona_fide) > len(bona_fide):
-            swapped_classes[label] = Swap(
-                f"{opening}: the bona_fide ones are grey copies of the others.", len(shots) > 1
-            )
+            found[label] = Swap(f"{opening}: the bona_fide ones are grey copies of the others.", len(shots) > 1)
         elif swapped.refuses_most(bona_fide) and not as_labelled.finds_attack(shots):
-            swapped_classes[label] = Swap(f"{opening}: the {label} ones look the more genuine.", is_certain=False)
-    return swapped_classes
+            found[label] = Swap(f"{opening}: the {label} ones look the more genuine.", is_certain=False)
+    return found
 
 
 def grey_copies(model: Model, support: Support, design: Design, held: Support | None = None) -> list[int]:

@@ -3,7 +3,6 @@
 Queries are written once, in SQL that SQLite and PostgreSQL both run as it is, with the parameters $1, $2 and so on.
 """
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -43,8 +42,6 @@ class Backend(ABC):
     serial: str  # the SQL type of an auto-incrementing key that never reuses an id
     blob: str
     overwrites_deleted_rows = False
-    _connection: Any
-    _process: int | None = None  # the id of the process that opened the connection. A forked child needs its own
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -65,9 +62,8 @@ class Backend(ABC):
     def insert(self, query: str, *values: object) -> int:
         """Gives the new row's id."""
 
-    def end(self, *, commits: bool) -> None:
-        if self._process == os.getpid():
-            (self._connection.commit if commits else self._connection.rollback)()
+    @abstractmethod
+    def end(self, *, commits: bool) -> None: ...
 
     @abstractmethod
     def close(self) -> None: ...

@@ -28,6 +28,7 @@ class Postgres(Backend):
 
     def __init__(self, url: DatabaseUrl) -> None:
         self.name = str(url)
+        self._process: int | None = None  # the id of the process that connected. A forked child must reconnect
         try:
             self._options: dict[str, Any] = DEFAULTS | conninfo_to_dict(url.with_password)
             self._options["client_encoding"] = "utf8"
@@ -74,6 +75,10 @@ class Postgres(Backend):
 
     def insert(self, query: str, *values: object) -> int:
         return self.execute(f"{query} RETURNING id", values).fetchall()[0][0]
+
+    def end(self, *, commits: bool) -> None:
+        if self._process == os.getpid():
+            (self._connection.commit if commits else self._connection.rollback)()
 
     def close(self) -> None:
         if self._process == os.getpid():

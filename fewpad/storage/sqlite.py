@@ -27,6 +27,7 @@ class Sqlite(Backend):
         self._path = folder / file_name
         self.name = str(self._path)
         self._file: os.stat_result | None = None
+        self._process: int | None = None  # the id of the process that connected. A forked child must reconnect
 
     def exists(self) -> bool:
         try:
@@ -70,6 +71,10 @@ class Sqlite(Backend):
 
     def insert(self, query: str, *values: object) -> int:
         return self.execute(query, values).lastrowid or 0
+
+    def end(self, *, commits: bool) -> None:
+        if self._process == os.getpid():
+            (self._connection.commit if commits else self._connection.rollback)()
 
     def close(self) -> None:
         if self._process == os.getpid():
