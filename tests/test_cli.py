@@ -23,7 +23,7 @@ def test_a_country_from_registration_to_removal(cli, tmp_path):
     assert "bona_fide=2" in cli("list")[1]
     assert json.loads(cli("list", "--format", "jsonl")[1])["shots"] == {"bona_fide": 2}
     shown = cli("show", "north")[1]
-    assert "from the model's prior margin" in shown
+    assert "from the model's margin for 2 bona fide shots" in shown
     assert "Uncovered:  pvc (" in shown
     assert cli("remove", "north")[0] == 0
     assert cli("show", "north")[0] == 2

@@ -195,7 +195,7 @@ def test_the_specimens_own_artwork_never_passes(empty):
 
 def test_a_specimen_alone_teaches_the_type(empty):
     country = empty.register_country({"specimen": draw_card(NORTH, 99)}, "north")
-    assert "prior alone" in country.threshold_source
+    assert "margin for 0 bona fide shots" in country.threshold_source
     genuine, screen, grey = (empty.check(embedded(NORTH, 5, kind)) for kind in ("bona_fide", "screen", "print"))
     assert {genuine.country, screen.country, grey.country} == {"north"}
     assert (screen.outcome, grey.outcome) == ("attack", "attack")
