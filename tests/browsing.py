@@ -102,8 +102,8 @@ class Page:
         script = "arguments[0].scrollIntoView({block: 'center'}); return arguments[0].getBoundingClientRect()"
         box = self.until(lambda: self[selector].is_displayed() and self.run(script, self[selector]))
         data = {"items": [], "files": [*map(str, paths)], "dragOperationsMask": 1}
-        for kind in ("dragEnter", "dragOver", "drop"):
-            event = {"type": kind, "x": box["x"] + 20, "y": box["y"] + box["height"] / 2, "data": data}
+        for event_type in ("dragEnter", "dragOver", "drop"):
+            event = {"type": event_type, "x": box["x"] + 20, "y": box["y"] + box["height"] / 2, "data": data}
             self.driver.execute_cdp_cmd("Input.dispatchDragEvent", event)
 
     def is_in_view(self, selector):

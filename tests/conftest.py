@@ -48,7 +48,7 @@ def embedded(design, holder, presentation="bona_fide"):
 
 
 def shots(design, presentations=PRESENTATIONS):
-    return {kind: [embedded(design, holder, kind) for holder in range(4)] for kind in presentations}
+    return {label: [embedded(design, holder, label) for holder in range(4)] for label in presentations}
 
 
 def save(pixels, path, **options):

@@ -26,12 +26,12 @@ STORED = {
 }
 
 
-def encoded(image, kind, **options):
+def encoded(image, file_format, **options):
     out = io.BytesIO()
-    if kind == "HEIF":
+    if file_format == "HEIF":
         pillow_heif.from_pillow(image).save(out, **options)
     else:
-        image.save(out, kind, **options)
+        image.save(out, file_format, **options)
     return out.getvalue()
 
 

@@ -47,11 +47,11 @@ def write_collection(root, countries="abc", labels=("bona_fide", "print", "scree
 
 def write_dlc2021(root, types, documents=6):
     """Each frame's card is a patch in a grey scene, and one annotated frame of each clip is absent."""
-    kinds = {"or": "bona_fide", "cc": "print", "re": "screen"}
+    labels = {"or": "bona_fide", "cc": "print", "re": "screen"}
     shape = {"all_points_x": [8, 56, 56, 8], "all_points_y": [8, 8, 40, 40]}
     regions = [{"region_attributes": {"field_name": "doc_quad"}, "shape_attributes": shape}]
     clips = [
-        (country, f"{n:02}.{kind}0001", kinds[kind]) for country in types for n in range(documents) for kind in kinds
+        (country, f"{n:02}.{code}0001", labels[code]) for country in types for n in range(documents) for code in labels
     ]
     for seed, (country, clip, label) in enumerate(clips):
         frame = np.full((48, 64, 3), 128, np.uint8)

@@ -17,7 +17,7 @@ from fewpad.loading import load_model
 
 
 def support_of(embeddings):
-    return {label: [shot.features for shot in own] for label, own in embeddings.items()}
+    return {label: [shot.features for shot in shots] for label, shots in embeddings.items()}
 
 
 @pytest.mark.parametrize("presentation", ["bona_fide", "print", "screen"])

@@ -37,7 +37,7 @@ def test_an_apcer_target_binds_the_worst_species(country):
     with pytest.raises(fewpad.CalibrationError, match=r"26 more pvc photos"):
         country.calibrate("c", given | {"pvc": photos("pvc", 3)}, apcer=0.1)
     errors = country.calibrate("c", given, apcer=0.1).calibration.errors
-    passed = [sum(v.score >= v.threshold for v in country.check_many(own)) for own in given.values()]
+    passed = [sum(v.score >= v.threshold for v in country.check_many(photos)) for photos in given.values()]
     assert max(passed) == 1 == round(46 * max(errors.values()))  # 46 is the fewest that allow one error
 
 
@@ -75,7 +75,9 @@ def test_the_bound_holds_as_often_as_it_claims(subjects, each, spread):
     rng, rates = np.random.default_rng(0), []
     for _ in range(150):
         values = rng.normal(rng.normal(0, spread, (subjects, 1)), np.sqrt(1 - spread**2), (subjects, each))
-        sample = [Scored("bona_fide", str(n), score) for n, own in enumerate(stats.norm.cdf(values)) for score in own]
+        sample = [
+            Scored("bona_fide", str(n), score) for n, scores in enumerate(stats.norm.cdf(values)) for score in scores
+        ]
         record = CalibrationRecord(measure="bpcer", target=0.2, confidence=0.9, basis="", photos=sample)
         rates.append(record.solved().threshold)  # scores are uniform, so a threshold is its own error rate
     assert np.mean(np.array(rates) <= 0.2) >= 0.9

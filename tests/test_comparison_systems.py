@@ -36,10 +36,10 @@ def backbones(tmp_path_factory):
     root = tmp_path_factory.mktemp("backbones")
     torch.manual_seed(0)
     vision = LAYERS | {"image_size": 32, "patch_size": 8, "initializer_range": 0.2}
-    for name, kind in (("siglip", "Siglip"), ("clip", "CLIP")):
-        settings = getattr(transformers, f"{kind}Config")(vision_config=vision, text_config=LAYERS)
+    for name, prefix in (("siglip", "Siglip"), ("clip", "CLIP")):
+        settings = getattr(transformers, f"{prefix}Config")(vision_config=vision, text_config=LAYERS)
         transformers.AutoModel.from_config(settings).save_pretrained(root / name)
-        getattr(transformers, f"{kind}ImageProcessor")().save_pretrained(root / name)
+        getattr(transformers, f"{prefix}ImageProcessor")().save_pretrained(root / name)
 
     processor = transformers.AutoProcessor.from_pretrained("HuggingFaceTB/SmolVLM2-256M-Video-Instruct")
     processor.image_seq_len = 4
@@ -79,8 +79,8 @@ def backbones(tmp_path_factory):
 def system(backbones):
     def config(name, **overrides):
         rounds = {"training.rounds": 1} if load_config(name).training.rounds else {"training.rounds": 0}
-        own = {"training.accumulation": 1, "training.head_learning_rate": 1e-2, "training.steps": 2}
-        return tiny(name, **backbones[name.split("-")[0]] | rounds | own | overrides)
+        quick = {"training.accumulation": 1, "training.head_learning_rate": 1e-2, "training.steps": 2}
+        return tiny(name, **backbones[name.split("-")[0]] | rounds | quick | overrides)
 
     return config
 
@@ -138,7 +138,7 @@ def test_each_system_overfits_with_bona_fide_scoring_higher(name, system, photos
 def test_a_photo_scores_the_same_alone_and_in_a_batch(name, system):
     splits = name.startswith("smolvlm")
     network = FewShotModel.from_config(system(name, backbone__split_images=splits), 3)
-    views = [patch(kind, 0, (32, 32 + 30 * n * splits)) for n, kind in enumerate(CLASSES)]
+    views = [patch(label, 0, (32, 32 + 30 * n * splits)) for n, label in enumerate(CLASSES)]
     if splits:
         assert len({len(network.encoder._context(torch.tensor(view))) for view in views}) > 1
     if name == "smolvlm-generative":
@@ -198,12 +198,12 @@ def test_a_merged_model_scores_as_before_and_serves_as_a_backbone(name, system, 
         real, fake = chances[-1, processor.tokenizer.convert_tokens_to_ids(["<BONAFIDE>", "<ATTACK>"])]
         assert (real - fake).item() == pytest.approx(before[0], abs=1e-3)
     plain, tuned = (
-        FewShotModel.from_config(system("smolvlm-prototypical", **own), 3)
-        for own in ({}, {"backbone__name": str(merged)})
+        FewShotModel.from_config(system("smolvlm-prototypical", **overrides), 3)
+        for overrides in ({}, {"backbone__name": str(merged)})
     )
     assert np.allclose(tuned.embed([views[0][None]]), state, atol=1e-3)
     assert not np.allclose(plain.embed([views[0][None]]), state, atol=1e-2)
-    rows = tuned.embed([patch(kind, 1)[None] for kind in CLASSES[:2]])
+    rows = tuned.embed([patch(label, 1)[None] for label in CLASSES[:2]])
     assert tuned.log_odds({"bona_fide": rows[:1], "print": rows[1:]}, rows[:1]) > 0
     assert list(
         train_weights(system("smolvlm-prototypical", backbone__name=str(merged)), tmp_path / "few-shot", []).fitted_on

@@ -18,14 +18,14 @@ from fewpad.imaging.decode import decode
 from fewpad.inputs.colour import in_srgb, profile_transform
 
 
-@pytest.mark.parametrize("kind", ["PNG", "TIFF", "BMP", "WEBP"])
-def test_lossless_formats_give_the_same_pixels(kind):
-    assert error_of(decode(encoded(CARD, kind, lossless=True))) == 0
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "BMP", "WEBP"])
+def test_lossless_formats_give_the_same_pixels(file_format):
+    assert error_of(decode(encoded(CARD, file_format, lossless=True))) == 0
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "WEBP", "AVIF"])
-def test_lossy_formats_come_close(kind):
-    assert error_of(decode(encoded(CARD, kind, quality=95))) < 4
+@pytest.mark.parametrize("file_format", ["JPEG", "WEBP", "AVIF"])
+def test_lossy_formats_come_close(file_format):
+    assert error_of(decode(encoded(CARD, file_format, quality=95))) < 4
 
 
 def test_heic_is_read_upright():
@@ -33,29 +33,32 @@ def test_heic_is_read_upright():
     assert error_of(decode(Path(__file__).parent / "files/turned-card.heic")) < 4
 
 
-@pytest.mark.parametrize("kind", ["PNG", "TIFF", "WEBP", "JPEG", "AVIF"])
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "WEBP", "JPEG", "AVIF"])
 @pytest.mark.parametrize("orientation", STORED)
-def test_every_orientation_comes_out_upright(kind, orientation):
+def test_every_orientation_comes_out_upright(file_format, orientation):
     exif = Image.Exif()
     exif[274] = orientation
     content = encoded(
-        Image.fromarray(STORED[orientation]), kind, exif=exif, **({"quality": 95} if kind != "TIFF" else {})
+        Image.fromarray(STORED[orientation]),
+        file_format,
+        exif=exif,
+        **({"quality": 95} if file_format != "TIFF" else {}),
     )
     assert error_of(decode(content)) < 4
     assert error_of(decode(Image.open(io.BytesIO(content)))) < 4
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("CMYK", "TIFF"), ("CMYK", "JPEG"), ("RGBA", "PNG"), ("P", "PNG")])
-def test_colour_modes(mode, kind):
+@pytest.mark.parametrize(("mode", "file_format"), [("CMYK", "TIFF"), ("CMYK", "JPEG"), ("RGBA", "PNG"), ("P", "PNG")])
+def test_colour_modes(mode, file_format):
     image = CARD.quantize() if mode == "P" else CARD.convert(mode)
-    assert error_of(decode(encoded(image, kind, **({"quality": 98} if kind == "JPEG" else {})))) < 3
+    assert error_of(decode(encoded(image, file_format, **({"quality": 98} if file_format == "JPEG" else {})))) < 3
 
 
-@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
-def test_sixteen_bits_are_scaled_not_clipped(kind):
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF"])
+def test_sixteen_bits_are_scaled_not_clipped(file_format):
     grey = CARD.convert("L")
     deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
-    assert error_of(decode(encoded(deep, kind)), np.asarray(grey.convert("RGB"))) == 0
+    assert error_of(decode(encoded(deep, file_format)), np.asarray(grey.convert("RGB"))) == 0
 
 
 def test_what_is_transparent_is_not_judged():
@@ -64,9 +67,11 @@ def test_what_is_transparent_is_not_judged():
     assert (decode(encoded(hidden, "PNG")) == 255).all()
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP", "AVIF", "HEIF"])
-def test_a_profile_counts_by_what_it_does_not_by_its_name(kind):
-    content = encoded(RED_IN_P3, kind, icc_profile=display_p3(), **({} if kind == "TIFF" else {"quality": 100}))
+@pytest.mark.parametrize("file_format", ["PNG", "JPEG", "TIFF", "WEBP", "AVIF", "HEIF"])
+def test_a_profile_counts_by_what_it_does_not_by_its_name(file_format):
+    content = encoded(
+        RED_IN_P3, file_format, icc_profile=display_p3(), **({} if file_format == "TIFF" else {"quality": 100})
+    )
     assert decode(content)[0, 0].tolist() == pytest.approx((255, 0, 0), abs=9)
 
 
@@ -75,12 +80,14 @@ def test_an_srgb_profile_changes_nothing_whatever_its_name():
     assert profile_transform(renamed, "RGB") is None
 
 
-@pytest.mark.parametrize("kind", ["HEIF", "AVIF", "PNG"])
-def test_code_points_count_like_a_profile(kind):
+@pytest.mark.parametrize("file_format", ["HEIF", "AVIF", "PNG"])
+def test_code_points_count_like_a_profile(file_format):
     chunks = PngInfo()
     chunks.add(b"cICP", bytes([12, 13, 0, 1]))
     options = {"HEIF": {"color_primaries": 12, "transfer_characteristics": 13}, "PNG": {"pnginfo": chunks}}
-    content = encoded(RED_IN_P3, kind, quality=100, **options.get(kind, {})).replace(b"nclx\0\1", b"nclx\0\x0c")
+    content = encoded(RED_IN_P3, file_format, quality=100, **options.get(file_format, {})).replace(
+        b"nclx\0\1", b"nclx\0\x0c"
+    )
     assert decode(content)[0, 0].tolist() == pytest.approx((255, 0, 0), abs=9)
 
 
@@ -90,13 +97,13 @@ def test_hdr_paper_is_light_and_not_burnt_out(transfer, paper_white):
     assert in_srgb(paper, None, (9, transfer)).getpixel((0, 0)) == pytest.approx((225, 225, 225), abs=2)
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("L", "PNG"), ("L", "JPEG"), ("LA", "PNG"), ("I;16", "PNG")])
-def test_a_grey_profile_is_applied(mode, kind):
+@pytest.mark.parametrize(("mode", "file_format"), [("L", "PNG"), ("L", "JPEG"), ("LA", "PNG"), ("I;16", "PNG")])
+def test_a_grey_profile_is_applied(mode, file_format):
     header = bytearray(SRGB[:128].replace(b"RGB ", b"GRAY"))
     linear = header + struct.pack(">I4sII4s8x", 1, b"kTRC", 144, 12, b"curv")
     struct.pack_into(">I", linear, 0, len(linear))
     half_the_light = Image.new(mode, (16, 16), {"L": 128, "LA": (128, 255), "I;16": 128 * 257}[mode])
-    assert decode(encoded(half_the_light, kind, icc_profile=bytes(linear)))[0, 0].tolist() == pytest.approx(
+    assert decode(encoded(half_the_light, file_format, icc_profile=bytes(linear)))[0, 0].tolist() == pytest.approx(
         (188,) * 3, abs=1
     )
 
@@ -105,10 +112,12 @@ def test_a_broken_profile_means_srgb():
     assert error_of(decode(encoded(CARD, "PNG", icc_profile=b"nonsense"))) == 0
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
+@pytest.mark.parametrize("file_format", ["PNG", "JPEG", "WEBP"])
 @pytest.mark.parametrize("exif", [b"garbagegarbage", b"", b"II", b"II*\0", b"MM\0*\0\0", b"II+\0\x08\0\0\0"])
-def test_unreadable_exif_means_upright(kind, exif):
-    assert error_of(decode(encoded(CARD, kind, exif=b"Exif\0\0" + exif)), decode(encoded(CARD, kind))) == 0
+def test_unreadable_exif_means_upright(file_format, exif):
+    assert (
+        error_of(decode(encoded(CARD, file_format, exif=b"Exif\0\0" + exif)), decode(encoded(CARD, file_format))) == 0
+    )
 
 
 def tiff_of(*parts):
@@ -225,7 +234,10 @@ def claiming_size(width, height):
         (tiff_of((CARD, True)), "only a preview"),
         (encoded(CARD, "AVIF", save_all=True, append_images=[CARD.rotate(180)]), "animation"),
         (encoded(CARD.convert("F"), "TIFF"), "floating-point"),
-        *((encoded(CARD, kind)[:-400], "cut off") for kind in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF")),
+        *(
+            (encoded(CARD, file_format)[:-400], "cut off")
+            for file_format in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF")
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else value[:4].hex(),
 )

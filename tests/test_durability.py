@@ -58,18 +58,18 @@ def in_a_thread(registry, barrier, job, *arguments):
     return job(registry, *arguments)
 
 
-@pytest.mark.parametrize("kind", ["processes", "threads"])
-def test_four_writers_and_four_readers(kind, empty, tmp_path):
+@pytest.mark.parametrize("workers", ["processes", "threads"])
+def test_four_writers_and_four_readers(workers, empty, tmp_path):
     supports, probe, allowed = [support(0), support(0, first=4)], made_up(0, "screen", 50), []
-    for own in supports:
-        empty.register_country(own, "contested", replace=True)
+    for shots in supports:
+        empty.register_country(shots, "contested", replace=True)
         allowed.append(empty.check(probe))
     assert allowed[0] != allowed[1]
     empty.register_country(support(1), "shared")
     extras = [made_up(1, "bona_fide", 100 + seed) for seed in range(WORKERS * ROUNDS)]
     jobs = [(write, worker, supports, extras) for worker in range(WORKERS)]
     jobs += [(read, probe, allowed, tmp_path / f"backup {worker}") for worker in range(WORKERS)]
-    if kind == "threads":
+    if workers == "threads":
         with ThreadPoolExecutor(len(jobs)) as pool:
             barrier = threading.Barrier(len(jobs))
             results = list(pool.map(lambda job: in_a_thread(empty, barrier, *job), jobs))
@@ -215,7 +215,7 @@ class Maintenance(RuleBasedStateMachine):
 
 
 def by_class(shots):
-    return {label: [shot for own, shot in shots if own == label] for label, _ in shots}
+    return {label: [shot for shot_label, shot in shots if shot_label == label] for label, _ in shots}
 
 
 def is_usable(shots):

@@ -66,9 +66,9 @@ def test_the_card_fills_the_picture_and_a_close_up_stays_within_the_photo():
 
 def test_a_grey_copy_is_shown_beside_the_designs_colours(registry):
     evidence = registry.evidence(Image.fromarray(photo(NORTH, 5)).convert("L"))
-    own, usual = (np.ptp(inset, axis=2).mean() for inset in evidence.insets().values())
+    shown, usual = (np.ptp(inset, axis=2).mean() for inset in evidence.insets().values())
     assert "lost its colours" in sentence(evidence.verdict)
-    assert own < 3 < 30 < usual
+    assert shown < 3 < 30 < usual
     assert evidence.regions() == []
 
 

@@ -12,16 +12,16 @@ from fewpad.learning.presets.recipes import RECIPES
 from fewpad.learning.training.thresholds import CAUTIOUS_MARGIN
 from fewpad.loading import load_model
 
-KINDS = ("bona_fide", "screen")
+LABELS = ("bona_fide", "screen")
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("data")
     for design in (NORTH, SOUTH):
-        for kind in KINDS:
+        for label in LABELS:
             for holder in range(3):
-                save(crop(design, holder, kind), root / f"design {design}/{kind}/{holder}/photo.jpg")
+                save(crop(design, holder, label), root / f"design {design}/{label}/{holder}/photo.jpg")
     return root
 
 
@@ -40,9 +40,9 @@ def test_a_standalone_model_uses_nothing_shipped_and_works_on_a_new_design(cli, 
     assert cli("fit", data, "--out", tmp_path / "m", "--recipe", "fast", "--cropped", "--standalone")[0] == 0
     assert "| design 1 | 3 bona_fide, 3 screen |" in (tmp_path / "m/README.md").read_text()
     with fewpad.Registry(tmp_path / "r", tmp_path / "m") as registry:
-        support = {kind: [crop(STRANGER, holder, kind) for holder in range(4)] for kind in KINDS}
+        support = {label: [crop(STRANGER, holder, label) for holder in range(4)] for label in LABELS}
         assert "print" in registry.register_country(support, "new", cropped=True).uncovered_species
-        verdicts = registry.check_many([crop(STRANGER, 5, kind) for kind in KINDS], cropped=True)
+        verdicts = registry.check_many([crop(STRANGER, 5, label) for label in LABELS], cropped=True)
         assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack"]
         with pytest.raises(fewpad.ModelError, match="no card finder"):
             registry.check(photo(STRANGER, 5))
@@ -65,13 +65,13 @@ def test_few_photos_train_the_head_a_little_and_keep_the_margins_cautious(data, 
 
 
 def test_a_model_of_patches_scores_photos_too(tmp_path):
-    for kind in KINDS:
+    for label in LABELS:
         for index in range(4):
-            save(photo(NORTH, index, kind)[400:496, 600:696], tmp_path / f"data/x/{kind}/{index}.jpg")
+            save(photo(NORTH, index, label)[400:496, 600:696], tmp_path / f"data/x/{label}/{index}.jpg")
     fit([tmp_path / "data"], tmp_path / "m", recipe="fast")
     with fewpad.Registry(tmp_path / "r", tmp_path / "m") as registry:
         registry.register_country([photo(SOUTH, 0)], "south")
-        genuine, screen = registry.check_many(photo(SOUTH, 5, kind) for kind in KINDS)
+        genuine, screen = registry.check_many(photo(SOUTH, 5, label) for label in LABELS)
     assert set(genuine.cues) == {"surface", "shots"}
     assert genuine.score > screen.score
 

@@ -289,12 +289,12 @@ def test_a_benchmark_of_objects_gives_a_checks_verdicts_a_table_and_figures(phot
     assert load_model(out / "models/_each fold/without c").settings.fitted_on.keys() == {"a", "b"}
 
     model.save(tmp_path / "model")
-    own = [photo for photo in photos if photo.country == "c"]
-    support = EpisodeSampler(own, shots=2, queries=None)[0].support
+    of_c = [photo for photo in photos if photo.country == "c"]
+    support = EpisodeSampler(of_c, shots=2, queries=None)[0].support
     trials = [trial for trial in results.of("mine")[0].trials if trial.draw == "0"]
     with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
         registry.register_country(
-            {c: [own[p].path for p in places] for c, places in support.items()}, "c", cropped=True
+            {c: [of_c[p].path for p in places] for c, places in support.items()}, "c", cropped=True
         )
         verdicts = [registry.check(trial.photo, country="c", cropped=True, verify_type=False) for trial in trials]
     assert [t.score for t in trials] == pytest.approx([v.score for v in verdicts], abs=1e-3)
@@ -304,7 +304,7 @@ def test_a_benchmark_of_objects_gives_a_checks_verdicts_a_table_and_figures(phot
 
 
 def test_a_benchmark_looks_again_at_a_mirrored_card_and_counts_retries_as_a_check_does(empty, tmp_path):
-    cards = {(kind, n): crop(NORTH, n, kind) for kind in ("bona_fide", "screen") for n in range(3)}
+    cards = {(shown_as, n): crop(NORTH, n, shown_as) for shown_as in ("bona_fide", "screen") for n in range(3)}
     paths = {key: save(card, tmp_path / f"data/north/{key[0]}/{key[1]}/a.jpg") for key, card in cards.items()}
     photos = read_collection(tmp_path / "data", cropped=True)
     episode = EpisodeSampler(photos, shots=1, queries=None)[0]
@@ -364,7 +364,9 @@ def test_the_paper_in_brief(tmp_path, monkeypatch):
         FewShotModel, "fit", lambda *given, **settings: fit(*given, **settings | {"rounds": 1, "steps": 2})
     )
     monkeypatch.setattr("fewpad.learning.Encoder", lambda *_, **__: Encoder(own_network(), side=32), raising=False)
-    monkeypatch.setattr("fewpad.data.EpisodeSampler", lambda own, **_: EpisodeSampler(own, queries=1), raising=False)
+    monkeypatch.setattr(
+        "fewpad.data.EpisodeSampler", lambda given, **_: EpisodeSampler(given, queries=1), raising=False
+    )
     monkeypatch.setattr(sys, "argv", ["", str(write_dlc2021(tmp_path / "dlc", ["alb_id", "esp_id"], documents=8))])
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(Path(__file__).parents[1] / "experiments/paper_in_brief.py"), run_name="__main__")

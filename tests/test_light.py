@@ -61,7 +61,7 @@ def test_no_edit_of_colour_sharpness_or_compression_gets_a_screen_through(regist
 @pytest.mark.parametrize("light", LIGHTS)
 @pytest.mark.parametrize("design", [NORTH, SOUTH])
 def test_a_screen_gains_nothing_by_it_and_a_real_card_is_not_accused(registry, light, design):
-    screen, real = (registry.check(lit(frame(design, 5, kind)[0], light)) for kind in ("screen", "bona_fide"))
+    screen, real = (registry.check(lit(frame(design, 5, label)[0], light)) for label in ("screen", "bona_fide"))
     assert screen.score < screen.threshold <= real.score
 
 

@@ -22,7 +22,7 @@ def three(empty):
 
 def verdicts(registry):
     return list(
-        registry.check_many([made_up(design, kind, 50) for design in range(3) for kind in ("bona_fide", "screen")])
+        registry.check_many([made_up(design, label, 50) for design in range(3) for label in ("bona_fide", "screen")])
     )
 
 

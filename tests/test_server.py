@@ -171,12 +171,12 @@ def test_a_model_that_can_be_fooled_is_named_at_the_start(tmp_path, caplog):
 def test_the_pages_files_have_their_types_on_any_system(connect, monkeypatch):
     monkeypatch.setattr("mimetypes.guess_type", lambda *_: ("text/plain", None))
     client = connect(Access(CHECK_TOKEN))
-    for path, kind in (
+    for path, media_type in (
         ("/?from=mail", "text/html"),
         ("/page/main.js", "text/javascript"),
         ("/page/base.css", "text/css"),
     ):
-        assert client.get(path).headers["content-type"] == f"{kind}; charset=utf-8"
+        assert client.get(path).headers["content-type"] == f"{media_type}; charset=utf-8"
     assert client.get("/page/app.py").status_code == 404
 
 

@@ -120,8 +120,8 @@ COLOUR_CAP = 0.9548  # 0.1.0 let no card score higher than this with its colours
 
 def assert_scores_as_saved(registry, saved, name):
     expected = json.loads((saved / "expected.json").read_text())[name]
-    for kind, (outcome, score, threshold) in zip(PRESENTATIONS, expected, strict=True):
-        verdict = registry.check(saved / f"{kind}.jpg", cropped=True)
+    for label, (outcome, score, threshold) in zip(PRESENTATIONS, expected, strict=True):
+        verdict = registry.check(saved / f"{label}.jpg", cropped=True)
         assert (verdict.outcome, verdict.country) == (outcome, "north")
         assert (min(verdict.score, COLOUR_CAP), verdict.threshold) == pytest.approx((score, threshold), abs=0.01)
 
@@ -145,6 +145,6 @@ def test_a_saved_registry_and_its_export_open_whole(saved):
 
 def test_a_saved_model_folder_scores_as_it_did(saved, tmp_path):
     with fewpad.Registry(tmp_path / "registry", saved / "model") as registry:
-        registry.register_country({kind: saved / f"{kind}.jpg" for kind in PRESENTATIONS}, "north", cropped=True)
+        registry.register_country({label: saved / f"{label}.jpg" for label in PRESENTATIONS}, "north", cropped=True)
         assert registry.model_warning is None  # a trained network
         assert_scores_as_saved(registry, saved, "model")

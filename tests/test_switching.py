@@ -29,7 +29,7 @@ def test_each_photo_stays_the_kind_that_it_was_and_keeps_its_subject(empty, new_
     empty.add_shots("north", [crop(NORTH, 1)], subject="a", cropped=True)
     empty.register_country([embedded(SOUTH, 0), embedded(SOUTH, 2)], "south")
     before = empty.check(embedded(NORTH, 5))
-    # South's first photo is none that it was registered from, so only its country can tell its kind.
+    # South's first photo is none that it was registered from, so only its country can tell its framing.
     supports = {"north": [crop(NORTH, 1), photo(NORTH, 0)], "south": [photo(SOUTH, 1), photo(SOUTH, 0)]}
     assert empty.switch_model(new_model, supports, cropped=cropped, allow_changes=True) == {"south": {"bona_fide": 1}}
     after = empty.check(photo(NORTH, 5))

@@ -22,7 +22,7 @@ from fewpad.learning.train import split_for, train, train_weights
 from fewpad.learning.training.loop import Loop
 from fewpad.learning.tune import tune
 
-KINDS = ("bona_fide", "print", "screen")
+LABELS = ("bona_fide", "print", "screen")
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +49,8 @@ def same_weights(first, second, tolerance=0.0):
 def test_a_registry_uses_the_model_at_once_and_scores_as_torch_does(head, options, photos, tmp_path):
     config = tiny("prototypical", head__name=head, **options)
     train(config, tmp_path / "model", photos)
-    support = {kind: [patch(kind, 900 + 10 * n + seed) for seed in range(3)] for n, kind in enumerate(KINDS)}
-    queries = [patch(kind, 999 + n) for n, kind in enumerate(KINDS)]
+    support = {label: [patch(label, 900 + 10 * n + seed) for seed in range(3)] for n, label in enumerate(LABELS)}
+    queries = [patch(label, 999 + n) for n, label in enumerate(LABELS)]
     with fewpad.Registry(tmp_path / "registry", tmp_path / "model") as registry:
         registry.register_country(support, "new", cropped=True)
         registry.register_country(support["bona_fide"], "lean", cropped=True)
@@ -66,7 +66,7 @@ def test_a_registry_uses_the_model_at_once_and_scores_as_torch_does(head, option
             score_of(-margin)
         )
     network = FewShotModel.load(tmp_path / "model")
-    shots = {kind: network.embed([view[None] for view in views]) for kind, views in support.items()}
+    shots = {label: network.embed([view[None] for view in views]) for label, views in support.items()}
     odds = network.log_odds(shots, network.embed([view[None] for view in queries]))
     assert scores == pytest.approx([score_of((value - centre) / deviation) for value in odds], abs=1e-3)
     assert scores[0] > max(scores[1:])
@@ -89,7 +89,9 @@ def test_heads_that_need_gradients_train_but_make_no_registry(name, photos, tmp_
 def test_validation_never_meets_a_training_subject(photos):
     for countries in ([], ["b"]):
         kept, split = split_for(photos, tiny("softmax", validation__countries=countries))
-        training, shots, queries = ({(p.country, p.subject) for p in own} for own in (kept, split.shots, split.queries))
+        training, shots, queries = (
+            {(p.country, p.subject) for p in side} for side in (kept, split.shots, split.queries)
+        )
         assert queries
         assert not queries & (training | shots)
     assert {country for country, _ in training} == {"a", "c"}

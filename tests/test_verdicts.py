@@ -59,8 +59,10 @@ def test_a_claim_is_checked(registry):
 
 
 def test_crops(empty):
-    kinds = ("bona_fide", "screen")
-    empty.register_country({kind: [crop(NORTH, n, kind) for n in range(4)] for kind in kinds}, "north", cropped=True)
+    labels = ("bona_fide", "screen")
+    empty.register_country(
+        {label: [crop(NORTH, n, label) for n in range(4)] for label in labels}, "north", cropped=True
+    )
     verdicts = empty.check_many([crop(NORTH, 5), crop(NORTH, 5, "screen"), crop(SOUTH, 5)], cropped=True)
     assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack", "unknown_type"]
     assert empty.check(crop(NORTH, 5)) == empty.check(crop(NORTH, 5), cropped=True)
@@ -196,7 +198,7 @@ def test_the_specimens_own_artwork_never_passes(empty):
 def test_a_specimen_alone_teaches_the_type(empty):
     country = empty.register_country({"specimen": draw_card(NORTH, 99)}, "north")
     assert "margin for 0 bona fide shots" in country.threshold_source
-    genuine, screen, grey = (empty.check(embedded(NORTH, 5, kind)) for kind in ("bona_fide", "screen", "print"))
+    genuine, screen, grey = (empty.check(embedded(NORTH, 5, label)) for label in ("bona_fide", "screen", "print"))
     assert {genuine.country, screen.country, grey.country} == {"north"}
     assert (screen.outcome, grey.outcome) == ("attack", "attack")
     assert genuine.score > max(screen.score, grey.score)
@@ -245,6 +247,6 @@ def test_attack_shots_that_look_genuine_are_pointed_out(empty):
 def test_the_default_preset(tmp_path):
     with fewpad.Registry(tmp_path / "r") as registry:
         registry.register_country([photo(NORTH, holder) for holder in range(4)], "north")
-        verdicts = list(registry.check_many(photo(NORTH, 5, kind) for kind in ("bona_fide", "print", "screen")))
+        verdicts = list(registry.check_many(photo(NORTH, 5, label) for label in ("bona_fide", "print", "screen")))
     assert [verdict.outcome for verdict in verdicts] == ["bona_fide", "attack", "attack"]
     assert "surface" in verdicts[0].cues
