@@ -121,7 +121,7 @@ class Loop:
         # Seeded by the step, so that a resumed run drops out what an unbroken one would.
         seed = int(np.random.default_rng((settings.seed, step, self._accelerator.process_index)).integers(2**31))
         (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)
-        self._schedule.step(step)  # by the step alone, so that a checkpoint needs no scheduler's state
+        self._schedule.step(step + 1)  # by the step alone, so that a checkpoint needs no scheduler's state
         self._stepper.zero_grad()
         total = 0.0
         for _ in range(settings.accumulation):
@@ -161,9 +161,9 @@ def _rank(result: Validation, select_by: str) -> tuple[float, ...]:
 
 
 def schedule_for(optimiser: torch.optim.Optimizer, settings: TrainingConfig, steps: int) -> CosineLRScheduler:
-    """A linear warm-up, and then a cosine or a constant rate."""
+    """A linear warm-up, and then a cosine or a constant rate. Steps count from 1, so that none has a rate of 0."""
     warm_up = math.ceil(settings.warm_up * steps)
-    period = max(1, steps - warm_up) if settings.schedule == "cosine" else sys.maxsize  # an endless cosine is flat
+    period = steps - warm_up + 1 if settings.schedule == "cosine" else sys.maxsize  # an endless cosine is flat
     return CosineLRScheduler(optimiser, period, warmup_t=warm_up, warmup_prefix=True)
 
 
