@@ -30,6 +30,8 @@ def captured(rng: Generator, card: Array, *, is_photo: bool) -> tuple[Array, Arr
     for chance, mark in ((0.12, _hologram), (0.1, _wear), (0.15, _finger), (0.08, _finger)):
         if rng.random() < chance:
             mark(rng, card)
+    if rng.random() < (0.25 if is_photo else 0.4):
+        card = _dithered(rng, card)
     if not is_photo or rng.random() < 0.55:
         card = _lit(rng, card)
     if not is_photo or rng.random() < 0.4:
@@ -47,12 +49,26 @@ def captured(rng: Generator, card: Array, *, is_photo: bool) -> tuple[Array, Arr
 
 
 def resaved(rng: Generator, view: Array) -> Array:
-    """What may follow a digital edit, and so must happen to genuine photos as often."""
-    if (fate := rng.random()) < 0.06:
+    """What may follow a digital edit, and so must happen to genuine photos as often.
+
+    Blur and noise even out the grain. Without such cases the network reads only that, and forgets the print.
+    """
+    if (fate := rng.random()) < 0.3:
+        return _noisy(rng, blurred(view, rng.uniform(0.6, 1.4)), log_uniform(rng, 1, 5))
+    if fate < 0.35:
         return blurred(view, rng.uniform(0.4, 0.9))
-    if fate < 0.12:
-        return _noisy(rng, view, log_uniform(rng, 0.5, 4))
-    return _compressed(view, rng.uniform(70, 96)) if fate < 0.25 else view
+    return _compressed(view, rng.uniform(70, 96)) if fate < 0.45 else view
+
+
+def _dithered(rng: Generator, card: Array) -> Array:
+    """A sharp photo shows the printer's dots. They are strongest in mid-tones, so a face is grainier than the paper."""
+    grey = blurred(cv2.cvtColor(card, cv2.COLOR_RGB2GRAY), 1)
+    paper = np.quantile(grey[::16, ::16], 0.85) * rng.uniform(0.95, 1.15) + 1
+    tone = np.minimum(np.arange(256) / paper, 1) ** rng.uniform(0.8, 1.6)
+    depths = (4 * tone * (1 - tone)) ** rng.uniform(0.6, 2) * paper * log_uniform(rng, 0.025, 0.14) / 32
+    start = rng.integers(SIZE[1])
+    dots = pick(rng, _noises()[:3])[start : start + SIZE[1], :, 1] - np.float32(128)
+    return cv2.add(card, cv2.merge([dots * cv2.LUT(grey, depths.astype(np.float32))] * 3), dtype=cv2.CV_8U)
 
 
 def _hologram(rng: Generator, card: Array) -> None:

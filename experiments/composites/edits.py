@@ -116,7 +116,7 @@ def retype(rng: Generator, card: Array, portrait: Array) -> Array:
     strokes = cv2.dilate(strokes, np.ones((pick(rng, (3, 5, 7)),) * 2))
     patch = cv2.inpaint(old, strokes, 2, cv2.INPAINT_NS).astype(np.float32)
     text = _text(rng, room * (rng.uniform(0.75, 1.05), rng.uniform(1.1, 1.45)))
-    text = blurred(text, pick(rng, (0, 0.5, 0.7, 0.9)))
+    text = blurred(text, pick(rng, (0, 0, 0.5, 0.7)))
     lay(patch, (6, (size[1] - len(text)) / 2), text, ink * rng.uniform(0.4, 1.05))
     lay(card, corner, np.pad(block(size - 4), 2), patch)
     lay(cover[..., None], corner, block(size), 255)

@@ -27,6 +27,7 @@ from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import halved, rectified
 
 GENUINE, EDITED = 5, 8
+PHOTOGRAPHED = 2  # of the edited
 DRAWN_SHARE, FICTIONAL_SHARE = 0.3, 0.09
 PHOTO = np.dtype(
     [
@@ -66,8 +67,10 @@ class Episodes:
         for index, photo in enumerate(photos):
             source, donor = (index, index) if index < GENUINE else rng.permutation(GENUINE)[:2]
             view, layers = genuine[source][0], np.zeros((*SIZE[::-1], 2), np.uint8)
-            if index == GENUINE:  # made before the photo, so the edit shares the card's light and noise
-                card, other = (design.issue(holder) for holder in holders[-2:])
+            if GENUINE <= index < GENUINE + PHOTOGRAPHED:  # the edit shares the card's light and noise
+                card, other = (
+                    design.issue(holder) for holder in rng.choice(holders[GENUINE:], 2, replace=False).tolist()
+                )
                 layers = self.edit(rng, card, design.box, other, design.box, is_photographed=True)
                 view, matrix = captured(rng, card, is_photo=design.is_photo)
                 layers = cv2.warpPerspective(layers, matrix, SIZE.tolist(), flags=cv2.INTER_NEAREST)
@@ -98,7 +101,7 @@ class Episodes:
     ) -> Array:
         """In place. It returns the covers of the edits to the portrait and to the text."""
         portrait = text = np.zeros(SIZE[::-1], np.uint8)
-        paper_share = 0.85 if is_photographed else 0.1
+        paper_share = 0.5 if is_photographed else 0.1
         if (choice := rng.random()) < 0.2 and not is_photographed:
             portrait = swap_face(rng, card, box, donor, donor_box)
         elif choice < 0.8:
@@ -107,5 +110,5 @@ class Episodes:
             if is_photographed or rng.random() < 0.55:
                 text = overwrite(rng, card, box, pick(rng, self.real).pixels, is_paper=rng.random() < paper_share)
             else:
-                text = retype(rng, card, box)
+                text = retype(rng, card, box) | retype(rng, card, box)
         return cv2.merge([portrait, text])

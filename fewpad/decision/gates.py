@@ -168,10 +168,10 @@ class UnclearColours(Gate):
 
 
 class UnclearPart(Gate):
-    """Short of the veto `composite`. A finger or a shadow can give as much, and another photo settles it."""
+    """Short of the veto `composite`. A finger or a grainy portrait can give as much, so a person should look."""
 
     hides: tuple[Trait, ...] = ()
-    max_log_odds: float = 0.5
+    max_log_odds: float = -0.5
 
     def flaw(self, photo: Measures, usual: Measures) -> str | None:
         is_odd = photo["seam_log_odds"] > self.max_log_odds

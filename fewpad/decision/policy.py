@@ -32,7 +32,7 @@ class Vetoes(PolicySection):
     )
     composite: Veto = Veto(
         measure="seam_log_odds",
-        max=2.0,
+        max=9.0,  # honest frames reach 3.3, and 8.4 with a head covering painted on
         needs=("design", "surface"),
         species="composite",
         reason="Part of the card looks pasted on or overwritten.",
