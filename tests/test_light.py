@@ -8,7 +8,7 @@ import pytest
 from conftest import NORTH, SOUTH, crop, frame
 
 from fewpad.data.camera_chain import recaptured
-from fewpad.data.retakes import filtered, recoloured, recompressed, retaken
+from fewpad.data.retakes import denoised, recoloured, recompressed, retaken, sharpened
 from fewpad.imaging.views import Card, Levels, cut_tiles, saturating
 from fewpad.learning.presets.recipes import DEFAULT, TILE_VIEW
 
@@ -50,7 +50,7 @@ def test_fading_the_colours_hardly_changes_a_view():
     assert moved(True) < moved(False) / 2
 
 
-@pytest.mark.parametrize("change", [recoloured, filtered, recompressed])
+@pytest.mark.parametrize("change", [recoloured, sharpened, denoised, recompressed])
 def test_no_edit_of_colour_sharpness_or_compression_gets_a_screen_through(registry, change):
     for seed in range(3):
         card = change(Card.at(*frame(NORTH, 5, "screen")), np.random.default_rng(seed))

@@ -46,12 +46,13 @@ def recoloured(card: Card, rng: Generator) -> Card:
     return _showing(card, as_jpeg(pixels, rng.integers(88, 97)))
 
 
-def filtered(card: Card, rng: Generator) -> Card:
-    """Sharpened, or denoised in one of two ways."""
-    if rng.random() < 0.5:
-        amount, soft = rng.uniform(0.5, 2), cv2.GaussianBlur(card.pixels, (0, 0), rng.uniform(0.8, 2.5))
-        pixels = cv2.addWeighted(card.pixels, 1 + amount, soft, -amount, 0)
-    elif rng.random() < 0.6:
+def sharpened(card: Card, rng: Generator) -> Card:
+    amount, soft = rng.uniform(0.5, 2), cv2.GaussianBlur(card.pixels, (0, 0), rng.uniform(0.8, 2.5))
+    return _showing(card, as_jpeg(cv2.addWeighted(card.pixels, 1 + amount, soft, -amount, 0), rng.integers(88, 97)))
+
+
+def denoised(card: Card, rng: Generator) -> Card:
+    if rng.random() < 0.6:
         pixels = cv2.bilateralFilter(card.pixels, 5, rng.uniform(15, 60), 3)
     else:
         pixels = cv2.medianBlur(card.pixels, 3)

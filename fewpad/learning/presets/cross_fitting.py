@@ -80,7 +80,9 @@ def _spaces(
     trainings = [some if _has_contrast(some := [s for s in each if not s.is_patch]) else whole for each in trainings]
     members = [{sample.photo for sample in some} for some in trainings]
     emphases = {name: recipe.emphases.get(name, 1) for name in recipe.cues}
-    solved = discriminants(whole, emphases, np.array([[s.photo in photos for photos in members] for s in whole]))
+    solved = discriminants(
+        whole, emphases, np.array([[s.photo in photos for photos in members] for s in whole]), recipe.edit_penalty
+    )
     spaces = []
     for number, some in enumerate(tracked(trainings, "Priors", "fold")):
         unedited = [sample for sample in some if sample.take.change in (None, "retaken")]

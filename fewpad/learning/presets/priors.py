@@ -25,9 +25,10 @@ CHANGES: dict[str | None, tuple[float, float]] = {
     "retaken": (1, 0),
     "grainy": (1, 0),
     "patched": (0.3, 0),
-    "recoloured": (1, 0.15),
-    "filtered": (0.5, 0.3),
-    "recompressed": (0.5, 0.4),
+    "recoloured": (1, 0.25),
+    "sharpened": (1, 0.6),
+    "denoised": (0.5, 0.1),
+    "recompressed": (0.5, 0.5),
 }
 
 
@@ -36,6 +37,10 @@ def sample_weights(samples: Sequence[Sample]) -> Floats:
     groups, weights = _groups(samples), np.array([CHANGES[sample.take.change][0] for sample in samples])
     worths = [SIMULATED_WORTH if sample.take.simulated not in (None, BONA_FIDE) else 1 for sample in samples]
     return np.asarray(weights / np.bincount(groups, weights)[groups] * worths, np.float32)
+
+
+def edit_penalties(samples: Sequence[Sample]) -> Floats:
+    return np.array([CHANGES[sample.take.change][1] for sample in samples], np.float32)
 
 
 def whitening(samples: Sequence[Sample], feature: str, species: Sequence[str]) -> Prior:
@@ -62,7 +67,7 @@ def whitening(samples: Sequence[Sample], feature: str, species: Sequence[str]) -
 
 
 def discriminants(
-    samples: Sequence[Sample], emphases: Mapping[str, float], is_used: NDArray[np.bool_]
+    samples: Sequence[Sample], emphases: Mapping[str, float], is_used: NDArray[np.bool_], penalty: float = 1
 ) -> dict[str, Floats]:
     """Ridge regressions on all the features at once, to +1 for bona fide and -1 for attacks. Gives each one's weights.
 
@@ -87,7 +92,8 @@ def discriminants(
     def normal_equations(solutions: Floats) -> Floats:
         return gradient(rows @ solutions.reshape(is_used.shape[1], -1).T) + RIDGE * solutions
 
-    targets = np.array([[(1 if s.label == BONA_FIDE else -1) - CHANGES[s.take.change][1]] for s in samples], np.float32)
+    labels = np.array([1 if sample.label == BONA_FIDE else -1 for sample in samples], np.float32)
+    targets = (labels - penalty * edit_penalties(samples))[:, None]
     operator = LinearOperator((rows.shape[1] * is_used.shape[1],) * 2, normal_equations, dtype=np.float32)
     solutions = cg(operator, gradient(targets), maxiter=ITERATIONS)[0].reshape(is_used.shape[1], -1) * scales
     return dict(zip(emphases, np.hsplit(solutions, ends[:-1]), strict=True))

@@ -13,6 +13,7 @@ class Recipe(Section):
     views: tuple[FrozenView, ...]  # tiles first
     cues: dict[str, str]  # each feature, and the cue that a verdict counts it under
     emphases: dict[str, float] = Field(default_factory=dict)  # scales a feature: above 1, it is regularised less
+    edit_penalty: float = 1  # scales how much lower an edited photo is taught to read. Weaker features need more
 
 
 FINDER_BACKBONE = MOBILENET  # whose maps the shipped finder reads
@@ -57,6 +58,8 @@ JIGSAW_VIEW = JigsawView(
     levels_saturation=True,
 )
 
-FAST = Recipe(views=(TILE_VIEW, ALIASED_VIEW), cues={TEXTURE: "surface", "moire": "surface", "scene": "scene"})
+FAST = Recipe(
+    views=(TILE_VIEW, ALIASED_VIEW), cues={TEXTURE: "surface", "moire": "surface", "scene": "scene"}, edit_penalty=1.4
+)
 DEFAULT = Recipe(views=(*FAST.views, JIGSAW_VIEW), cues=FAST.cues | {"jigsaw": "surface"}, emphases={"jigsaw": 1.6})
 RECIPES = {"default": DEFAULT, "fast": FAST}

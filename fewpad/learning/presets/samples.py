@@ -17,13 +17,15 @@ from fewpad.data.reading import PhotoReader, warn_of_missing_cards
 from fewpad.detector.features import TEXTURE, Features
 from fewpad.detector.views import FrozenView
 from fewpad.errors import DataError
+from fewpad.files import photo_digest
 from fewpad.imaging.views import Card
 from fewpad.progress import tracked
 
 CHANGES: dict[str, Callable[[Card, Generator], Card]] = {
     "retaken": retakes.retaken,
     "recoloured": retakes.recoloured,
-    "filtered": retakes.filtered,
+    "sharpened": retakes.sharpened,
+    "denoised": retakes.denoised,
     "recompressed": retakes.recompressed,
     "grainy": retakes.grainy,
     "patched": retakes.patched,
@@ -39,7 +41,8 @@ class Take(NamedTuple):
 
 
 AS_TAKEN = Take()
-PATCH_TAKES = (AS_TAKEN, Take("retaken"), Take("recoloured"), Take("filtered"), Take("recompressed"))
+PATCH_TAKES = (AS_TAKEN, Take("retaken"), Take("recoloured"), Take("recompressed"))
+FILTERED = (Take("sharpened"), Take("denoised"))  # a photo gets one of them, by chance
 PHOTO_TAKES = (*PATCH_TAKES, Take("retaken", 1), Take("patched"))
 # For a domain that has no attacks. Its bona fide photos pass through the simulated camera too, so that is no cue.
 SIMULATED_TAKES = (
@@ -93,7 +96,8 @@ def takes_of(photo: LabelledPhoto, views: Sequence[FrozenView], simulates: bool 
         return reader.cached(f"{view.model_dump_json()} {take}", lambda _: view.extract(card_of(take)))
 
     is_patch = reader.framing == "patch"
-    for take in (PATCH_TAKES if is_patch else PHOTO_TAKES) + SIMULATED_TAKES * simulates:
+    filtered = FILTERED[int(photo_digest(photo.path), 16) % 2]
+    for take in (*(PATCH_TAKES if is_patch else PHOTO_TAKES), filtered, *SIMULATED_TAKES * simulates):
         parts = [read(view, take) for view in (views[:1] if is_patch else views)]
         if all(parts):  # or else a retake has shrunk a small card to a patch
             yield Sample(photo, take, {name: values for part in parts for name, values in part.items()}, is_patch)

@@ -9,10 +9,11 @@ from torch import nn
 from fewpad.classes import BONA_FIDE
 from fewpad.detector.features import TILES
 from fewpad.detector.parts import TileNetwork, halved_precision
-from fewpad.learning.presets.priors import sample_weights
+from fewpad.learning.presets.priors import edit_penalties, sample_weights
 from fewpad.learning.presets.samples import Sample
 
 HIDDEN_UNITS = 32
+PENALTY_LOG_ODDS = 4  # times the penalty of an edit: training adds it to the output, so the network learns to give less
 STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY, DROPOUT, SMOOTHING = 800, 192, 3e-3, 1.0, 0.3, 0.02
 
 
@@ -20,6 +21,7 @@ def fit_tile_network(samples: Sequence[Sample], seed: int) -> TileNetwork:
     rng, chances = np.random.default_rng(seed), sample_weights(samples).astype(float)
     drawn, places = rng.choice(len(samples), (STEPS, BATCH), p=chances / chances.sum()), rng.random((STEPS, BATCH))
     is_bona_fide = torch.tensor([sample.label == BONA_FIDE for sample in samples])
+    penalties = torch.from_numpy(PENALTY_LOG_ODDS * edit_penalties(samples))
     rows = [sample.features[TILES] for sample in samples]
     targets = torch.where(is_bona_fide, 1 - SMOOTHING, SMOOTHING)
 
@@ -38,7 +40,7 @@ def fit_tile_network(samples: Sequence[Sample], seed: int) -> TileNetwork:
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, STEPS, pct_start=0.1)
     for step in range(STEPS):
-        odds = network((batch(step) - mean) * masks[step % len(masks)])[:, 0]
+        odds = network((batch(step) - mean) * masks[step % len(masks)])[:, 0] + penalties[drawn[step]]
         optimiser.zero_grad()
         nn.functional.binary_cross_entropy_with_logits(odds, targets[drawn[step]]).backward()  # type: ignore[no-untyped-call]
         optimiser.step()
