@@ -9,7 +9,7 @@ import numpy as np
 
 from fewpad.arrays import Floats, Pixels
 from fewpad.data.retakes import as_jpeg
-from fewpad.imaging.geometry import grown, size_of, to_photo
+from fewpad.imaging.geometry import grown, resized, size_of, to_photo
 from fewpad.imaging.views import saturating
 
 
@@ -56,6 +56,7 @@ EDITS: dict[str, Callable[[Pixels], Pixels]] = {
     "JPEG quality 15": lambda pixels: saved(pixels, 15),
     "JPEG quality 15, resized to 80%": lambda pixels: scaled(saved(pixels, 15), 0.8),
     "shrunk to 560 px": lambda pixels: scaled(pixels, 560 / max(pixels.shape)),
+    "shrunk to 480 px and enlarged": lambda pixels: resized(scaled(pixels, 480 / max(pixels.shape)), size_of(pixels)),
     "shrunk to 360 px": lambda pixels: scaled(pixels, 360 / max(pixels.shape)),
     "blurred": lambda pixels: blurred(pixels, max(pixels.shape) / 500),
 }
