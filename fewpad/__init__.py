@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from fewpad.registry.registry import Registry
     from fewpad.shortcuts import check, check_document, check_frames, register_country
 
-__version__ = "0.2.0"  # here, since the metadata of an editable install goes stale
+__version__ = "0.3.0"  # here, since the metadata of an editable install goes stale
 
 __all__ = [
     "Calibration",

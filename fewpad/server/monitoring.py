@@ -28,7 +28,7 @@ class Metrics:
         self.seconds = Histogram("fewpad_request_seconds", "Time to answer", ["operation"], registry=registry)
         self._verdicts = Counter("fewpad_verdicts", "Verdicts", ["country", "outcome"], registry=registry)
         self._reasons = Counter("fewpad_reasons", "Reasons given in verdicts", ["country", "reason"], registry=registry)
-        self._reviews = Counter("fewpad_reviews", "Verdicts within the review band", ["country"], registry=registry)
+        self._reviews = Counter("fewpad_reviews", "Verdicts for a person to look at", ["country"], registry=registry)
         self._scores = Histogram("fewpad_score", "Cards' scores", ["country"], buckets=SCORE_BUCKETS, registry=registry)
         self._countries, self._lock = set[str](), threading.Lock()
         for name, meaning, read in (
