@@ -16,7 +16,7 @@ from benchmarks.composite_edits import FORGERIES, LOOKS, PORTRAIT, VALUES, Chang
 from experiments.annotated_frames import AnnotatedFrame, dlc2021_frames, midv500_frames
 from fewpad.arrays import Floats, Pixels
 from fewpad.detector.assessor import Assessor
-from fewpad.detector.composite.check import SEAMS
+from fewpad.detector.composite_check import SEAMS
 from fewpad.detector.embedding import Embedding, embed
 from fewpad.detector.features import LAYOUT
 from fewpad.detector.model import Model

@@ -14,8 +14,8 @@ from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.decision import decide
 from fewpad.detector.assessor import Assessor
-from fewpad.detector.composite.check import SEAMS
-from fewpad.detector.composite.networks import REGIONS, SEAMS_FILE
+from fewpad.detector.composite_check import SEAMS
+from fewpad.detector.composite_networks import REGIONS, SEAMS_FILE
 from fewpad.detector.embedding import embed
 from fewpad.imaging.geometry import UNIT_SQUARE, iou, to_photo
 from fewpad.imaging.quality import Measures

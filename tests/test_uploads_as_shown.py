@@ -69,8 +69,8 @@ def test_a_logo_a_footer_a_backdrop_or_a_crop_away_from_the_card_changes_no_verd
     ]:
         verdict = registry.check(content)
         assert (verdict.outcome, verdict.score) == ("bona_fide", pytest.approx(plain.score, abs=0.05))
-    for width in (40, 200):  # 14 and 70 mm
-        assert registry.check(pdf(ON_PAGE + at("Logo", 40, 700, width, width / 2))) == plain
+    for size in ((40, 20), (200, 40)):  # 14 and 70 mm wide. A plain rectangle of a card's own shape may be a card
+        assert registry.check(pdf(ON_PAGE + at("Logo", 40, 700, *size))) == plain
 
 
 def test_one_pdf_may_hold_both_sides(registry, cli, tmp_path):

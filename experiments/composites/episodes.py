@@ -22,7 +22,7 @@ from experiments.composites.drawing import SIZE, Array, pick, scaled
 from experiments.composites.drawn_designs import drawn, fictional
 from experiments.composites.edits import overwrite, retype, swap_face, swap_portrait
 from experiments.composites.portraits import RealCard, cut_out
-from fewpad.detector.composite.networks import grain
+from fewpad.detector.composite_networks import grain
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import halved, rectified
 

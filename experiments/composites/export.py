@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from experiments.composites.network import GRAINS, INPUTS, RegionComparer, RegionEncoder
 from experiments.tracing import graph_of
-from fewpad.detector.composite.networks import REGIONS_FILE, SEAMS_FILE
+from fewpad.detector.composite_networks import REGIONS_FILE, SEAMS_FILE
 from fewpad.learning.presets.shipped import COMPOSITE_SETTINGS
 
 MIN_PACKED = 2000  # values: the first and last kernels stay exact

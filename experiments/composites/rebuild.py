@@ -17,7 +17,7 @@ from experiments.composites.drawing import SIZE, Array, blurred, scaled
 from experiments.composites.episodes import real_cards
 from experiments.composites.network import STRIDE, WIDTH, Residual, layer
 from experiments.composites.portraits import RealCard
-from fewpad.detector.composite.networks import levelled
+from fewpad.detector.composite_networks import levelled
 from fewpad.loading import load_model
 
 TYPES = ("aze_passport", "est_id", "grc_passport", "rus_internalpassport")  # eight holders each

@@ -21,7 +21,7 @@ from experiments.composites.episodes import EDITED, GENUINE, Episodes, real_card
 from experiments.composites.export import export
 from experiments.composites.network import GRAIN_WIDTH, STRIDE, WIDTH, RegionComparer, RegionEncoder, Residual
 from experiments.warm_start import convolutions_in, unfold
-from fewpad.detector.composite.networks import levelled
+from fewpad.detector.composite_networks import levelled
 from fewpad.detector.model import Model
 from fewpad.loading import load_model
 

@@ -20,7 +20,7 @@ class PolicySection(BaseModel):
 
 class Gate(PolicySection):
     enabled: bool = True
-    # What this flaw can take from a genuine card. A photo is never accused by what is hidden.
+    # What this flaw makes unreadable. Blur hides the surface, so a blurred photo with a low score is a retry.
     hides: tuple[Trait, ...] = ("design", "surface", "colour")
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
@@ -67,8 +67,6 @@ class CutOff(Gate):
 class CardTooSmall(Gate):
     hides: tuple[Trait, ...] = ("design", "surface")
     min_size: tuple[int, int] = (500, 280)
-    modest_length: int = 720  # a shorter card also needs this share of its usual length:
-    min_length_share: float = 0.6
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
         length, height = card_size(card.quad)
@@ -79,8 +77,6 @@ class CardTooSmall(Gate):
         if length < self.min_size[0] - 0.5 or height < self.min_size[1] - 0.5:
             needed = " x ".join(map(str, self.min_size))
             return f"The card spans {length:.0f} x {height:.0f} pixels, and needs at least {needed}."
-        if length < self.modest_length and length < self.min_length_share * usual["length"]:
-            return "The card is far smaller than in this country's support photos."
         return None
 
 
@@ -88,7 +84,8 @@ class Blurred(Gate):
     hides: tuple[Trait, ...] = ("design", "surface")
     max_blur: float = 2.6  # pixels of the flat card
     min_detail: float = -30  # decibels
-    modest_detail: float = -24  # a softer card may also lie no further than this below the usual:
+    # A card with less detail than `modest_detail` may also have at most `max_detail_loss` less than the shots.
+    modest_detail: float = -24
     max_detail_loss: float = 7
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:

@@ -48,9 +48,9 @@ class CompositeOffsets(PolicySection):
 
 
 class QualityMargin(PolicySection):
-    """An attack sheds its moiré by being a little poorer than the country's shots, so it must pass by a margin.
+    """Shrinking, softening or compressing a photo removes moiré, so one that is poorer than the shots needs a margin.
 
-    Each loss has a part that is free, and costs deviations beyond that.
+    A small loss is free. For example, a card of half the usual length needs (1 - 0.25) * 2.5 = 1.9 deviations more.
     """
 
     full_length: float = 1600  # a smaller card begins to lose moiré

@@ -5,7 +5,7 @@ import numpy as np
 from fewpad.calibration.operating_point import DEFAULT_POINT, OperatingPoint
 from fewpad.classes import BONA_FIDE, COMPOSITE, SPECIMEN
 from fewpad.decision import Assessment, decide
-from fewpad.detector.composite.check import SEAMS, CompositeCheck
+from fewpad.detector.composite_check import SEAMS, CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding, corners_of
 from fewpad.detector.enrolment import Enrolment, is_left_to_seams

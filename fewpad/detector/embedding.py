@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fewpad.arrays import Floats, Pixels
 from fewpad.decision.rules import NO_CARD
-from fewpad.detector.composite.networks import REGIONS
+from fewpad.detector.composite_networks import REGIONS
 from fewpad.detector.design import TOP_SIDE
 from fewpad.detector.features import COLOUR, FRAMED, LAYOUT, MEASURE, Features, measures_of
 from fewpad.detector.model import Model

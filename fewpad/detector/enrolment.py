@@ -3,7 +3,7 @@
 from collections import Counter
 
 from fewpad.classes import BONA_FIDE, COMPOSITE
-from fewpad.detector.composite.networks import REGIONS
+from fewpad.detector.composite_networks import REGIONS
 from fewpad.detector.features import Features, Support
 from fewpad.detector.model import Model
 from fewpad.imaging.quality import FRAMINGS, Framing

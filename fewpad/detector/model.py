@@ -11,7 +11,7 @@ from safetensors.numpy import save
 
 from fewpad.arrays import Floats
 from fewpad.decision import Policy
-from fewpad.detector.composite.networks import COMPOSITE_FILES, REGIONS_FILE, SEAMS_FILE, CompositeNetworks
+from fewpad.detector.composite_networks import COMPOSITE_FILES, REGIONS_FILE, SEAMS_FILE, CompositeNetworks
 from fewpad.detector.features import LAYOUT, TEXTURE, TILES, Features
 from fewpad.detector.heads import HEAD_FILE
 from fewpad.detector.parts import Arrays, LayoutProjection, Prior, TileNetwork, Weights

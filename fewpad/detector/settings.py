@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, SerializeAsAny, model_validator
 
 from fewpad.decision import Policy
-from fewpad.detector.composite.networks import CompositeSettings
+from fewpad.detector.composite_networks import CompositeSettings
 from fewpad.detector.parts import Section
 from fewpad.detector.scoring import Scoring
 from fewpad.detector.views import AnyView, LayoutView

@@ -26,9 +26,16 @@ def upgraded_settings(stated: Table, arrays: Arrays, origin: str) -> Table:
     return settings | {
         "format_version": FORMAT_VERSION,
         "views": [_unlevelled(view) if view["kind"] == "encoder" else view for view in settings["views"]],
-        "policy": settings.get("policy", {}) | {"frame_leeway": head.pop("frame_leeway", 0)},
+        "policy": _policy(settings.get("policy", {})) | {"frame_leeway": head.pop("frame_leeway", 0)},
         "scoring": _scoring(head, arrays),
     }
+
+
+def _policy(policy: Table) -> Table:
+    """Without the limit on a card's size beside the shots', which the quality margin covers."""
+    for key in ("modest_length", "min_length_share"):
+        policy.get("gates", {}).get("card_too_small", {}).pop(key, None)
+    return policy
 
 
 def _unlevelled(view: Table) -> Table:

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from fewpad.classes import BONA_FIDE, COMPOSITE, SPECIMEN, is_attack
-from fewpad.detector.composite.check import CompositeCheck
+from fewpad.detector.composite_check import CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.enrolment import Enrolment

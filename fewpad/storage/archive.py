@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from fewpad.calibration.record import StoredRecord
 from fewpad.classes import class_named, is_attack
 from fewpad.detector import features as names
-from fewpad.detector.composite.networks import REGIONS
+from fewpad.detector.composite_networks import REGIONS
 from fewpad.detector.model import Model
 from fewpad.errors import DataError, ModelError, RegistryError, SupportError
 from fewpad.files import drafted

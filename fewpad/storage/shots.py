@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from fewpad.classes import subject_digest
-from fewpad.detector.composite.networks import REGIONS
+from fewpad.detector.composite_networks import REGIONS
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, Features, Support
 

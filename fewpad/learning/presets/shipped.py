@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fewpad.detector.composite.networks import CompositeSettings
+from fewpad.detector.composite_networks import CompositeSettings
 from fewpad.detector.model import SHIPPED_COMPOSITE, SHIPPED_FINDER, Model
 
 COMPOSITE_SETTINGS = CompositeSettings(view=(400, 256), grid=(24, 16, 25), reads_grain=True)  # of the shipped graphs

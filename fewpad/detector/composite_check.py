@@ -11,7 +11,7 @@ import numpy as np
 from fewpad.arrays import Floats, Pixels
 from fewpad.classes import BONA_FIDE, COMPOSITE
 from fewpad.decision import Policy
-from fewpad.detector.composite.networks import REGIONS, CompositeNetworks
+from fewpad.detector.composite_networks import REGIONS, CompositeNetworks
 from fewpad.detector.design import Design
 from fewpad.detector.features import LAYOUT, Features, Support
 from fewpad.detector.model import Model
