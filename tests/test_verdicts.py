@@ -184,7 +184,7 @@ def test_a_photo_far_behind_the_countrys_own_is_sent_back(empty):
     card = draw_card(NORTH, 5)
     assert empty.check(card, cropped=True)
     small = card.resize((560, card.height * 560 // card.width))
-    assert "far smaller" in empty.check(small, cropped=True).reasons["card_too_small"]
+    assert "smaller than in this" in empty.check(small, cropped=True).reasons["card_too_small"]
     assert "blurred" in empty.check(small.resize(card.size), cropped=True).reasons
 
 
