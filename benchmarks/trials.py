@@ -139,7 +139,7 @@ def without_each_guard(policy: Policy) -> dict[str, Policy]:
         return Policy.model_validate(table)
 
     off: dict[str, Any] = {f"gates.{name}.enabled": False for name, _ in policy.gates}
-    off |= {f"quality_margin.{name}": 0 for name in ("per_octave", "per_decibel", "per_flatness")}
+    off |= {f"quality_margin.{name}": 0 for name in ("per_octave", "per_flatness")}
     off |= {"gates.blurred.max_detail_loss": 99}
     off |= {"vetoes.grey_copy.min": None, "max_frame_gain": 99, "frame_leeway": 0, "sure_similarity": 0}
     return {path: changed(path, value) for path, value in off.items()}

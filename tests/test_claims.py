@@ -125,6 +125,8 @@ def test_a_document_whose_sides_are_in_doubt_never_passes(names):
         ("est-front",),
         ("est-front", "lva-front"),
         ("est-2011", "est-2021"),
+        ("usa-texas", "usa-ohio", "south-africa", "south-korea"),
+        ("estonia", "estonia-v2"),
         ("est_id", "est_passport", "alb_id"),
         ("id-austria", "id-australia"),
         ("est-passport", "est-front", "est-back"),

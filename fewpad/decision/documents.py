@@ -17,8 +17,11 @@ SIDE = re.compile(
     (?:(?!{_LETTER})|{_CAMEL_HUMP}) [)\]]?""",
     re.IGNORECASE | re.VERBOSE,
 )
-# Words that tell two documents of one issuer apart, and so are no sides: a year, or a type of document.
-EDITION = re.compile(r"\d{3,}|old|new|e?id|identity|card|passport|residence|permit|driving|drivers?|licen[cs]e|dl")
+# Words that may name a side without saying so outright: a letter, a digit, or a side in a common language.
+SIDE_HINT = re.compile(
+    r"\w|front|back|rear|obverse|reverse|recto|verso|side|page|vorne?|vorder(seite)?|hinten|r(ue|ü|u)ck(seite)?"
+    r"|anverso|reverso|frente|fronte|dorso|retro|avant|arri[eè]re|voor(kant)?|achter(kant)?"
+)
 WORST_FIRST: tuple[Outcome, ...] = ("attack", "unknown_type", "retry")
 
 
@@ -73,17 +76,17 @@ def _doubt(sides: Sequence[Country], documents: Iterable[Sequence[Country]]) -> 
 
 
 def _may_be_sides(name: str, other: str) -> bool:
-    """True for `estonia-a` and `estonia-b`, or for a front and a back. False for `estonia-2011` and `estonia-2021`."""
+    """True for `estonia-a` and `estonia-b`, or for a front and a back. False for `usa-texas` and `usa-ohio`."""
     side, other_side = SIDE.search(name), SIDE.search(other)
     if side and other_side:
         return bool(side["front"]) != bool(other_side["front"])
     words, other_words = _words(name), _words(other)
-    return words != other_words and words[:1] == other_words[:1]
+    return words[:1] == other_words[:1] and any(map(SIDE_HINT.fullmatch, {*words} ^ {*other_words}))
 
 
 def _words(name: str) -> list[str]:
     spaced = re.sub(rf"{_CAMEL_HUMP}|(?=(?:front|back|rear)(?:side)?$)", " ", name, flags=re.IGNORECASE)
-    return [word for word in re.findall(rf"{_LETTER}+|\d+", spaced.casefold()) if not EDITION.fullmatch(word)]
+    return re.findall(rf"v\d+|{_LETTER}+|\d+", spaced.casefold())
 
 
 def _by_document(countries: Iterable[Country]) -> dict[str, list[Country]]:

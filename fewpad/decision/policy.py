@@ -48,7 +48,7 @@ class CompositeOffsets(PolicySection):
 
 
 class QualityMargin(PolicySection):
-    """Shrinking, softening or compressing a photo removes moiré, so one that is poorer than the shots needs a margin.
+    """Shrinking or compressing a photo removes moiré, so one that is poorer than the shots needs a margin.
 
     A small loss is free. For example, a card of half the usual length needs (1 - 0.25) * 2.5 = 1.9 deviations more.
     """
@@ -56,9 +56,6 @@ class QualityMargin(PolicySection):
     full_length: float = 1600  # a smaller card begins to lose moiré
     free_octaves: float = 0.25
     per_octave: float = 2.5
-    full_detail: float = -17  # of a phone's photo
-    free_decibels: float = 3
-    per_decibel: float = 0.3
     free_flatness: float = 0.05
     per_flatness: float = 8
     max: float = 2.0
@@ -68,12 +65,9 @@ class QualityMargin(PolicySection):
         if "length" not in usual:
             return 0.0, {}
         octaves = math.log2(min(usual["length"], self.full_length) / photo["length"])
-        decibels = min(usual["detail"], self.full_detail) - photo["detail"]
         flatness = photo["flatness"] - usual["flatness"]
         losses = {
             ("card_too_small", "smaller"): self.per_octave * (octaves - self.free_octaves),
-            ("blurred", "softer"): self.per_decibel * (decibels - self.free_decibels),
-            ("over_compressed", "more compressed"): self.per_flatness * (flatness - self.free_flatness),
         }
         code, comparison = max(losses, key=losses.__getitem__)
         sentence = f"The card is {comparison} than in this country's support photos, and too close to call."

@@ -32,9 +32,11 @@ def upgraded_settings(stated: Table, arrays: Arrays, origin: str) -> Table:
 
 
 def _policy(policy: Table) -> Table:
-    """Without the limit on a card's size beside the shots', which the quality margin covers."""
+    """Without the limits that no longer exist."""
     for key in ("modest_length", "min_length_share"):
         policy.get("gates", {}).get("card_too_small", {}).pop(key, None)
+    for key in ("full_detail", "free_decibels", "per_decibel"):
+        policy.get("quality_margin", {}).pop(key, None)
     return policy
 
 

@@ -156,6 +156,7 @@ def _compared(state: State, offered: Mapping[str, Reembedded], allow_changes: bo
         if unmatched:
             missing[name] = gaps = counted(shot.label for shot in unmatched.values())
             lines.append(f"{name} lacks {', '.join(f'{count} {label}' for label, count in gaps.items())}")
+            lines += offer.remarks  # they say why a photo that was given is left out
         lines += changes[:MAX_NAMED]
         if len(changes) > MAX_NAMED:
             lines.append(f"{name} has {len(changes) - MAX_NAMED} more changes")
