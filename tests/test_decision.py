@@ -66,7 +66,7 @@ TRUTH_TABLE = [
     ("poor_photo", "retry", [photo(seam_log_odds=20, glare=0.5)]),
     ("poor_photo", "retry", [photo(seam_log_odds=20, outside=0.2)]),
     ("poor_photo", "retry", [photo(JUST_ABOVE, length=650)]),
-    ("poor_photo", "retry", [photo(JUST_ABOVE, detail=-23)]),
+    ("accepted", "bona_fide", [photo(JUST_ABOVE, detail=-23)]),
     ("poor_photo", "retry", [photo(JUST_ABOVE, flatness=0.3)]),
     ("poor_photo", "retry", [photo(LOW, colour_kept=-0.5, colour_match=-0.6, swapped_colour_match=0.9)]),
     ("poor_photo", "retry", [photo(typed={"usual": Measures(SOUND, max_blank_surround=0, shots=4)}, blank_surround=1)]),

@@ -68,6 +68,7 @@ class QualityMargin(PolicySection):
         flatness = photo["flatness"] - usual["flatness"]
         losses = {
             ("card_too_small", "smaller"): self.per_octave * (octaves - self.free_octaves),
+            ("over_compressed", "more compressed"): self.per_flatness * (flatness - self.free_flatness),
         }
         code, comparison = max(losses, key=losses.__getitem__)
         sentence = f"The card is {comparison} than in this country's support photos, and too close to call."
