@@ -89,8 +89,14 @@ def known_class(label: str, classes: Collection[str] = ()) -> str:
     return name
 
 
+class StoredSubject(str):
+    """A digest that was read from a registry. It stands for its subject wherever an id is asked for."""
+
+
 def subject_digest(subject: object) -> str | None:
     """An id may be a person's name, so only this digest is stored. A blank id counts as none."""
+    if isinstance(subject, StoredSubject):
+        return str(subject)
     plain = unicodedata.normalize("NFC", "" if subject is None else str(subject)).strip().casefold()
     return hashlib.sha256(f"fewpad subject {plain}".encode(errors="replace")).hexdigest()[:32] if plain else None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from fewpad.errors import RegistryError
 
-FORMAT_VERSION, OLDEST_FORMAT = 4, 2  # they have the same tables, and each format adds to their JSON
+FORMAT_VERSION, OLDEST_FORMAT = 4, 2  # each format only adds: tables, or keys in their JSON
 LOCK_WAIT_SECONDS = 600
 
 # Parent tables come before their children. Each back end supplies its own types for {serial} and {blob}.
@@ -25,8 +25,10 @@ TABLES = {
     "calibrations": "id {serial}, {country}, record TEXT NOT NULL",
     "refits": "id BIGINT PRIMARY KEY, digest TEXT NOT NULL, sources TEXT NOT NULL, priors {blob} NOT NULL",
     "designs": "{country} PRIMARY KEY, checksums TEXT NOT NULL, sketches {blob} NOT NULL, vectors {blob} NOT NULL",
+    "sessions": "id TEXT PRIMARY KEY, subject TEXT, kept_until BIGINT NOT NULL, record TEXT NOT NULL",
 }
-INDICES = (("shots", "country"), ("shots", "subject"), ("calibrations", "country"))
+TRAFFIC_TABLES = ("sessions",)  # a registry from before format 4 gets them with its first write
+INDICES = (("shots", "country"), ("shots", "subject"), ("calibrations", "country"), ("sessions", "subject"))
 
 
 def among(ids: Iterable[int]) -> str:
@@ -99,10 +101,10 @@ class Backend(ABC):
     def create_table(self, name: str) -> None:
         columns = TABLES[name].format(country=OF_A_COUNTRY, serial=self.serial, blob=self.blob)
         self.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
+        for column in (column for table, column in INDICES if table == name):
+            self.execute(f"CREATE INDEX IF NOT EXISTS {name}_by_{column} ON {name} ({column})")
 
     def create_schema(self) -> None:
         for name in TABLES:
             self.create_table(name)
-        for table, column in INDICES:
-            self.execute(f"CREATE INDEX {table}_by_{column} ON {table} ({column})")
         self.set_format()

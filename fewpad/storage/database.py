@@ -10,7 +10,7 @@ from fewpad.errors import RegistryError
 from fewpad.extras import require
 from fewpad.locations import DatabaseUrl, RegistryLocation
 from fewpad.runtime.parallel import delaying_forks
-from fewpad.storage.backend import FORMAT_VERSION, OLDEST_FORMAT, TABLES, Backend
+from fewpad.storage.backend import FORMAT_VERSION, OLDEST_FORMAT, TABLES, TRAFFIC_TABLES, Backend
 from fewpad.storage.sqlite import Sqlite
 
 
@@ -26,7 +26,7 @@ def backend_of(location: RegistryLocation) -> Backend:
 class Header(NamedTuple):
     preset: str | None
     fingerprint: str  # the model's
-    revision: int  # rises with every write
+    revision: int  # rises with every change of a country or of the model
 
 
 class Database:
@@ -63,9 +63,21 @@ class Database:
             query = "UPDATE registry SET revision = CASE WHEN revision < $1 THEN $1 ELSE revision + 1 END"
             self.sql.execute(query, (time.time_ns() // 1000,))
             self._header = None
-            if self._format < FORMAT_VERSION:
-                self.sql.set_format()
+            self._upgrade()
             yield
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """For writing down traffic. No country changes, so the revision stays. Writers still take turns."""
+        with self._transaction(is_writing=True):
+            self.sql.execute("UPDATE registry SET revision = revision")
+            self._upgrade()
+            yield
+
+    @property
+    def has_traffic_tables(self) -> bool:
+        """Within a transaction. Opening an older registry adds none, since its disk may be read-only."""
+        return self._format == FORMAT_VERSION
 
     def header(self) -> Header:
         if not self._header:
@@ -93,10 +105,19 @@ class Database:
                 cause = self.sql.explained(error)
                 raise RegistryError(f"The rows are erased, but their bytes stay in the files. {cause}") from error
 
+    def _upgrade(self) -> None:
+        if self._format < FORMAT_VERSION:
+            for table in TRAFFIC_TABLES:
+                self.sql.create_table(table)
+            self.sql.set_format()
+            self._format = FORMAT_VERSION
+
     def _fill(self, copy: Backend) -> None:
         """A country at a time, since a driver may hold a whole answer in memory."""
         countries = self.sql.execute("SELECT id FROM countries").fetchall()
         for table, columns in TABLES.items():
+            if table in TRAFFIC_TABLES and not self.has_traffic_tables:
+                continue
             by_country = "{country}" in columns
             query = f"SELECT * FROM {table}" + (" WHERE country = $1" if by_country else "")
             for values in countries if by_country else [()]:

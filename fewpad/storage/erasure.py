@@ -34,6 +34,8 @@ def delete(
     before = {owner: store.contents(owner) for owner in set(owners.values())}
     store.delete_shots(list(owners))
 
+    if subject and only is None:
+        store.sql.execute("DELETE FROM sessions WHERE subject = $1", (subject,))
     calibrated = _erase_scores(store, subject, only) if subject else set()
     removed = {owner for owner in before if not store.is_usable(store.contents(owner))}
     if removed and not force:

@@ -13,7 +13,7 @@ from psycopg.errors import LockNotAvailable
 from fewpad.errors import RegistryError
 from fewpad.storage.backend import Backend
 
-PERSONAL_TABLES = ["shots", "calibrations", "refits", "designs", "versions", "countries"]
+PERSONAL_TABLES = ["shots", "calibrations", "refits", "designs", "versions", "countries", "sessions"]
 MAX_WAIT_SECONDS = 60.0  # in all, for other transactions
 # Every reader queues behind a request for a table's exclusive lock, so each request is brief and followed by a pause.
 # It outlasts the second after which PostgreSQL cancels an autovacuum that is in the way.
