@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from fewpad import __version__
 from fewpad.registry.registry import Registry
-from fewpad.server import checking, maintenance
+from fewpad.server import cases, checking, maintenance
 from fewpad.server.context import Access, IsAdmin, Running, Service, authenticate
 from fewpad.server.limits import Intake, Limits
 from fewpad.server.monitoring import Metrics, Observed
@@ -48,7 +48,7 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
     )
     app.state.service = Service(registry, access, intake, metrics := Metrics(intake))
     app.add_middleware(Observed, metrics=metrics)
-    for routes in (checking.router, maintenance.router, router):
+    for routes in (checking.router, cases.router, maintenance.router, router):
         app.include_router(routes, dependencies=[Depends(require_known_parameters)])
     app.include_router(page_router)
     return app

@@ -1,0 +1,5 @@
+"""The routes for cases."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
