@@ -14,9 +14,9 @@ CHECK_TOKEN, ADMIN_TOKEN = "c" * 16, "a" * 16
 
 
 @contextmanager
-def serving(registry, access=None, limits=None):
+def serving(registry, access=None, limits=None, **options):
     """Gives the address of a real server on loopback."""
-    app = create_app(registry, access or Access(), limits or Limits())
+    app = create_app(registry, access or Access(), limits or Limits(), **options)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, proxy_headers=False))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -31,9 +31,9 @@ def serving(registry, access=None, limits=None):
 
 
 @contextmanager
-def connected(registry, *settings):
+def connected(registry, *settings, **options):
     with (
-        serving(registry, *settings) as address,
+        serving(registry, *settings, **options) as address,
         httpx.Client(base_url=address, timeout=120, trust_env=False) as client,
     ):
         yield client

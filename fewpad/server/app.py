@@ -25,7 +25,7 @@ router = APIRouter(responses=problems())
 page_router = APIRouter(include_in_schema=False)  # the page's files need no token, and hold nothing of the registry
 
 
-def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
+def create_app(registry: Registry, access: Access, limits: Limits, photo_url: str | None = None) -> FastAPI:
     intake = Intake(limits)
 
     @asynccontextmanager
@@ -46,7 +46,7 @@ def create_app(registry: Registry, access: Access, limits: Limits) -> FastAPI:
         # Or FastAPI would give every request, with its query, to any OpenTelemetry provider in the process.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service = Service(registry, access, intake, metrics := Metrics(intake))
+    app.state.service = Service(registry, access, intake, metrics := Metrics(intake), photo_url)
     app.add_middleware(Observed, metrics=metrics)
     for routes in (checking.router, cases.router, maintenance.router, router):
         app.include_router(routes, dependencies=[Depends(require_known_parameters)])

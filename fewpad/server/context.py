@@ -19,6 +19,7 @@ from fewpad.server.monitoring import Metrics
 
 MIN_TOKEN_LENGTH = 16
 LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+PHOTO_URL = re.compile(r"https?://[^\s/\\?#{}@]+[/?#]\S*\{case\}\S*")  # a reference cannot choose the host
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -81,6 +82,11 @@ class Service:
     access: Access
     intake: Intake
     metrics: Metrics
+    photo_url: str | None = None  # of the operator's own copy of a case's photo, with `{case}` for its reference
+
+    def __post_init__(self) -> None:
+        if self.photo_url is not None and not PHOTO_URL.fullmatch(self.photo_url):
+            raise ConfigError("--photo-url needs an http or https address with {case} in it, after the host's name.")
 
 
 async def _service(request: Request) -> Service:
