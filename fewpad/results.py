@@ -141,6 +141,8 @@ class Version:
     change: str
     name: str
     shots: dict[str, int]  # by class, without those erased since
+    threshold: float | None = None  # if it was calibrated or set by hand
+    review_band: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -57,17 +57,19 @@ def rename(state: State, name: str, new_name: str) -> Country:
         return state.commit(row.id, "renamed", replace(state.store.contents(row.id), name=new_name))
 
 
-def rollback(state: State, name: str, version: int | None = None, *, latest: int | None = None) -> Country:
+def rollback(
+    state: State, name: str, version: int | None = None, *, latest: int | None = None, shots_only: bool = False
+) -> Country:
     """Bring back a version's shots, name and threshold, as a new version. By default, undo the latest change.
 
     `latest` is the newest version that you saw. If someone has changed the country since, it raises.
+    With `shots_only` the country keeps its present name, document, threshold and review band.
     """
     with state.store.writing():
+        require_latest(state, name, latest)
         row = state.store.country(name)
         versions = state.store.history(row.id)
         newest = versions[-1].number
-        if latest not in (None, newest):
-            raise RefusedChangeError("The country has been changed meanwhile. Look at its history again.")
         if version is None:  # a refit is the whole registry's, so it is not the change to undo
             version = max(each.number for each in versions if not each.change.startswith(PRIORS_CHANGED)) - 1
         if not 1 <= version < newest:
@@ -77,6 +79,9 @@ def rollback(state: State, name: str, version: int | None = None, *, latest: int
             raise RefusedChangeError(
                 f"The bona fide shots of version {version} were erased, or went with an earlier model."
             )
+        if shots_only:
+            kept = replace(state.store.contents(row.id), shots=contents.shots)
+            return state.commit(row.id, f"rolled back to the shots of version {version}", kept)
         if contents.name != row.summary.name:
             advice = f"Version {version} has that name, so rename the other country first."
             require_free_names(state, [contents.name], advice=advice, renamed=row.summary.name)
@@ -107,6 +112,12 @@ def change_settings(state: State, name: str, change: str, **fields: object) -> C
         contents = state.store.contents(row.id)
         settings = state.store.settings(contents.settings).model_copy(update=fields)
         return state.commit(row.id, change, replace(contents, settings=state.store.add_settings(row.id, settings)))
+
+
+def require_latest(state: State, name: str, latest: int | None) -> None:
+    """Refuse a change by someone who last saw version `latest`, if the country has changed or gone since."""
+    if latest is not None and latest != state.store.latest_version(state.store.country(name).id):
+        raise RefusedChangeError("The country has been changed meanwhile. Look at its history again.")
 
 
 def require_free_names(

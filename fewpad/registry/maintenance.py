@@ -10,7 +10,7 @@ from fewpad.classes import subject_digest
 from fewpad.data.cache import clear_cache
 from fewpad.errors import RefusedChangeError, RegistryError
 from fewpad.locations import AnyLocation, registry_location
-from fewpad.registry.editing import put_country, require_free_names
+from fewpad.registry.editing import put_country, require_free_names, require_latest
 from fewpad.registry.refits import refit_without
 from fewpad.registry.state import State
 from fewpad.registry.support import normal_names
@@ -22,12 +22,13 @@ from fewpad.storage.store import Store
 Location = str | os.PathLike[str]
 
 
-def remove(state: State, name: str) -> int:
-    """Remove a country for good, with its history.
+def remove(state: State, name: str, *, latest: int | None = None) -> int:
+    """Remove a country for good, with its history. `latest` is as in `rollback`.
 
     Refits that learned from it are fitted again without it, which changes every score. Returns their number.
     """
     with state.store.writing():
+        require_latest(state, name, latest)
         country = state.store.country(name).id
         shots = state.store.shot_ids(country)
         state.store.delete_country(country)

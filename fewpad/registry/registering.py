@@ -7,7 +7,7 @@ from itertools import chain
 from fewpad.classes import subject_digest
 from fewpad.detector.model import Model
 from fewpad.errors import SupportError
-from fewpad.registry.editing import country, document_fields, put_country, require_free_names
+from fewpad.registry.editing import country, document_fields, put_country, require_free_names, require_latest
 from fewpad.registry.state import State
 from fewpad.registry.support import (
     OnRemarks,
@@ -35,13 +35,15 @@ def register_country(
     force: bool = False,
     document: str | None = None,
     side: str | None = None,
+    latest: int | None = None,
     on_remarks: OnRemarks = None,
 ) -> Country:
     """Register one design from a folder of class folders, a mapping from class to images, or bona fide images.
 
     What deserves a look, such as a poor photo, comes as a `SupportWarning`, or goes to `on_remarks`.
     Classes that are plainly swapped, and grey copies among the bona fide photos, are refused unless forced,
-    and bona fide photos of another design are left out. `document` and `side` are as in `set_document`.
+    and bona fide photos of another design are left out. `document` and `side` are as in `set_document`,
+    and `latest` as in `rollback`.
     """
     chosen, classes = country_name(name, support_images), whole_support(support_images)
     stated = {} if document is None and side is None else document_fields(document, side)
@@ -51,6 +53,7 @@ def register_country(
         report(f"Registering {chosen}:", remarks, on_remarks)
         with state.store.writing():
             state.require_model(model)
+            require_latest(state, chosen, latest)
             require_free_names(state, [chosen], replaces=replace)
             change = "replaced its shots" if state.store.find(chosen) else "registered"
             return put_country(state, chosen, shots, change, **stated)

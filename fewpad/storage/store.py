@@ -140,11 +140,13 @@ class Store(Database):
 
     def history(self, country: int) -> list[Version]:
         labels = dict(self.sql.execute("SELECT id, class FROM shots WHERE country = $1", (country,)))
-        query = "SELECT number, time, change, name, shots FROM versions WHERE country = $1 ORDER BY number"
-        return [
-            Version(number, time, change, name, counted(labels[n] for n in json.loads(shots) if n in labels))
-            for number, time, change, name, shots in self.sql.execute(query, (country,))
-        ]
+        query = "SELECT number, time, change, name, shots, calibration FROM versions WHERE country = $1 ORDER BY number"
+        versions = []
+        for number, time, change, name, ids, settings in self.sql.execute(query, (country,)).fetchall():
+            shots, point = counted(labels[n] for n in json.loads(ids) if n in labels), self.settings(settings)
+            threshold = point.chosen.threshold if point.chosen else None
+            versions.append(Version(number, time, change, name, shots, threshold, point.review_band))
+        return versions
 
     def shots(self, ids: Sequence[int]) -> list[StoredShot]:
         shots = []
