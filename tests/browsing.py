@@ -13,7 +13,7 @@ JARGON = re.compile(
     r"bona.fide|species|specimen|threshold|shots?\b|\w=\w|--\w|Method Not|ISO-8859|undefined|null|NaN", re.I
 )
 AXE_VERSION = "4.14.1"
-DESKTOP, PHONE = (1280, 900), (390, 760)
+DESKTOP, PHONE = (1280, 900), (360, 740)
 
 
 def axe_source(folder):
@@ -25,12 +25,12 @@ def axe_source(folder):
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in ("headless", "disable-sync", "hide-scrollbars", *QUIET, *(["no-sandbox"] if is_root else [])):
+    for flag in ("headless", "disable-sync", "hide-scrollbars", *QUIET, *flags, *(["no-sandbox"] if is_root else [])):
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         yield driver
@@ -56,7 +56,7 @@ class Page:
         return [each.text for each in self.driver.find_elements("css selector", selector) if each.is_displayed()]
 
     def until(self, condition):
-        wait = WebDriverWait(self.driver, 60, 0.2, [StaleElementReferenceException])
+        wait = WebDriverWait(self.driver, 30, 0.2, [StaleElementReferenceException])
         return wait.until(lambda _: condition())
 
     def sees(self, selector, text):
@@ -76,6 +76,10 @@ class Page:
 
         path = f"//*[self::button or self::a][starts-with(normalize-space(), '{text}')]"
         self.until(pressed)
+
+    def agree(self):
+        """Waits for the page's question, and takes its last choice."""
+        self.until(lambda: self["dialog[open] #agree"]).click()
 
     def sign_in(self, token):
         self.sees("main", "Sign in")

@@ -19,6 +19,7 @@ from fewpad.errors import MissingExtraError, RegistryError
 from fewpad.explanation.evidence import REAL
 from fewpad.server import Access
 
+PHOTO_URL = "https://files.example/uploads/{case}?size=full"
 HEIC = Path(__file__).with_name("files") / "turned-card.heic"
 
 
@@ -37,7 +38,8 @@ def has_tokens(request):
 
 @pytest.fixture
 def page(browser, registry, has_tokens, tmp_path):
-    with serving(registry, Access(CHECK_TOKEN, ADMIN_TOKEN) if has_tokens else Access()) as address:
+    access = Access(CHECK_TOKEN, ADMIN_TOKEN) if has_tokens else Access()
+    with serving(registry, access, photo_url=PHOTO_URL) as address:
         page = Page(*browser, tmp_path)
         page.open(address, *(PHONE if has_tokens else DESKTOP))
         if has_tokens:
@@ -114,7 +116,7 @@ def test_photos_are_added_and_a_replacement_asks_and_can_be_undone(page, registr
     page.press("Cancel")
     assert len(registry.history("south")) == 2
     page.press("Replace all photos")
-    page["#agree"].click()
+    page.agree()
     page.sees("#history", "1 real card")
     assert held(registry)["south"] == {"bona_fide": 1}
     page.press("Undo change 3")
@@ -173,7 +175,7 @@ def test_it_shows_nothing_that_is_no_longer_so(page, registry, file, monkeypatch
     page.sees("#checking", "It looks like north")
     assert (set(page.texts(":is(#results, #detail) .badge")), page.texts("#detail dt")) == (
         {"Unknown card"},
-        ["Checked"],
+        ["Checked", "Tell the customer"],
     )
 
     registry.remove("north")
@@ -193,7 +195,7 @@ def test_it_shows_nothing_that_is_no_longer_so(page, registry, file, monkeypatch
         page.sees("#notice", "The list of countries could not be refreshed")
     page.open_country("east")
     page.press("Remove")
-    page["#agree"].click()
+    page.agree()
     page.sees("#notice", "Removed east")
     assert ("Registered" in page["main"].text, held(registry)) == (False, {})
 
@@ -220,7 +222,7 @@ def test_the_role_is_named_and_gets_only_its_own_forms(page, has_tokens, file):
     page.press("Check photos")
     page.check(file("screen.jpg", NORTH, 6, "screen"))
     assert page.is_in_view("#results .badge")
-    assert page.texts("#detail dt, #detail figcaption") == ["Checked", "Card", "Score"]
+    assert page.texts("#detail dt, #detail figcaption") == ["Checked", "Tell the customer", "Card", "Score"]
     page.audit("reviewer")
 
 

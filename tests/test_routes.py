@@ -95,6 +95,30 @@ def test_a_document_needs_both_sides(client):
     assert client.post("/check/document", json={"one": sides["one"]}).json()["rule"] == "missing_side"
 
 
+def test_each_side_of_a_document_can_be_displayed(client):
+    sides = {"one": packed(SOUTH, 5, "print"), "other": packed(NORTH, 5)}
+    plain, shown = (client.post(f"/check/document?display={wanted}", json=sides).json() for wanted in (False, True))
+    assert [side | {"display": None} for side in shown["sides"]] == plain["sides"]
+    alone = [client.post("/check?display=true", json={"photo": side}).json()["display"] for side in sides.values()]
+    assert [side["display"] for side in shown["sides"]] == alone
+
+
+def test_a_change_from_a_stale_view_is_refused(client, registry):
+    registry.set_threshold("south", 0.9)
+    registry.set_review_band("south", 0.1)
+    support = {"bona_fide": packed(SOUTH, 5)}
+    assert client.put("/countries/south?replace=true&latest=2", json=support).status_code == 409
+    assert client.delete("/countries/south?latest=2").status_code == 409
+    assert client.put("/countries/south?replace=true&latest=3", json=support).status_code == 200
+    back = client.post("/rollback?country=south&version=1&shots_only=true").json()
+    assert (back["shots"], back["threshold"], back["review_band"]) == ({"bona_fide": 4}, 0.9, 0.1)
+    history = client.get("/history?country=south").json()
+    assert [(each["threshold"], each["review_band"]) for each in history[:3]] == [(None, 0), (0.9, 0), (0.9, 0.1)]
+    assert client.delete("/countries/south?latest=5").status_code == 204
+    assert client.put("/countries/south?replace=true&latest=5", json=support).status_code == 404
+    assert [country.name for country in registry.countries()] == ["north"]
+
+
 def test_a_document_and_its_side_can_be_stated(client):
     front = client.put("/document", params={"country": "north", "document": "id", "side": "front"}).json()
     back = client.put("/countries/south?replace=true&document=id&side=back", json={"bona_fide": packed(SOUTH, 0)})

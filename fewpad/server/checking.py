@@ -10,10 +10,20 @@ from PIL import Image
 
 from fewpad import explanation
 from fewpad.detector.embedding import card_finder
-from fewpad.imaging.decode import decode_frames
-from fewpad.results import Country, DocumentVerdict, Identification, Verdict
+from fewpad.imaging.decode import Source, decode_frames, read_source, sides_in
+from fewpad.results import Country, Identification, Verdict
 from fewpad.server.context import IsAdmin, Running, Service, authenticate, require_admin
-from fewpad.server.schemas import ONE_PHOTO, PHOTOS, PNG, UPLOAD_PROBLEMS, CheckedPhoto, Display, Preview, problems
+from fewpad.server.schemas import (
+    ONE_PHOTO,
+    PHOTOS,
+    PNG,
+    UPLOAD_PROBLEMS,
+    CheckedDocument,
+    CheckedPhoto,
+    Display,
+    Preview,
+    problems,
+)
 from fewpad.server.uploads import Photo
 
 MAX_FRAMES, MAX_SIDES, PREVIEW_SIZE = 16, 4, (320, 320)
@@ -71,13 +81,30 @@ async def check_frames(
 
 @router.post("/check/document", openapi_extra=PHOTOS)
 async def check_document(
-    service: Running, request: Request, is_admin: IsAdmin, country: Claims = None, cropped: bool = False
-) -> DocumentVerdict:
+    service: Running,
+    request: Request,
+    is_admin: IsAdmin,
+    country: Claims = None,
+    cropped: bool = False,
+    display: bool = False,
+) -> CheckedDocument:
     """Judge the sides of one document, in any order. `country` is the name before `-front` and `-back`."""
 
-    def judge(photos: list[Photo]) -> DocumentVerdict:
-        document = service.registry.check_document(photos, country=country, cropped=cropped)
-        return replace(document, sides=tuple(_counted(service, side, is_admin) for side in document.sides))
+    def shown(side: Verdict, card: Source) -> Display:
+        evidence = service.registry.evidence(card, country=side.country, cropped=cropped)
+        return _display(replace(evidence, verdict=side), is_admin)
+
+    def judge(photos: list[Photo]) -> CheckedDocument:
+        uploads, finder = list(map(read_source, photos)), card_finder(service.registry.model)
+        document = service.registry.check_document(uploads, country=country, cropped=cropped)
+        cards = (card for upload in uploads for card in sides_in(upload, finder))
+        sides = tuple(
+            CheckedPhoto(
+                **vars(_counted(service, side, is_admin)), display=shown(side, next(cards)) if display else None
+            )
+            for side in document.sides
+        )
+        return CheckedDocument(**vars(document) | {"sides": sides})
 
     return await service.intake.run(request, judge, MAX_SIDES)
 

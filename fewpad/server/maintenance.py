@@ -25,6 +25,8 @@ from fewpad.server.uploads import Photo
 MAX_SUPPORT_PHOTOS = 64
 MAX_CALIBRATION_PHOTOS = 2000
 
+Latest = Annotated[int | None, Query(description="The newest version that you saw. If there is a newer one: 409.")]
+
 router = APIRouter(dependencies=[Depends(require_admin)], responses=problems(404, 409, *UPLOAD_PROBLEMS))
 
 
@@ -54,17 +56,18 @@ async def register(
     force: bool = False,
     document: str | None = None,
     side: str | None = None,
+    latest: Latest = None,
 ) -> Registration:
     """Register a design from its support set."""
-    options: dict[str, Any] = {"cropped": cropped, "replace": replace, "force": force}
+    options: dict[str, Any] = {"cropped": cropped, "replace": replace, "force": force, "latest": latest}
     change = partial(service.registry.register_country, name=name, document=document, side=side, **options)
     return await with_support(service, request, change)
 
 
 @router.delete("/countries/{name:path}", status_code=204)
-def remove(service: Running, name: str) -> None:
+def remove(service: Running, name: str, latest: Latest = None) -> None:
     """Remove a country for good, with its history."""
-    service.registry.remove(name)
+    service.registry.remove(name, latest=latest)
 
 
 @router.post("/rename")
@@ -107,9 +110,11 @@ def history(service: Running, country: str) -> list[Version]:
 
 
 @router.post("/rollback")
-def rollback(service: Running, country: str, version: int | None = None, latest: int | None = None) -> Country:
-    """Bring back a version, as a new one. By default, the one before. `latest` is the newest that the caller saw."""
-    return service.registry.rollback(country, version, latest=latest)
+def rollback(
+    service: Running, country: str, version: int | None = None, latest: Latest = None, shots_only: bool = False
+) -> Country:
+    """Bring back a version, as a new one. By default, the one before. `shots_only` keeps the present settings."""
+    return service.registry.rollback(country, version, latest=latest, shots_only=shots_only)
 
 
 @router.post("/erase", openapi_extra=json_body(ErasureRequest))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, RootModel
 
-from fewpad.results import Country, Verdict
+from fewpad.results import Country, DocumentVerdict, Verdict
 
 UPLOAD_PROBLEMS = (408, 413, 415, 429)
 FILE = {"type": "string", "format": "binary"}
@@ -31,6 +31,11 @@ class CheckedPhoto(Verdict):
 
     explanation: str | None = None  # a PNG, in base64
     display: Display | None = None
+
+
+@dataclass(frozen=True)
+class CheckedDocument(DocumentVerdict):
+    sides: tuple[CheckedPhoto, ...]
 
 
 @dataclass(frozen=True)

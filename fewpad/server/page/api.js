@@ -3,26 +3,32 @@
 import { refusal } from "./words.js";
 
 const MAX_TRIES = 30;
+const SECONDS = 90; // the service gives an upload 60
+export const SLOW = { seconds: 600 }; // for work on many photos or cases
 
 export const known = { isAdmin: false, countries: [] };
 export const events = new EventTarget(); // "countries" when they change, "refused" when the token is
 
-/** Throws an error with a `status` (0 if no answer came), and a message fit for staff. */
-export async function call(method, path, parameters = {}, body = undefined) {
-  const token = sessionStorage.getItem("token");
-  const request = { method, body, headers: token ? { Authorization: `Bearer ${token}` } : {} };
+/** Throws an error with a `status` (0 if no answer came in time), and a message fit for staff. `signal` calls it off. */
+export async function call(method, path, parameters = {}, body = undefined, { seconds = SECONDS, signal } = {}) {
+  const token = sessionStorage.getItem("token"), headers = token ? { Authorization: `Bearer ${token}` } : {};
   // The service goes by content, and would take a file named *.json for a JSON body.
-  if (body instanceof Blob) request.headers["Content-Type"] = "application/octet-stream";
+  if (body instanceof Blob) headers["Content-Type"] = "application/octet-stream";
+  if (body?.constructor === Object) [body, headers["Content-Type"]] = [JSON.stringify(body), "application/json"];
+  const request = { method, body, headers, signal: AbortSignal.any([AbortSignal.timeout(1000 * seconds), signal ?? []].flat()) };
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => (value ?? "") !== ""));
   for (let tries = 1; ; tries++) {
-    const answer = await fetch(`${path}?${new URLSearchParams(parameters)}`, request).catch(() => ({ status: 0 }));
+    const answer = await fetch(`${path}?${query}`, request).catch(() => ({ status: 0 }));
     if (answer.status === 429 && tries < MAX_TRIES) {
       await new Promise((resolve) => setTimeout(resolve, 1000));
       continue;
     }
-    const content = await answer.json?.().catch(() => undefined);
+    const isFile = answer.ok && answer.headers.has("content-disposition");
+    const content = await (isFile ? answer.blob() : answer.json?.())?.catch(() => undefined);
     if (answer.status === 204 || (answer.ok && content)) return content;
-    if (answer.status === 401) events.dispatchEvent(new Event("refused"));
-    throw Object.assign(new Error(refusal(answer.status, content?.detail)), { status: answer.status });
+    if (answer.status === 401 && token === sessionStorage.getItem("token")) events.dispatchEvent(new Event("refused"));
+    const status = answer.ok ? 0 : answer.status; // an answer that broke off is none
+    throw Object.assign(new Error(refusal(status, content?.detail)), { status });
   }
 }
 

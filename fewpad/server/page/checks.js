@@ -1,75 +1,82 @@
 // The list of checked photos. It lives in this tab's memory only.
 
-import { call, events, known } from "./api.js";
-import { byId, confirmed, fill, make, tell } from "./dom.js";
+import { events, known } from "./api.js";
+import { byId, fill, make, tell } from "./dom.js";
 import { acceptFiles, saveAsCsv } from "./files.js";
+import { answerTo, csvRows, decidingSide, faultOf, nameOf, uploadsOf } from "./results.js";
+import { guard, mayDiscard } from "./unsaved.js";
 import { badge, claimWords, describe } from "./verdict.js";
-import { OUTCOMES, photos, plain } from "./words.js";
+import { OUTCOMES, photos } from "./words.js";
 
 const AT_ONCE = 2;
-const NOT_FOR_CUT_PHOTOS = "This country takes only whole photos. Untick “already cut to the card”, and check a whole one.";
 const phone = matchMedia("(max-width: 56rem)");
 const detail = byId("detail");
 
-let results = [], chosen = null, running = 0;
+let results = [], chosen = null, clearing = new AbortController();
 
-const settings = () => ({ cropped: byId("check-cropped").checked, ...(byId("claim").value && { country: byId("claim").value }) });
+const settings = () => ({ cropped: byId("check-cropped").checked, country: byId("claim").value || undefined });
+const shown = (result) => (result.isWaiting ? { ...result, outcome: "waiting", sentence: "", verdict: null } : result);
+const photosOf = (some) => photos(some.flatMap(({ files }) => files).length);
+
+function list(added) {
+  for (const result of added) result.row = make("li", result.button = make("button", { onclick: () => toggle(result) }));
+  results.unshift(...added);
+  byId("results").prepend(...added.map(({ row }) => row));
+}
 
 function add(files) {
   if (!files.length) return tell("bad", "There were no files to check.");
-  const added = files.map((file) => {
-    const result = { ...file, button: make("button", { onclick: () => toggle(result) }) };
-    return Object.assign(result, { row: make("li", result.button) });
-  });
+  const isDocument = byId("check-document").checked;
+  const added = uploadsOf(files, isDocument).map((upload) => ({ name: nameOf(upload), files: upload, isDocument, settings: settings() }));
   tell();
-  results.unshift(...added);
-  byId("results").prepend(...added.map(({ row }) => row));
-  added.forEach(enqueue);
+  list(added);
+  checkAll(added);
   if (added.length === 1 || !phone.matches) choose(added[0]);
   if (phone.matches) byId("batch").scrollIntoView();
 }
 
-function enqueue(result) {
-  update(result, { outcome: "waiting", sentence: "", verdict: null, settings: settings(), isSent: false });
-  checkNext();
+/** Each batch has its own turns, so one that hangs holds up no later one. */
+function checkAll(batch, changes = {}) {
+  const waiting = batch.values(), asked = settings(), { signal } = clearing;
+  for (const result of batch) update(result, { isWaiting: true });
+  Array.from({ length: AT_ONCE }, async () => {
+    for (const result of waiting) {
+      const answer = await answerTo({ ...result, ...changes }, asked, signal).catch((error) => error);
+      if (signal.aborted) return;
+      update(result, { isWaiting: false, ...(answer instanceof Error ? failed(result, answer) : { ...answer, isSaved: false }) });
+    }
+  });
 }
 
-async function checkNext() {
-  const result = running < AT_ONCE && results.find(({ isSent }) => isSent === false);
-  if (!result) return;
-  result.isSent = true;
-  running++;
-  try {
-    const verdict = await call("POST", "check", { ...result.settings, display: true }, result.file);
-    const isTickToBlame = result.settings.cropped && verdict.outcome === "retry" && verdict.reasons.flat_picture;
-    const sentence = isTickToBlame ? NOT_FOR_CUT_PHOTOS : verdict.display.sentence;
-    update(result, { outcome: verdict.outcome, sentence, verdict, time: new Date() });
-  } catch (error) {
-    update(result, { outcome: "failed", sentence: plain(error.message.replace(/^photo 1: /, "")), time: new Date() });
-  }
-  running--;
-  checkNext();
+/** An earlier verdict outlives a try that fails. */
+function failed(result, error) {
+  const sentence = faultOf(error, result.files);
+  if (!result.verdict) return { outcome: "failed", sentence, time: new Date(), isSaved: false };
+  tell("bad", `${result.name} was not checked again. Its earlier result stands.`, [sentence]);
 }
 
 function update(result, changes) {
-  draw(Object.assign(result, changes, { isSaved: false }));
+  draw(Object.assign(result, changes));
   if (result === chosen) choose(result);
   count();
 }
 
 function draw(result) {
-  const { name, sentence, verdict } = result;
-  const thumbnail = verdict ? make("img.thumbnail", { src: verdict.display.picture, alt: "" }) : make("span.thumbnail");
-  const claim = [result.settings, settings()].some(({ country, cropped }) => country || cropped) && make("small", `Checked ${claimWords(result.settings)}`);
-  fill(result.button, thumbnail, make("span.grow", make("b", name), make("small", sentence), claim), badge(result));
+  const { name, sentence, verdict } = shown(result), picture = verdict && decidingSide(verdict).display?.picture;
+  const thumbnail = picture ? make("img.thumbnail", { src: picture, alt: "" }) : make("span.thumbnail");
+  const isClaimed = !result.isWaiting && [result.settings, settings()].some(({ country, cropped }) => country || cropped);
+  const claim = isClaimed && make("small", `Checked ${claimWords(result.settings)}`);
+  fill(result.button, thumbnail, make("span.grow", make("b", name), make("small", sentence), claim), badge(shown(result)));
   result.button.ariaExpanded = String(result === chosen);
 }
 
 function count() {
-  const counts = Object.entries(OUTCOMES).map(([key, words]) => [results.filter(({ outcome }) => outcome === key).length, words]);
+  const counts = Object.entries(OUTCOMES).map(([key, words]) => [results.filter((result) => shown(result).outcome === key).length, words]);
   const parts = counts.filter(([number]) => number).map(([number, words]) => `${number} ${words.toLowerCase()}`);
-  fill(byId("tally"), photos(results.length), make("small", parts.join(", ")));
+  fill(byId("tally"), photosOf(results), make("small", parts.join(", ")));
   byId("batch").hidden = !results.length;
+  // Results stay within reach when the last country goes.
+  byId("checking").hidden = !known.countries.length && !results.length;
 }
 
 function toggle(result) {
@@ -84,9 +91,17 @@ function choose(result) {
   (result && phone.matches ? result.row : byId("beside")).append(detail);
   if (!result) return fill(detail);
   result.button.ariaExpanded = "true";
-  const onclick = () => { result.button.focus({ preventScroll: true }); enqueue(result); };
-  const again = result.outcome !== "waiting" && make("button.quiet", { onclick }, `Check again ${claimWords(settings())}`);
-  fill(detail, describe(result), again);
+  fill(detail, describe(shown(result)), !result.isWaiting && make("div.row", actions(result)));
+}
+
+function actions(result) {
+  const again = (changes) => { result.button.focus({ preventScroll: true }); checkAll([result], changes); };
+  const otherSide = make("label.button", "Add the other side", make("input", { type: "file" }));
+  acceptFiles(otherSide, (files) => again({ files: [...result.files, ...files] }));
+  return [
+    result.verdict?.rule === "missing_side" && otherSide,
+    make("button.quiet", { onclick: () => again() }, `Check again ${claimWords(settings())}`),
+  ];
 }
 
 function listClaims() {
@@ -95,28 +110,25 @@ function listClaims() {
   if (claim && !names.includes(claim)) names.push(claim);
   fill(byId("claim"), new Option("Any registered country", ""), names.map((name) => new Option(name, name, false, name === claim)));
   byId("no-countries").hidden = known.countries.length > 0;
-  byId("checking").hidden = !known.countries.length;
+  byId("upload").hidden = !known.countries.length;
+  count();
 }
 
 function save() {
-  const columns = ["file", "time", "result", "needs review", "why", "claimed", "cut to the card", "country", "score", "pass mark", "rule",
-    "tell the customer"];
-  const rows = results.map(({ name, time, outcome, sentence, settings: { country, cropped }, verdict }) => [
-    name, time?.toISOString(), OUTCOMES[outcome], verdict?.review ? "yes" : "", sentence, country, cropped ? "yes" : "",
-    verdict?.country, verdict?.score, verdict?.threshold, verdict?.rule, verdict?.message,
-  ]);
-  saveAsCsv(`checks-${new Date().toISOString().slice(0, 10)}.csv`, [columns, ...rows]);
-  for (const result of results) result.isSaved = true;
+  const finished = results.filter(({ outcome }) => outcome), waiting = results.filter(({ isWaiting }) => isWaiting);
+  if (finished.length) saveAsCsv(`checks-${new Date().toISOString().slice(0, 10)}.csv`, csvRows(finished));
+  for (const result of finished) result.isSaved = true;
+  if (waiting.length) tell("warn", `Still being checked, and not saved: ${photosOf(waiting)}.`, ["Save again when the list is done."]);
 }
 
-const unsaved = () => results.filter(({ isSaved }) => !isSaved).length;
-
-export async function mayDiscard(action) {
-  const lines = [`The results of ${photos(unsaved())} will be lost.`, "To keep them, cancel and choose “Save as CSV”."];
-  return !unsaved() || confirmed("The list is not saved", lines, action);
+function losses() {
+  const unsaved = results.filter(({ isSaved, isWaiting }) => isWaiting || !isSaved);
+  return unsaved.length ? [`The results of ${photosOf(unsaved)} will be lost.`, "To keep them, cancel and choose “Save as CSV”."] : [];
 }
 
-export function clear() {
+function clear() {
+  clearing.abort();
+  clearing = new AbortController();
   choose(null);
   results = [];
   fill(byId("results"));
@@ -132,5 +144,5 @@ for (const id of ["claim", "check-cropped"]) {
 phone.addEventListener("change", () => choose(chosen));
 events.addEventListener("countries", listClaims);
 byId("save").addEventListener("click", save);
-byId("clear").addEventListener("click", async () => await mayDiscard("Clear the list") && clear());
-addEventListener("beforeunload", (event) => { if (unsaved()) event.preventDefault(); });
+byId("clear").addEventListener("click", async () => await mayDiscard("Clear the list", losses()) && clear());
+guard(losses);

@@ -1,19 +1,23 @@
-// The list of countries, and the one that is open: what it holds, and the changes that an administrator can make.
+// The list of countries, and the one that is open: what it holds, and the photos that an administrator gives it.
 
-import { call, events, known, setCountries } from "./api.js";
+import { call, events, known } from "./api.js";
+import { change, refused } from "./changes.js";
 import { byId, confirmed, fill, make, tell } from "./dom.js";
+import { showHistory } from "./history.js";
 import { discard, packed, showDraft } from "./picker.js";
-import { counted, kindName, photos, plain } from "./words.js";
+import { guard } from "./unsaved.js";
+import { counted, kindName, photos } from "./words.js";
 
 const MAX_LISTED = 200;
-const drafts = new Map(); // by country; "" is the new one
+const drafts = new Map(); // by country; "" is the new one. A draft outlives its country, and can register it again
 
-let openName = "", isBusy = false;
+let openName = "", sending = null;
 
 const folded = (name) => name.normalize().toLowerCase();
 const find = (name) => known.countries.find((country) => folded(country.name) === folded(name));
 const draftOf = (name) => drafts.get(name) ?? drafts.set(name, []).get(name);
 const pathOf = (name) => `countries/${encodeURIComponent(name)}`;
+const orphans = () => [...drafts.keys()].filter((name) => name && draftOf(name).length && !find(name));
 
 function open(name) {
   openName = name;
@@ -22,24 +26,28 @@ function open(name) {
 }
 
 function renderList() {
-  const found = known.countries.filter(({ name }) => folded(name).includes(folded(byId("search").value.trim())));
-  const rows = found.slice(0, MAX_LISTED).map(({ name, shots }) => make("li", make(
+  const entries = [
+    ...orphans().map((name) => [name, `No longer registered. ${photos(draftOf(name).length)} chosen`]),
+    ...known.countries.map(({ name, shots }) => [name, counted(shots)]),
+  ];
+  const found = entries.filter(([name]) => folded(name).includes(folded(byId("search").value.trim())));
+  const rows = found.slice(0, MAX_LISTED).map(([name, contents]) => make("li", make(
     "button",
     { ariaCurrent: String(name === openName), onclick: () => { tell(); open(name); } },
-    make("span.grow", make("b", name), make("small", counted(shots))),
+    make("span.grow", make("b", name), make("small", contents)),
   )));
   const rest = found.length > MAX_LISTED ? `${found.length - MAX_LISTED} more. Search to find them.` : !found.length && "None yet.";
-  fill(byId("country-list"), rows, rest && make("li.hint", known.countries.length && !found.length ? "None found." : rest));
+  fill(byId("country-list"), rows, rest && make("li.hint", entries.length && !found.length ? "None found." : rest));
 }
 
 function render() {
   const country = find(openName) ?? (known.isAdmin ? undefined : known.countries[0]);
-  openName = country?.name ?? "";
+  if (!orphans().includes(openName)) openName = country?.name ?? "";
   renderList();
-  byId("country").dataset.state = country ? "registered" : "new";
+  byId("country").dataset.state = country ? "registered" : openName ? "removed" : "new";
   byId("country").hidden = !country && !known.isAdmin;
-  fill(byId("country-title"), country?.name ?? "New country");
-  if (!isBusy) fill(byId("submit"), country ? "Add these photos" : "Register");
+  fill(byId("country-title"), openName || "New country");
+  fill(byId("submit"), sending ? `Reading ${photos(sending.length)}…` : country ? "Add these photos" : "Register");
   showDraft(draftOf(openName));
   if (!country) return;
   const uncovered = country.uncovered_species.map((kind) => kindName(kind)).join(" or ");
@@ -51,62 +59,25 @@ function render() {
     uncovered && make("p.warning", `It has seen no ${uncovered}, so such fakes may pass.`),
     country.is_stale && make("p.warning", "The pass mark was set before the last change, and should be set again."),
   );
-  if (known.isAdmin) renderHistory(country.name);
-}
-
-async function renderHistory(name) {
-  fill(byId("history"));
-  byId("undo").hidden = true;
-  const answer = await call("GET", "history", { country: name }).catch((error) => error);
-  if (name !== openName) return;
-  if (answer instanceof Error) return fill(byId("history"), make("li.hint", `The history could not be loaded. ${answer.message}`));
-  const versions = answer.toReversed(), restoring = (version) => () => restore(name, version, versions[0].number);
-  const last = versions.find(({ change }) => !change.startsWith("priors changed")); // a refit is the whole registry's
-  const label = last.change.startsWith("rolled back") ? `Bring back version ${last.number - 1}` : `Undo change ${last.number}`;
-  Object.assign(fill(byId("undo"), label), { hidden: last.number < 2, onclick: restoring(last.number - 1) });
-  fill(byId("history"), versions.map(({ number, time, change, shots }, age) => make(
-    "li.row",
-    make("span.grow", make("b", `${number}. ${plain(change).slice(0, -1)}`), make("small", `${when(time)} · ${counted(shots)}`)),
-    age ? make("button.quiet", { ariaLabel: `Restore version ${number}`, onclick: restoring(number) }, "Restore") : make("small", "In use"),
-  )));
-}
-
-const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-
-/** One change at a time. The list is updated from its answer, so that a failed refresh cannot belie it. */
-async function change(name, failure, request, done, names = undefined) {
-  if (isBusy) return tell("bad", "Wait for the change that is under way.");
-  const from = openName, worded = (line) => plain(line, names, [name, ...known.countries.map((other) => other.name)]);
-  isBusy = true;
-  tell();
-  const answer = await request().catch((error) => error);
-  isBusy = false;
-  if (answer instanceof Error) {
-    render();
-    if (answer.status === 409) call("GET", "countries").then(setCountries, () => {}); // someone else may have been first
-    if (!answer.status) return tell("bad", "It is not known whether the change was made.", [answer.message]);
-    return tell("bad", failure, answer.message.split("\n").map(worded));
-  }
-  const country = answer?.country ?? answer, remarks = (answer?.remarks ?? []).map(worded);
-  tell(remarks.length ? "warn" : "good", done(country, answer?.remarks), remarks);
-  if (openName === from) openName = country?.name ?? "";
-  setCountries([...known.countries.filter((other) => other.name !== name), ...(country ? [country] : [])]);
-  byId("country-title").focus();
+  if (known.isAdmin) showHistory(country.name);
 }
 
 /** Photos that are chosen meanwhile stay in the draft, ready to be added. */
-function send(name, method, path, parameters, done) {
+async function send(name, method, path, parameters, done) {
+  if (sending) return tell("bad", "Wait for the change that is under way.");
   const from = openName, draft = draftOf(from), sent = [...draft], { form, names } = packed(sent);
-  const request = () => {
-    fill(byId("submit"), `Reading ${photos(sent.length)}…`);
-    return call(method, path, { ...parameters, cropped: byId("support-cropped").checked }, form);
-  };
-  return change(name, "Nothing was saved.", request, (country, remarks) => {
+  const request = [method, path, { ...parameters, cropped: byId("support-cropped").checked }, form];
+  fill(byId("submit"), `Reading ${photos((sending = sent).length)}…`);
+  const isDone = await change(name, "Nothing was saved.", request, (country, remarks) => {
+    sending = null;
     discard(sent, draft);
     if (!from) moveDraft(country.name);
+    if (openName === from) openName = country.name;
     const isLeftOut = (upload) => remarks.some((remark) => remark.startsWith(`${upload}: left out`));
     return [...names.keys()].every(isLeftOut) ? `Nothing was added to ${name}.` : done(country);
   }, names);
+  sending = null;
+  return isDone ? byId("country-title").focus() : render();
 }
 
 function moveDraft(name) {
@@ -126,36 +97,40 @@ function submit(event) {
     return tell("bad", `${twin.name} is registered already.`, [], make("button", { onclick }, `Take the photos to ${twin.name}`));
   }
   if (!draftOf(openName).length) return tell("bad", "Choose some photos first.");
-  return openName
+  return twin
     ? send(name, "POST", "shots", { country: name }, ({ shots }) => `${name} now has ${counted(shots)}.`)
     : send(name, "PUT", pathOf(name), {}, (country) => `Registered ${country.name}, from ${counted(country.shots)}.`);
 }
 
+/** A question describes this version, and the service refuses the change if another has come by the time of the answer. */
+const newestVersion = (country, failure) => call("GET", "history", { country }).then(
+  (versions) => versions.at(-1),
+  (error) => (error.status ? refused(failure, error) : tell("bad", failure, [error.message])),
+);
+
 async function replace() {
-  const { name, shots } = find(openName), { counts } = packed(draftOf(name));
+  const name = openName, { counts } = packed(draftOf(name));
   if (!(counts.bona_fide || counts.specimen)) return tell("bad", "Choose the new photos first, real cards among them.");
-  const isPoorer = Object.entries(shots).some(([kind, count]) => (counts[kind] ?? 0) < count);
+  const newest = await newestVersion(name, "Nothing was saved.");
+  if (!newest || name !== openName) return;
+  const isPoorer = Object.entries(newest.shots).some(([kind, count]) => (counts[kind] ?? 0) < count);
   const lines = [
-    `This discards ${counted(shots)}, and leaves only ${counted(counts)}.`,
+    `This discards ${counted(newest.shots)}, and leaves only ${counted(counts)}.`,
     isPoorer && "With fewer photos, more real cards may be refused and more fakes may pass.",
     "You can undo it from the history.",
   ];
   if (await confirmed(`Replace all photos of ${name}?`, lines, "Replace")) {
-    await send(name, "PUT", pathOf(name), { replace: true }, (country) => `${name} now has only ${counted(country.shots)}.`);
+    await send(name, "PUT", pathOf(name), { replace: true, latest: newest.number }, ({ shots }) => `${name} now has only ${counted(shots)}.`);
   }
-}
-
-/** `latest` is the newest version on show, so that nobody's change is discarded unseen. */
-function restore(country, version, latest) {
-  const request = () => call("POST", "rollback", { country, version, latest });
-  return change(country, "Nothing was restored.", request, ({ name, shots }) => `${name} is back to ${counted(shots)}.`);
 }
 
 async function remove() {
-  const name = openName, lines = ["Its cards will no longer be recognised, and its history goes with it.", "This cannot be undone."];
-  if (await confirmed(`Remove ${name}?`, lines, "Remove for good")) {
-    await change(name, "Nothing was removed.", () => call("DELETE", pathOf(name)), () => `Removed ${name}.`);
-  }
+  const name = openName, newest = await newestVersion(name, "Nothing was removed.");
+  if (!newest) return;
+  const lines = [`It has ${counted(newest.shots)}.`, "Its cards will no longer be recognised, and its history goes with it.", "This cannot be undone."];
+  if (!await confirmed(`Remove ${name}?`, lines, "Remove for good")) return;
+  const request = ["DELETE", pathOf(name), { latest: newest.number }];
+  if (await change(name, "Nothing was removed.", request, () => `Removed ${name}.`)) byId("country-title").focus();
 }
 
 events.addEventListener("countries", render);
@@ -164,3 +139,6 @@ byId("new-country").addEventListener("click", () => { tell(); open(""); });
 byId("support").addEventListener("submit", submit);
 byId("replace").addEventListener("click", replace);
 byId("remove").addEventListener("click", remove);
+guard(() => [...drafts].filter(([, draft]) => draft.length).map(
+  ([name, draft]) => `${photos(draft.length)} that you chose for ${name || "a new country"} will be lost.`,
+));

@@ -22,11 +22,19 @@ export function tell(tone, heading, lines = [], ...actions) {
   fill(byId("notice"), tone && make(`div.notice.${tone}`, text, actions, close));
 }
 
-export function confirmed(title, lines, action) {
+/** A list of `[term, value]` pairs, of which any may be left out. */
+export const facts = (pairs) => make("dl", pairs.filter(Boolean).flatMap(([term, value]) => [make("dt", term), make("dd", value)]));
+
+/** Asks, and gives the key of the chosen button, or "" for Cancel. The last choice is the drastic one. */
+export function chosenOf(title, lines, choices) {
   const dialog = Object.assign(byId("question"), { returnValue: "" });
+  const buttons = Object.entries(choices).map(([value, words]) => make("button", { value }, words));
+  Object.assign(buttons.at(-1), { id: "agree", className: "danger" });
   fill(byId("question-title"), title);
   fill(byId("question-text"), lines.filter(Boolean).map((line) => make("p", line)));
-  fill(byId("agree"), action);
+  fill(byId("answers"), make("button.quiet", { value: "", autofocus: true }, "Cancel"), buttons);
   dialog.showModal();
-  return new Promise((resolve) => { dialog.onclose = () => resolve(dialog.returnValue === "yes"); });
+  return new Promise((resolve) => { dialog.onclose = () => resolve(dialog.returnValue); });
 }
+
+export const confirmed = async (title, lines, action) => Boolean(await chosenOf(title, lines, { yes: action }));

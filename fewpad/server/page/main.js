@@ -1,9 +1,10 @@
-// Signing in and out, and moving between the two views.
+// Signing in and out, and moving between the views.
 
 import { call, events, known, setCountries } from "./api.js";
-import { clear, mayDiscard } from "./checks.js";
+import "./checks.js";
 import "./countries.js";
 import { byId, fill, tell } from "./dom.js";
+import { mayDiscard, restart } from "./unsaved.js";
 
 function show(view) {
   for (const section of document.querySelectorAll("main > section, #sign-in")) section.hidden = section.id !== view;
@@ -14,23 +15,28 @@ function show(view) {
 
 async function navigate() {
   if (byId("tabs").hidden) return;
-  show(location.hash === "#countries" ? "countries-view" : "check-view");
+  const tab = [...byId("tabs").children].find(({ hash, dataset }) => hash === location.hash && (known.isAdmin || !("admin" in dataset)));
+  const view = `${tab?.hash.slice(1) ?? "check"}-view`;
+  show(view);
   tell();
   try {
     setCountries(await call("GET", "countries"));
+    events.dispatchEvent(new Event(view));
   } catch (error) {
     if (error.status !== 401) tell("bad", "The list of countries could not be refreshed.", [error.message]);
   }
 }
 
 async function enter() {
-  try {
-    known.isAdmin = (await call("GET", "role")).role === "admin";
-  } catch (error) {
-    if (error.status !== 401) tell("bad", "The page cannot start.", [error.message]);
-    return;
+  const caller = await call("GET", "role").catch((error) => error);
+  if (caller instanceof Error) return caller.status === 401 || tell("bad", "The page cannot start.", [caller.message]);
+  const role = caller.role === "admin" ? "admin" : "reviewer";
+  // The same role carries on with its work. Another must not see it.
+  if ((document.body.dataset.role ?? role) !== role) {
+    return await mayDiscard("Sign in") ? restart(sessionStorage.getItem("token")) : askForToken(false);
   }
-  document.body.dataset.role = known.isAdmin ? "admin" : "reviewer";
+  known.isAdmin = role === "admin";
+  document.body.dataset.role = role;
   fill(byId("role"), known.isAdmin ? "Administrator" : "Reviewer");
   byId("tabs").hidden = false;
   await navigate();
@@ -42,11 +48,7 @@ function askForToken(wasWrong) {
   fill(byId("sign-in-error"), wasWrong && "That token was not accepted. Check it and try again.");
   show("sign-in");
   byId("token").focus();
-}
-
-function restart() {
-  clear(); // or the browser would offer to stay, with the last person's list
-  location.reload();
+  byId("token").select(); // after a dialog, Chromium gives back the focus but not the caret
 }
 
 events.addEventListener("refused", () => askForToken(sessionStorage.getItem("token")));
@@ -58,14 +60,9 @@ byId("sign-in").addEventListener("submit", (event) => {
   event.target.reset();
   if (!/^[!-~]+$/.test(token)) return askForToken(true); // no header could carry it
   sessionStorage.setItem("token", token);
-  // Whoever was signed in before may have left results and photos behind.
-  return document.body.dataset.role ? restart() : enter();
+  return enter();
 });
 
-byId("sign-out").addEventListener("click", async () => {
-  if (!await mayDiscard("Sign out")) return;
-  sessionStorage.removeItem("token");
-  restart();
-});
+byId("sign-out").addEventListener("click", async () => await mayDiscard("Sign out") && restart());
 
 enter();

@@ -23,6 +23,8 @@ export const counted = (shots) => (
   Object.entries(shots).map(([kind, count]) => `${count} ${kindName(kind, count)}`).join(", ") || "no photos"
 );
 
+export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 const TERMS = [
   [/pass cropped=True[^.]*/gi, "tick “The photos are already cut to the card”"],
   [/Give prints as 'print'/g, "Put prints under “Paper prints”"],
