@@ -73,7 +73,10 @@ class Intake:
                 raise RequestValidationError(error.errors()) from None
             return work(parsed)
 
-        return await self._run(request, self._limits.photo_bytes, on_json)
+        return await self.run_on_body(request, lambda body: on_json(body or b"{}"))
+
+    async def run_on_body(self, request: Request, work: Callable[[bytes], Result]) -> Result:
+        return await self._run(request, self._limits.photo_bytes, work)
 
     async def _run(self, request: Request, max_bytes: float, work: Callable[[bytes], Result]) -> Result:
         _require_room(
