@@ -11,6 +11,7 @@ from fewpad.errors import DataError
 BONA_FIDE = "bona_fide"
 SPECIMEN = "specimen"
 COMPOSITE = "composite"
+UNCLEAR = "unclear"  # a case's label, if the reviewer cannot tell. It is no class
 STANDARD_SPECIES = ("print", "screen", "pvc", COMPOSITE)
 LONGEST_CLASS = 200
 

@@ -44,6 +44,14 @@ class CalibrationError(FewpadError):
     """The photos cannot support the calibration that was asked for."""
 
 
+class CaseError(FewpadError):
+    """A case's reference or label, or a question about cases, is not valid."""
+
+
+class UnknownCaseError(CaseError):
+    """No case is kept under this reference."""
+
+
 class ModelError(FewpadError):
     """A model cannot be loaded, or does not match the registry or the embedding."""
 

@@ -43,6 +43,7 @@ class Verdict:
     position: int | None = field(default=None, compare=False)  # from `check_many`: the input's index
     provenance: Provenance | None = field(default=None, compare=False)
     message: str = field(default="", compare=False)  # safe to show to the customer; follows from the other fields
+    earlier_cases: tuple[str, ...] = ()  # the references under which others sent this photo, or this card
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", message_for(self.outcome, self.rule, self.reasons, self.review))
@@ -103,6 +104,7 @@ class Calibration:
     errors: dict[str, float]  # of those photos, by class
     is_stale: bool  # the shots, priors, model or scoring version have changed since, so the bound no longer holds
     promise: str = ""  # the bound in words, with the photos that it covers
+    from_cases: bool = False  # and so it is redone whenever the country's scores change
 
 
 @dataclass(frozen=True)
@@ -156,9 +158,10 @@ class Erasure:
     # For each country that held the subject: how many shots remain with no subject id. They could be anyone's.
     anonymous_shots: dict[str, int] = field(default_factory=dict)
     backups: int = 0  # those from before a new model, which were deleted
+    cases: int = 0
 
     def __bool__(self) -> bool:
-        return bool(self.shots or self.calibrations or self.refits or self.backups)
+        return bool(self.shots or self.calibrations or self.refits or self.backups or self.cases)
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,53 @@ class Refit:
     eer_before: float
     eer_after: float
     applied: bool
+
+
+@dataclass(frozen=True)
+class Case:
+    """One try of one card, kept under the caller's reference."""
+
+    reference: str
+    attempt: int  # from 1
+    side: int  # the card's place among a document's; otherwise 0
+    time: str  # UTC, in ISO 8601
+    kept_until: str
+    country: str | None  # today's name. None for an unknown design, or if its country was removed
+    subject: str | None  # a digest of the subject's id
+    verdict: Verdict  # as it was given
+    label: str | None
+    is_sampled: bool  # it is in the random sample, which alone counts towards a promised rate
+    document_outcome: Outcome | None = None  # of the whole document, if it is a side
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values."""
+        return json.loads(json.dumps(asdict(self)))
+
+
+@dataclass(frozen=True)
+class Retention:
+    """How long after its check a case is deleted."""
+
+    days: float = 30
+    labelled_days: float = 365
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values."""
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """An error rate, with its counts and its 95% interval."""
+
+    errors: int
+    count: int
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.1%} ({self.errors} of {self.count}; {self.low:.1%} to {self.high:.1%})"
 
 
 @dataclass(frozen=True)

@@ -75,11 +75,15 @@ def check(
     cropped: bool = False,
     verify_type: bool = True,
     quad: ArrayLike | None = None,
+    case: str | None = None,
+    subject: str | None = None,
     registry: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """See `Registry.check`."""
     with Registry(registry, create=False) as opened:
-        return opened.check(image, country=country, cropped=cropped, verify_type=verify_type, quad=quad)
+        return opened.check(
+            image, country=country, cropped=cropped, verify_type=verify_type, quad=quad, case=case, subject=subject
+        )
 
 
 def check_frames(
@@ -88,16 +92,26 @@ def check_frames(
     country: Claim = None,
     cropped: bool = False,
     verify_type: bool = True,
+    case: str | None = None,
+    subject: str | None = None,
     registry: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """See `Registry.check_frames`."""
     with Registry(registry, create=False) as opened:
-        return opened.check_frames(images, country=country, cropped=cropped, verify_type=verify_type)
+        return opened.check_frames(
+            images, country=country, cropped=cropped, verify_type=verify_type, case=case, subject=subject
+        )
 
 
 def check_document(
-    images: Images, *, country: Claim = None, cropped: bool = False, registry: str | os.PathLike[str] | None = None
+    images: Images,
+    *,
+    country: Claim = None,
+    cropped: bool = False,
+    case: str | None = None,
+    subject: str | None = None,
+    registry: str | os.PathLike[str] | None = None,
 ) -> DocumentVerdict:
     """See `Registry.check_document`."""
     with Registry(registry, create=False) as opened:
-        return opened.check_document(images, country=country, cropped=cropped)
+        return opened.check_document(images, country=country, cropped=cropped, case=case, subject=subject)

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fewpad.calibration.distributions import beta_cdf, f_quantile
+from fewpad.calibration.distributions import beta_cdf, beta_quantile, f_quantile
 
 # A floor on the intraclass correlation, which few subjects can understate. A subject counts as 3 photos at the most.
 MIN_CORRELATION = 1 / 3
@@ -39,6 +39,16 @@ def effective_size(scores: Sequence[float], subjects: Sequence[str], confidence:
     typical = (count - sizes @ sizes / count) / (groups - 1)
     correlation = max(MIN_CORRELATION, (ratio - 1) / (ratio + typical - 1))
     return float(count / (1 + (sizes @ sizes / count - 1) * correlation))
+
+
+def interval(errors: int, count: int, effective_count: float, confidence: float = 0.95) -> tuple[float, float]:
+    """Clopper and Pearson's two-sided interval of an error rate."""
+    wrong, tail = errors * effective_count / count, (1 - confidence) / 2
+    right = effective_count - wrong
+    return (
+        beta_quantile(tail, wrong, right + 1) if errors else 0,
+        beta_quantile(1 - tail, wrong + 1, right) if errors < count else 1,
+    )
 
 
 def errors_allowed(count: int, effective_count: float, target: float, confidence: float) -> int | None:

@@ -24,9 +24,14 @@ def beta_cdf(x: float, a: float, b: float) -> float:
     return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * fraction)
 
 
+def beta_quantile(probability: float, a: float, b: float) -> float:
+    """By bisection."""
+    return bisect_left(range(STEPS), probability, key=lambda step: beta_cdf(step / STEPS, a, b)) / STEPS
+
+
 def f_quantile(probability: float, between: float, within: float) -> float:
-    """`between` and `within` are the degrees of freedom. It bisects the beta distribution."""
-    x = bisect_left(range(STEPS), probability, key=lambda step: beta_cdf(step / STEPS, between / 2, within / 2)) / STEPS
+    """`between` and `within` are the degrees of freedom."""
+    x = beta_quantile(probability, between / 2, within / 2)
     return within * x / (between * (1 - x)) if x < 1 else math.inf
 
 

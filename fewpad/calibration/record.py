@@ -43,6 +43,7 @@ class CalibrationRecord(StoredRecord):
     least: float = Field(default=0, ge=0, le=1)
     species: tuple[str, ...] = ()
     threshold: float = Field(default=1, ge=0, le=1)
+    from_cases: bool = False  # the photos are the random sample of cases, which can be scored again
 
     @property
     def goal(self) -> str:
@@ -102,6 +103,7 @@ class CalibrationRecord(StoredRecord):
             errors,
             basis != self.basis,
             self.promise,
+            self.from_cases,
         )
 
     def _lowest_safe(self) -> float:

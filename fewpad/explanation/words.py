@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from fewpad.decision.gates import Gates
+from fewpad.decision.reuse import REPEATED_PHOTO, SAME_CARD
 from fewpad.decision.rules import SCORE_RULES
 from fewpad.results import Verdict
 
@@ -32,6 +33,7 @@ SENTENCES = {
     "below_threshold": OVERALL.accusation,
     "grey_copy": "This card has lost its colours, as on a black-and-white copy.",
     "composite": "Part of the card looks pasted on or overwritten.",
+    "reused_photo": "Someone else has sent this very photo before.",
     "too_close_to_call": "It is just short of the pass mark, as real cards sometimes are. Ask for another photo.",
     "inconclusive": "The frames disagree. Ask for another photo.",
     "unregistered_design": "This card matches none of the registered countries.",
@@ -80,7 +82,9 @@ def notes(verdict: Verdict) -> list[str]:
     """What else is worth knowing. Accusations are left out: a poor or foreign card can earn them too."""
     said = sentence(verdict)
     codes = [code for code in verdict.reasons if code in (*Gates.model_fields, "mirrored")]
-    review = ["The result is close to a limit, so a person should look at it."] if verdict.review else []
+    review = [verdict.reasons[code] for code in (REPEATED_PHOTO, SAME_CARD) if code in verdict.reasons]
+    if verdict.review and not review:
+        review = ["The result is close to a limit, so a person should look at it."]
     # An attack needs no better photo, so it gets the flaw without the advice.
     flaws = [_words(verdict, code).partition(" Ask ")[0] for code in codes]
     return review + [flaw for flaw in flaws if not said.startswith(flaw)]

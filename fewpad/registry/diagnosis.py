@@ -4,20 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fewpad.cases.keeping import tidy_up
+from fewpad.cases.leave_one_out import CLEARLY, left_out_margins
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.design import Design
 from fewpad.detector.model import Model
 from fewpad.progress import tracked
-from fewpad.registry.refits import left_out_margins
 from fewpad.registry.state import State
 from fewpad.registry.vetting import GREY_COPY, confusions, grey_copies, swaps
 from fewpad.results import Finding
 from fewpad.storage import twins
+from fewpad.storage.cases import parts
 from fewpad.storage.shots import StoredShot, by_class, support_of
 from fewpad.storage.store import CountryRow
 
 ENOUGH_SHOTS = 4
-CLEARLY = 1.0  # a shot this many deviations on the wrong side of the threshold is probably mislabelled
 
 
 def model_warning(model: Model, preset: str | None) -> str | None:
@@ -44,10 +45,11 @@ def doctor(state: State) -> list[Finding]:
         with store.reading():
             if row := store.find(name):
                 store.shots(store.shot_ids(row.id))
+    _check_cases(state)
     for name in tracked(names, "Rebuilding the indices", "country"):
         with store.writing():
             if row := store.find(name):
-                state.derive(row.id)
+                state.refresh(row.id)
     seen: dict[int, tuple[str, int]] = {}
     for name in tracked(names, "Examining", "country"):
         with state.reading():
@@ -55,6 +57,23 @@ def doctor(state: State) -> list[Finding]:
                 shots = store.current_shots(row.id)
                 findings += [*_duplicates(state, name, shots, seen), *_misfits(state, name, shots), *_gaps(state, row)]
     return findings
+
+
+def _check_cases(state: State) -> None:
+    """Reading them checks them. The expired ones are then deleted."""
+    store = state.store
+    with store.reading():
+        ids = store.cases.ids("TRUE")
+    for part in tracked(parts(ids), "Checking the cases", "batch"):
+        with store.reading():
+            store.cases.public(store.cases.by_id(part))
+            for number in part:
+                store.cases.features(number)
+    with store.reading():
+        state.forget_cases()
+        if ids:
+            state.reuse_index.catch_up()
+    tidy_up(store)
 
 
 def _duplicates(

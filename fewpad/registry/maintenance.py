@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
+from fewpad.cases.keeping import tidy_up
+from fewpad.cases.references import valid_reference
 from fewpad.classes import subject_digest
 from fewpad.data.cache import clear_cache
 from fewpad.errors import RefusedChangeError, RegistryError
@@ -17,6 +19,7 @@ from fewpad.registry.support import normal_names
 from fewpad.results import Country, Erasure
 from fewpad.storage import backups, erasure
 from fewpad.storage.archive import opened_archive, write_archive
+from fewpad.storage.cases import stand_in_subject
 from fewpad.storage.store import Store
 
 Location = str | os.PathLike[str]
@@ -45,20 +48,25 @@ def erase(
     *,
     country: str | None = None,
     shots: Iterable[int] = (),
+    case: str | None = None,
     force: bool = False,
 ) -> Erasure:
     """Erase a subject for good, from every country or from one. Shots with no subject go by `country` and id.
 
+    In place of a subject, `case` names one reference, which goes with any shot that was made from it.
     If that would leave a country no bona fide photo, it raises; with `force`, it removes that country.
     It also empties the cache of `fit`, `train` and `benchmark`, and deletes the backups of `switch_model`.
     """
     ids, digest = list(shots), subject_digest(subject)
-    if (subject is None and not ids) or (ids and country is None):
-        raise RefusedChangeError("Name a subject, or a country and its shots.")
+    if (subject is None and case is None and not ids) or (ids and country is None) or None not in (subject, case):
+        raise RefusedChangeError("Name a subject, or a case, or a country and its shots.")
+    reference = None if case is None else valid_reference(case)
+    digest = stand_in_subject(reference) if reference else digest
     with state.store.writing():
-        erased, deleted, changed = erasure.delete(state.store, state.model, digest, country, ids, force)
+        erased, deleted, changed = erasure.delete(state.store, state.model, digest, country, ids, force, reference)
         for number in changed:
-            state.derive(number)
+            state.refresh(number)
+        state.forget_cases()
         erased = dataclasses.replace(erased, refits=refit_without(state, deleted))
     inner = backups.inner_backups(state.store.location)
     if erased or (digest and any(backups.holds_subject(folder, digest) for folder in inner)):
@@ -106,11 +114,12 @@ def import_countries(
 
 def backup(state: State, folder: AnyLocation) -> None:
     """Copy the whole registry, while it is in use, to a new folder or a PostgreSQL URL. The copy is a registry."""
+    tidy_up(state.store)
     backups.back_up(state.store, registry_location(folder))
 
 
 def pack(state: State, folder: Location) -> None:
-    """A backup with the exported networks, which other users can read. It checks photos with no network."""
+    """A backup with the exported networks and no cases, which others can read. It checks photos with no network."""
     with state.store.reading():
         model = state.model
     backups.pack(state.store, model, registry_location(folder))

@@ -1,6 +1,6 @@
 """Refit the model's priors (its linear discriminants) on a registry's stored shots. It needs no photos."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -8,9 +8,9 @@ import numpy as np
 from safetensors.numpy import save
 
 from fewpad.arrays import Floats
+from fewpad.cases.leave_one_out import left_out_margins
 from fewpad.classes import BONA_FIDE, SPECIMEN
-from fewpad.detector.enrolment import Enrolment, is_left_to_seams
-from fewpad.detector.features import framing_of
+from fewpad.detector.enrolment import is_left_to_seams
 from fewpad.detector.model import Model
 from fewpad.detector.parts import Prior, arrays_of, unit
 from fewpad.errors import RefusedChangeError
@@ -18,14 +18,13 @@ from fewpad.metrics import eer
 from fewpad.progress import tracked
 from fewpad.registry.state import State, priors_digest
 from fewpad.results import Refit
-from fewpad.storage.shots import StoredShot, support_of
+from fewpad.storage.shots import StoredShot
 
 Shots = Sequence[StoredShot]  # of one country
 
 AIM = 2  # how far from the midpoint a shot should read, in gaps between the classes that the model was fitted on
 MIN_COUNTRIES, MAX_COUNTRIES, MAX_MEASURED = 2, 100, 20
 MIN_PER_SIDE, MAX_PER_SIDE = 2, 12
-MAX_LEFT_OUT = 32  # folds of one country. With more shots, several are left out at once
 
 
 def refit(state: State, *, force: bool = False, dry_run: bool = False) -> Refit:
@@ -78,18 +77,6 @@ def left_out_errors(model: Model, in_use: Collection[int], countries: Sequence[S
                 found[shot.label == BONA_FIDE].append(margin)
     before, after = (eer(found[True], {"attack": found[False]}) for found in margins)
     return before, after
-
-
-def left_out_margins(model: Model, shots: Shots) -> Iterator[tuple[StoredShot, float]]:
-    """Leave-one-out: how far above the threshold each shot scores, in deviations, given only the other shots."""
-    for start in range(min(len(shots), MAX_LEFT_OUT)):
-        left_out = shots[start::MAX_LEFT_OUT]
-        others = [shot for index, shot in enumerate(shots) if index % MAX_LEFT_OUT != start]
-        if any(shot.label == BONA_FIDE for shot in others):
-            enrolment = Enrolment(model, support_of(others))
-            for shot in left_out:
-                if shot.label != SPECIMEN and not is_left_to_seams(model, shot.label, shot.features):
-                    yield shot, enrolment.evidence(shot.features) + enrolment.margins[framing_of(shot.features)]
 
 
 def store_refit(state: State, countries: Sequence[Shots], number: int | None = None) -> None:

@@ -49,7 +49,7 @@ def register_country(
     stated = {} if document is None and side is None else document_fields(document, side)
 
     def register(model: Model) -> Country:
-        shots, remarks = _vetted(state, model, chosen, embedded_classes(model, classes, cropped=cropped), force)
+        shots, remarks = vetted_for(state, model, chosen, embedded_classes(model, classes, cropped=cropped), force)
         report(f"Registering {chosen}:", remarks, on_remarks)
         with state.store.writing():
             state.require_model(model)
@@ -81,7 +81,9 @@ def add_shots(
 
     def add(model: Model) -> Country:
         embedded = embedded_classes(model, classes, cropped=cropped)
-        shots, remarks = _vetted(state, model, name, embedded, force, adds=True)
+        with state.reading(model):
+            held = state.store.current_shots(state.store.country(name).id)
+        shots, remarks = vetted_for(state, model, name, embedded, force, held)
         report(f"Adding to {name}:", remarks, on_remarks)
         with state.store.writing():
             state.require_model(model)
@@ -90,12 +92,11 @@ def add_shots(
     return state.on_one_model(add)
 
 
-def _vetted(
-    state: State, model: Model, name: str, embedded: Embedded, force: bool, *, adds: bool = False
+def vetted_for(
+    state: State, model: Model, name: str, embedded: Embedded, force: bool, held: Sequence[StoredShot] = ()
 ) -> tuple[list[StoredShot], list[str]]:
     with state.reading(model):
         refitted = state.refitted_model
-        held = state.store.current_shots(state.store.country(name).id) if adds else []
     shots, remarks, design = vetted(refitted, embedded, held, force=force)
     with state.reading(model):
         return shots, [*remarks, *confusions(state, name, design)]

@@ -9,7 +9,19 @@ from fewpad.detector.model import Model
 from fewpad.errors import ModelError, RegistryError
 from fewpad.loading import load_model
 from fewpad.locations import AnyLocation, registry_location
-from fewpad.registry import checking, diagnosis, editing, maintenance, refits, registering, switching, thresholds
+from fewpad.registry import (
+    casework,
+    checking,
+    diagnosis,
+    discovering,
+    editing,
+    maintenance,
+    proposing,
+    refits,
+    registering,
+    switching,
+    thresholds,
+)
 from fewpad.registry.state import State, preset_name
 from fewpad.runtime.weights import NETWORK_FOLDER, use_networks_in
 from fewpad.storage.database import backend_of
@@ -121,9 +133,22 @@ class Registry:
 
     calibrate = _method(thresholds.calibrate)
     calibrate_from_verdicts = _method(thresholds.calibrate_from_verdicts)
+    calibrate_from_cases = _method(thresholds.calibrate_from_cases)
     set_threshold = _method(thresholds.set_threshold)
     reset_threshold = _method(thresholds.reset_threshold)
     set_review_band = _method(thresholds.set_review_band)
+
+    cases = _method(casework.cases)
+    label = _method(casework.label)
+    label_many = _method(casework.label_many)
+    review_queue = _method(casework.review_queue)
+    propose = _method(proposing.propose)
+    dry_run = _method(proposing.dry_run)
+    discover = _method(discovering.discover)
+    report = _method(casework.report)
+    retention = _method(casework.retention)
+    set_retention = _method(casework.set_retention)
+    expire_cases = _method(casework.expire_cases)
 
     remove = _method(maintenance.remove)
     erase = _method(maintenance.erase)

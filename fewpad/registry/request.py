@@ -1,7 +1,7 @@
 """One check, from upload to verdict. Embedding is slow, so it runs outside any transaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
 
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from fewpad import __version__
 from fewpad.arrays import Floats, Pixels
+from fewpad.cases.fingerprint import fingerprint
+from fewpad.cases.references import Sender
 from fewpad.decision import Assessment, decide
 from fewpad.decision.claims import Match, match_design
 from fewpad.decision.clips import deciding_frames
@@ -62,16 +64,27 @@ class Request:
     cropped: bool = False
     verify_type: bool = True
     quad: ArrayLike | None = None
+    sender: Sender = field(default_factory=Sender)
+    needs_fingerprint: bool = False
 
     @classmethod
     def of(
-        cls, state: State, claim: Claim, cropped: bool = False, verify_type: bool = True, quad: ArrayLike | None = None
+        cls,
+        state: State,
+        claim: Claim,
+        cropped: bool = False,
+        verify_type: bool = True,
+        quad: ArrayLike | None = None,
+        *,
+        case: str | None = None,
+        subject: str | None = None,
     ) -> Self:
         """It raises at once if a claimed country is not registered."""
         if claims := claimed_names(claim):
             with state.store.reading():
                 claims = [state.store.country(name).summary.name for name in claims]
-        return cls(state, claims, cropped, verify_type, quad)
+        sender = Sender.of(case, subject)
+        return cls(state, claims, cropped, verify_type, quad, sender, needs_fingerprint=bool(sender))
 
     def embeddings(self, model: Model, upload: Upload) -> list[Embedding]:
         """One for a photo. For a clip, one for each sampled frame that counts towards the verdict."""
@@ -87,15 +100,15 @@ class Request:
     def frames(self, model: Model, source: Source) -> Iterator[tuple[Pixels, Embedding]]:
         return ((pixels, self._embedded(model, pixels, source)) for pixels in decode_frames(source, card_finder(model)))
 
-    def shown(self, model: Model, source: Source) -> tuple[Verdict, Pixels, Embedding]:
-        """The verdict and the frame to draw it on. A clip is decoded twice, to keep one frame in memory at a time."""
+    def shown(self, model: Model, source: Source) -> tuple[list[Embedding], Pixels, Embedding]:
+        """The frames that count, and the one to draw on. A clip is decoded twice, to keep one frame in memory."""
         if not is_clip(source):
             pixels, embedding = next(self.frames(model, source))
-            return self.verdict(model, [embedding]), pixels, embedding
+            return [embedding], pixels, embedding
         frames = self._sampled(model, source)
         verdict = self.verdict(model, deciding := self._deciding(model, frames))
         embedding = next(frame for frame in deciding if frame.quad == verdict.quad)
-        return verdict, next(islice(decode_frames(source), frames.index(embedding), None)), embedding
+        return deciding, next(islice(decode_frames(source), frames.index(embedding), None)), embedding
 
     def _sampled(self, model: Model, clip: Source) -> list[Embedding]:
         """Other cores embed a frame while this one decodes the next."""
@@ -146,7 +159,10 @@ class Request:
 
         cropped, quad = (self.cropped, self.quad) if source.quad is None else (False, source.quad)
         first = embed_pixels(model, pixels, source, cropped=cropped, quad=quad)
-        return looked_again(model, pixels, first, similarity, has_corners=quad is not None)
+        card = looked_again(model, pixels, first, similarity, has_corners=quad is not None)
+        if self.needs_fingerprint and card.quad and framing_of(card.features) != "patch":
+            return replace(card, features=card.features | fingerprint(pixels, np.array(card.quad, np.float32)))
+        return card
 
     def _assessed(self, embedding: Embedding) -> Assessment:
         if embedding.quad is None:

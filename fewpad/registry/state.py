@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -15,6 +15,8 @@ from fewpad import __version__
 from fewpad.arrays import Floats
 from fewpad.calibration import basis
 from fewpad.calibration.operating_point import safe_floor
+from fewpad.cases.reuse_index import ReuseIndex
+from fewpad.cases.sample import recalibrated
 from fewpad.classes import STANDARD_SPECIES
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.design import Design
@@ -24,7 +26,7 @@ from fewpad.loading import SHIPPED
 from fewpad.progress import tracked
 from fewpad.registry.type_index import TypeIndex, put_design
 from fewpad.results import Country
-from fewpad.storage.shots import counted, support_of
+from fewpad.storage.shots import StoredShot, counted, support_of
 from fewpad.storage.store import Contents, CountryRow, Store
 
 MAX_CACHED_SHOTS = 4000  # of about 100 kB each
@@ -58,6 +60,7 @@ class State:
         self._summaries: dict[int, tuple[int, Country]] = {}  # with their revisions. See `summary`
         self._index = lru_cache(1)(lambda width: TypeIndex(store, width, self._references))
         self._repaired: set[int] = set()
+        self._reuse_index = lru_cache(1)(lambda width: ReuseIndex(store, width))
 
     @contextmanager
     def reading(self, model: Model | None = None) -> Iterator[None]:
@@ -106,6 +109,14 @@ class State:
     def index(self) -> TypeIndex:
         return self._index(self.model.layout_projection.width)
 
+    @property
+    def reuse_index(self) -> ReuseIndex:
+        return self._reuse_index(self.model.layout_projection.width)
+
+    def forget_cases(self) -> None:
+        """After a deletion. The next search reads the kept ones again."""
+        self._reuse_index.cache_clear()
+
     def nearest(self, layouts: Floats) -> dict[str, float]:
         """The registered designs most like a card, with their similarities, best first."""
         nearest = self.index.nearest(layouts)
@@ -131,8 +142,18 @@ class State:
         return self._summaries[row.id][1]
 
     def commit(self, country: int, change: str, contents: Contents) -> Country:
-        self.store.add_version(country, change, contents)
+        self.store.add_version(country, change, self._recalibrated(country, contents))
         return self.derive(country)
+
+    def refresh(self, country: int) -> None:
+        """After a change that did not go through `commit`."""
+        contents = self.store.contents(country)
+        if (fresh := self._recalibrated(country, contents)) != contents:
+            self.store.add_version(country, "calibrated anew on its cases", fresh)
+        self.derive(country)
+
+    def basis_of(self, shots: Iterable[StoredShot]) -> str:
+        return basis.basis_of(self.store.header().fingerprint, self.refit_digest, (shot.digest for shot in shots))
 
     def commit_new_priors(self, cause: str) -> None:
         """New priors move every country's scores, so each country gets a new version."""
@@ -147,6 +168,14 @@ class State:
         put_design(self.store, country, loaded.assessor.design.references)
         return summary
 
+    def _recalibrated(self, country: int, contents: Contents) -> Contents:
+        settings = self.store.settings(contents.settings)
+        if not (settings.calibration and settings.calibration.from_cases):
+            return contents
+        shots = self.store.shots(contents.shots)
+        fresh = recalibrated(self.store, country, self.refitted_model, shots, settings, self.basis_of(shots))
+        return contents if fresh == settings else replace(contents, settings=self.store.add_settings(country, fresh))
+
     def _references(self, country: int) -> Floats:
         return Design(self.model, support_of(self.store.current_shots(country))).references
 
@@ -154,7 +183,7 @@ class State:
         """The summary is read off the assessor that checks, so what `fewpad show` prints is what a check applies."""
         contents, refit = self.store.contents(country), self.refit_digest
         shots, settings = self.store.shots(contents.shots), self.store.settings(contents.settings)
-        digest = basis.basis_of(self.store.header().fingerprint, refit, (shot.digest for shot in shots))
+        digest = self.basis_of(shots)
         assessor = Assessor(self.refitted_model, support_of(shots), contents.name, settings, digest)
         enrolment = assessor.enrolment
 

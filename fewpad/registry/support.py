@@ -109,7 +109,7 @@ def embedded_classes(model: Model, classes: Classes, *, cropped: bool) -> dict[s
     labelled = [(label, *image) for label, images in classes.items() for image in images]
     for label, image, subject in tracked(labelled, "Reading the photos"):
         embedding = embed(model, image, cropped=cropped, is_specimen=label == SPECIMEN)
-        embedded[label].append(embedding if subject is None else replace(embedding, subject=str(subject)))
+        embedded[label].append(embedding if subject is None else replace(embedding, subject=subject))
     return dict(embedded)
 
 

@@ -54,6 +54,7 @@ def switch_model(
     have been erased. With `allow_changes` it takes them as they are, and gives the number missing.
     Classes that are plainly swapped are refused even so, unless forced.
     `backup` is by default a new folder in the registry's `backups`, which lasts until an erasure or a removal.
+    That one has no cases, which would never expire there. Cases keep their verdicts and labels, but are not scored.
     """
     target = backups.new_inner_backup(state.store.location) if backup is None else registry_location(backup)
     new, offered = load_model(model), {}
@@ -72,7 +73,7 @@ def switch_model(
     report("Switching the model:", remarks, on_remarks)
     with state.store.writing():  # no erasure can come between the backup and the switch
         missing, _ = _compared(state, offered, allow_changes)
-        backups.back_up(state.store, target)
+        backups.back_up(state.store, target, with_traffic=backup is not None)
         _switch(state, preset_name(model), new, offered)
     return missing
 
@@ -108,7 +109,7 @@ def _reembedded(
             is_crop = _is_cropped(twin) if twin else cropped if is_specimen else usually_cropped
             photo = embed(new, source, cropped=is_crop, is_specimen=is_specimen)
         origins.setdefault(StoredShot.of(label, photo).digest, (photo.name, twin))
-        embedded[label].append(photo if subject is None else replace(photo, subject=str(subject)))
+        embedded[label].append(photo if subject is None else replace(photo, subject=subject))
     shots, remarks, _ = vetted(new, embedded, force=force)
     photos = [origins[shot.digest] for shot in shots]
     subjects = (shot.subject or (twin.subject if twin else None) for shot, (_, twin) in zip(shots, photos, strict=True))

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fewpad.calibration.operating_point import DEFAULT_POINT, MAX_REVIEW_BAND, ManualThreshold
+from fewpad.calibration.operating_point import MAX_REVIEW_BAND, ManualThreshold
 from fewpad.calibration.record import CalibrationRecord, Scored
 from fewpad.calibration.target import LabelledScores, Target
 from fewpad.calibration.verdicts import labelled_verdicts, sample_of
+from fewpad.cases.sample import sampled_scores, solved
 from fewpad.classes import BONA_FIDE, SPECIMEN, subject_digest
 from fewpad.detector.features import framing_of
 from fewpad.detector.model import Model
@@ -77,21 +78,53 @@ def calibrate_from_verdicts(
     return change_settings(state, name, "calibrated from verdicts", calibration=record, manual=None)
 
 
+def calibrate_from_cases(
+    state: State,
+    name: str,
+    *,
+    apcer: float | None = None,
+    bpcer: float | None = None,
+    confidence: float = 0.95,
+    force: bool = False,
+    on_remarks: OnRemarks = None,
+) -> Country:
+    """Like `calibrate`, on the labelled random sample of the country's cases. It is redone when the shots change."""
+    target, store = Target.of(apcer, bpcer, confidence, force), state.store
+    with store.writing():  # no erasure can come between the scores and their record
+        row = store.country(name)
+        subjects = {shot.subject for shot in store.current_shots(row.id) if shot.subject}
+        sample = sampled_scores(store, row.id, state.assessor(name), subjects)
+        try:
+            record, remarks = _solved(state, name, sample, target)
+        except CalibrationError as error:
+            raise CalibrationError(
+                f"{error}\n  Only the random sample counts. Label more of the review queue."
+            ) from None
+        report(f"Calibrating {row.summary.name}:", remarks, on_remarks)
+        record = record.model_copy(update={"from_cases": True})
+        return change_settings(state, name, "calibrated on its cases", calibration=record, manual=None)
+
+
 def set_threshold(state: State, name: str, threshold: float, *, force: bool = False) -> Country:
     """By hand, in place of any calibration. It promises no error rate. Below `min_threshold` it needs `force`."""
-    if not 0 < threshold <= 1:
-        raise RefusedChangeError(f"A threshold is a score above 0 and up to 1, unlike {threshold}.")
     with state.store.writing():
         current = country(state, name)
-        if (is_unsafe := threshold < current.min_threshold) and not force:
-            raise RefusedChangeError(
-                f"{threshold:g} is below the safe floor of {current.name}, {current.min_threshold:.3f}, and may "
-                "let attacks in. Calibrate with attack photos, or pass force=True (--force)."
-            )
+        require_safe(current.name, current.min_threshold, threshold, force)
+        is_unsafe = threshold < current.min_threshold
         loaded = state.loaded(name)
         manual = ManualThreshold(threshold=threshold, basis=loaded.basis, kind=loaded.assessor.enrolment.framing)
         change = f"set its threshold to {threshold:g}" + (", below the safe floor" if is_unsafe else "")
         return change_settings(state, name, change, calibration=None, manual=manual)
+
+
+def require_safe(name: str, floor: float, threshold: float, force: bool) -> None:
+    if not 0 < threshold <= 1:
+        raise RefusedChangeError(f"A threshold is a score above 0 and up to 1, unlike {threshold}.")
+    if threshold < floor and not force:
+        raise RefusedChangeError(
+            f"{threshold:g} is below the safe floor of {name}, {floor:.3f}, and may let attacks in. "
+            "Calibrate with attack photos, or pass force=True (--force)."
+        )
 
 
 def reset_threshold(state: State, name: str) -> Country:
@@ -127,8 +160,4 @@ def _scored(state: State, name: str, embedded: Embedded) -> LabelledScores:
 
 
 def _solved(state: State, name: str, sample: LabelledScores, target: Target) -> tuple[CalibrationRecord, list[str]]:
-    basis, enrolment = state.loaded(name).basis, state.assessor(name).enrolment
-    defaults = {
-        framing: DEFAULT_POINT.threshold(framing, margin, basis) for framing, margin in enrolment.margins.items()
-    }
-    return target.met_on(sample, basis, defaults, enrolment.expected, state.model.settings.species)
+    return solved(state.assessor(name), state.loaded(name).basis, sample, target)

@@ -26,9 +26,24 @@ TABLES = {
     "refits": "id BIGINT PRIMARY KEY, digest TEXT NOT NULL, sources TEXT NOT NULL, priors {blob} NOT NULL",
     "designs": "{country} PRIMARY KEY, checksums TEXT NOT NULL, sketches {blob} NOT NULL, vectors {blob} NOT NULL",
     "sessions": "id TEXT PRIMARY KEY, subject TEXT, kept_until BIGINT NOT NULL, record TEXT NOT NULL",
+    "retention": "days DOUBLE PRECISION NOT NULL, labelled_days DOUBLE PRECISION NOT NULL",
+    # A case outlives its country, so `country` is no foreign key. No country's id is given out twice.
+    "cases": """id {serial}, reference TEXT NOT NULL, attempt BIGINT NOT NULL, side BIGINT NOT NULL,
+        subject TEXT NOT NULL, upload TEXT NOT NULL, time BIGINT NOT NULL, kept_until BIGINT NOT NULL, country BIGINT,
+        outcome TEXT NOT NULL, review BIGINT NOT NULL, distance DOUBLE PRECISION, draw BIGINT NOT NULL,
+        is_queued BIGINT NOT NULL, is_sampled BIGINT NOT NULL, label TEXT, record TEXT NOT NULL""",
+    "case_features": "id BIGINT PRIMARY KEY REFERENCES cases ON DELETE CASCADE, features {blob} NOT NULL",
+    "case_sketches": """id BIGINT PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
+        photos {blob} NOT NULL, layout {blob} NOT NULL""",
 }
-TRAFFIC_TABLES = ("sessions",)  # a registry from before format 4 gets them with its first write
-INDICES = (("shots", "country"), ("shots", "subject"), ("calibrations", "country"), ("sessions", "subject"))
+CASE_TABLES = ("cases", "case_features", "case_sketches")
+TRAFFIC_TABLES = ("sessions", "retention", *CASE_TABLES)  # a registry from before format 4 gets them when first written
+INDICES = {
+    "shots": ("country", "subject"),
+    "calibrations": ("country",),
+    "sessions": ("subject",),
+    "cases": ("reference", "subject", "kept_until", "draw"),
+}
 
 
 def among(ids: Iterable[int]) -> str:
@@ -101,7 +116,7 @@ class Backend(ABC):
     def create_table(self, name: str) -> None:
         columns = TABLES[name].format(country=OF_A_COUNTRY, serial=self.serial, blob=self.blob)
         self.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
-        for column in (column for table, column in INDICES if table == name):
+        for column in INDICES.get(name, ()):
             self.execute(f"CREATE INDEX IF NOT EXISTS {name}_by_{column} ON {name} ({column})")
 
     def create_schema(self) -> None:

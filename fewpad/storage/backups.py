@@ -17,10 +17,10 @@ from fewpad.storage.store import Store
 INNER_BACKUPS = "backups"  # within a registry's folder, where `switch_model` puts its own
 
 
-def back_up(store: Store, target: RegistryLocation) -> None:
+def back_up(store: Store, target: RegistryLocation, *, with_traffic: bool = True) -> None:
     if isinstance(target, Path):
         _require_new(target)
-    store.copy_to(target)
+    store.copy_to(target, with_traffic=with_traffic)
 
 
 def new_inner_backup(registry: RegistryLocation) -> Path:
@@ -54,7 +54,7 @@ def delete_inner_backups(registry: RegistryLocation) -> int:
 
 
 def pack(store: Store, model: Model, target: RegistryLocation) -> None:
-    """A pack is for handing on, such as to a container's user, so it is as readable as the umask allows."""
+    """A pack is for handing on, such as to a container's user, so it has no cases, and the umask's permissions."""
     if not isinstance(target, Path):
         raise RegistryError(f"A pack is a folder. To copy the registry to {target}, back it up there.")
     _require_new(target)
@@ -63,7 +63,7 @@ def pack(store: Store, model: Model, target: RegistryLocation) -> None:
     for copy, network in networks.items():
         with drafted(copy) as draft:
             shutil.copyfile(network, draft)
-    store.copy_to(target)  # last, so that a pack that opens is whole
+    store.copy_to(target, with_traffic=False)  # last, so that a pack that opens is whole
     (target / LOCK_NAME).unlink(missing_ok=True)
     mode = (target / NETWORK_FOLDER).stat().st_mode & 0o755
     for file in (*networks, target / FILE_NAME):

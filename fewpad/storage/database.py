@@ -10,8 +10,10 @@ from fewpad.errors import RegistryError
 from fewpad.extras import require
 from fewpad.locations import DatabaseUrl, RegistryLocation
 from fewpad.runtime.parallel import delaying_forks
-from fewpad.storage.backend import FORMAT_VERSION, OLDEST_FORMAT, TABLES, TRAFFIC_TABLES, Backend
+from fewpad.storage.backend import CASE_TABLES, FORMAT_VERSION, OLDEST_FORMAT, TABLES, TRAFFIC_TABLES, Backend, among
 from fewpad.storage.sqlite import Sqlite
+
+CASES_AT_ONCE = 500
 
 
 def backend_of(location: RegistryLocation) -> Backend:
@@ -90,11 +92,11 @@ class Database:
         if faults := self.sql.faults():
             raise self.damage(" ".join(faults[:3]))
 
-    def copy_to(self, location: RegistryLocation) -> None:
+    def copy_to(self, location: RegistryLocation, *, with_traffic: bool = True) -> None:
         """Copy a consistent snapshot. It uses a second connection, so that this process's checks go on."""
         with closing(Database(self.location)) as source, source.reading():
             source.require_sound()
-            if not backend_of(location).create(source._fill):
+            if not backend_of(location).create(lambda copy: source._fill(copy, with_traffic)):
                 raise RegistryError(f"{location} holds a registry already. Choose another.")
 
     def drop_free_space(self) -> None:
@@ -112,20 +114,23 @@ class Database:
             self.sql.set_format()
             self._format = FORMAT_VERSION
 
-    def _fill(self, copy: Backend) -> None:
-        """A country at a time, since a driver may hold a whole answer in memory."""
-        countries = self.sql.execute("SELECT id FROM countries").fetchall()
-        for table, columns in TABLES.items():
-            if table in TRAFFIC_TABLES and not self.has_traffic_tables:
-                continue
-            by_country = "{country}" in columns
-            query = f"SELECT * FROM {table}" + (" WHERE country = $1" if by_country else "")
-            for values in countries if by_country else [()]:
-                for row in self.sql.execute(query, values):
+    def _fill(self, copy: Backend, with_traffic: bool) -> None:
+        left_out = () if with_traffic else ("sessions", *CASE_TABLES)
+        for table in (name for name in TABLES if name not in (left_out if self.has_traffic_tables else TRAFFIC_TABLES)):
+            for part in self._parts(table):
+                for row in self.sql.execute(f"SELECT * FROM {table} {part}"):
                     parameters = ", ".join(f"${number + 1}" for number in range(len(row)))
                     copy.execute(f"INSERT INTO {table} VALUES ({parameters})", row)
         for table, number in self.sql.last_ids().items():
             copy.set_last_id(table, number)
+
+    def _parts(self, table: str) -> list[str]:
+        """Clauses that split a table, since a driver may hold a whole answer in memory."""
+        if table in CASE_TABLES:
+            ids = [number for (number,) in self.sql.execute("SELECT id FROM cases ORDER BY id")]
+            return [f"WHERE id {among(ids[n : n + CASES_AT_ONCE])}" for n in range(0, len(ids), CASES_AT_ONCE)]
+        countries = self.sql.execute("SELECT id FROM countries").fetchall()
+        return [f"WHERE country = {number:d}" for (number,) in countries] if "{country}" in TABLES[table] else [""]
 
     @contextmanager
     def _transaction(self, *, is_writing: bool) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Delete a subject, or single shots, from a registry's tables. It runs within a writing transaction."""
+"""Delete a subject, a case or single shots from a registry's tables. It runs within a writing transaction."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -8,6 +8,7 @@ from fewpad.detector.model import Model
 from fewpad.errors import RefusedChangeError
 from fewpad.results import Erasure
 from fewpad.storage import twins
+from fewpad.storage.backend import among
 from fewpad.storage.store import Store
 
 Owners = dict[int, int]  # from shot id to country id
@@ -20,9 +21,18 @@ class Deleted(NamedTuple):
 
 
 def delete(
-    store: Store, model: Model, subject: str | None, country: str | None, shot_ids: Collection[int], force: bool
+    store: Store,
+    model: Model,
+    subject: str | None,
+    country: str | None,
+    shot_ids: Collection[int],
+    force: bool,
+    reference: str | None = None,
 ) -> Deleted:
-    """`subject` is a digest. With `country`, only that country is searched, and `shot_ids` must be its shots."""
+    """`subject` is a digest. With `country`, only that country is searched, and `shot_ids` must be its shots.
+
+    With `reference`, that case goes too, and any shot that was made from it.
+    """
     names = store.names()
     only = None if country is None else store.country(country).id
     if strangers := set(shot_ids) - set(store.shot_ids(only) if only else ()):
@@ -30,7 +40,13 @@ def delete(
     owned = store.shots_of_subject(subject) if subject else {}
     owners = {shot: owner for shot, owner in owned.items() if only in (None, owner)}
     owners |= dict.fromkeys(shot_ids, only or 0)
+    cases = store.sql.execute(
+        "SELECT id, subject, country FROM cases WHERE subject = $1 OR reference = $2", (subject, reference)
+    ).fetchall()
+    cases = {number: holder for number, holder, owner in cases if only in (None, owner)}
+    owners |= _made_from(store, {number: holder for number, holder in cases.items() if holder != subject})
     owners |= _twins(store, model, owners, only)
+    store.cases.delete(f"id {among(cases)}")
     before = {owner: store.contents(owner) for owner in set(owners.values())}
     store.delete_shots(list(owners))
 
@@ -56,8 +72,16 @@ def delete(
         refits=0,
         removed_countries=tuple(sorted(names[owner] for owner in removed)),
         anonymous_shots=dict(Counter(names[owner] for owner in anonymous)),
+        cases=len(cases),
     )
     return Deleted(report, deleted, sorted((before.keys() | calibrated) - removed))
+
+
+def _made_from(store: Store, cases: dict[int, str]) -> Owners:
+    """The shots that these cases became. `cases` has their subjects, by id."""
+    photos = {twins.photo_key(features) for features in map(store.cases.features, cases) if features}
+    owners = {shot: owner for subject in set(cases.values()) for shot, owner in store.shots_of_subject(subject).items()}
+    return {shot.id: owners[shot.id] for shot in store.shots(list(owners)) if twins.photo_key(shot.features) in photos}
 
 
 def _twins(store: Store, model: Model, erased: Owners, only: int | None) -> Owners:

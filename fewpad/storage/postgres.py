@@ -93,7 +93,7 @@ class Postgres(Backend):
         self.execute("UPDATE format SET version = $1", (FORMAT_VERSION,))
 
     def last_ids(self) -> dict[str, int]:
-        serial = (table for table, columns in TABLES.items() if "{serial}" in columns)
+        serial = (table for table, columns in TABLES.items() if "{serial}" in columns and self.has_table(table))
         return {table: self.execute(f"SELECT last_value FROM {table}_id_seq").fetchall()[0][0] for table in serial}
 
     def set_last_id(self, table: str, number: int) -> None:

@@ -11,9 +11,9 @@ from functools import partial
 from psycopg.errors import LockNotAvailable
 
 from fewpad.errors import RegistryError
-from fewpad.storage.backend import Backend
+from fewpad.storage.backend import CASE_TABLES, Backend
 
-PERSONAL_TABLES = ["shots", "calibrations", "refits", "designs", "versions", "countries", "sessions"]
+PERSONAL_TABLES = ["shots", "calibrations", "refits", "designs", "versions", "countries", "sessions", *CASE_TABLES]
 MAX_WAIT_SECONDS = 60.0  # in all, for other transactions
 # Every reader queues behind a request for a table's exclusive lock, so each request is brief and followed by a pause.
 # It outlasts the second after which PostgreSQL cancels an autovacuum that is in the way.

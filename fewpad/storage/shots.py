@@ -16,6 +16,8 @@ from fewpad.detector.features import COLOUR, LAYOUT, TILE_BOXES, Features, Suppo
 
 MAX_SHOTS = 1000  # of one country
 HALF_PRECISION = (LAYOUT, COLOUR, REGIONS)  # most of a shot's bytes, and float16 is precise enough for them
+HASH, SURROUNDINGS = "hash", "surroundings"  # the photo's fingerprint, which only the search for reuse reads
+UNSCORED = (TILE_BOXES, HASH, SURROUNDINGS)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class StoredShot:
         arrays = {
             name: np.ascontiguousarray(values, np.float16 if name in HALF_PRECISION else np.float32)
             for name, values in embedding.features.items()
-            if name != TILE_BOXES
+            if name not in UNSCORED
         }
         return cls(label, subject_digest(embedding.subject), save(arrays))
 

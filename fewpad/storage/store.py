@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
@@ -18,6 +19,7 @@ from fewpad.loading import model_from_files
 from fewpad.locations import RegistryLocation
 from fewpad.results import Country, Version
 from fewpad.storage.backend import Backend, among
+from fewpad.storage.cases import CaseTable
 from fewpad.storage.database import Database, backend_of
 from fewpad.storage.shots import StoredShot, counted
 
@@ -74,6 +76,10 @@ def create_store(location: RegistryLocation, preset: str | None, model: Model) -
 
 
 class Store(Database):
+    @cached_property
+    def cases(self) -> CaseTable:
+        return CaseTable(self)
+
     def model(self) -> Model:
         try:
             model = model_from_files(dict(self.sql.execute("SELECT * FROM model_files")), self.sql.name)
@@ -84,9 +90,11 @@ class Store(Database):
         return model
 
     def replace_model(self, preset: str | None, model: Model) -> None:
-        """Everything that the old model embedded goes with it."""
-        for table in ("model_files", "shots", "refits"):
+        """Everything that the old model embedded goes with it. Cases keep verdicts, labels and fingerprints."""
+        for table in ("model_files", "shots", "refits", "case_features"):
             self.sql.execute(f"DELETE FROM {table}")
+        self.sql.execute("UPDATE cases SET is_queued = 0")
+        self.sql.execute("UPDATE case_sketches SET layout = $1", (b"",))
         _put_model(self.sql, preset, model)
         self._header = None
 

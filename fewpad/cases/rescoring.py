@@ -1,0 +1,38 @@
+"""Score kept cases again, with a country's shots as they are or as they might be."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fewpad.calibration.record import Scored
+from fewpad.classes import BONA_FIDE, StoredSubject
+from fewpad.decision.rules import SCORE_RULES
+from fewpad.detector.assessor import Assessor
+from fewpad.detector.embedding import Embedding
+from fewpad.progress import tracked
+from fewpad.results import Verdict
+from fewpad.storage.cases import CaseRow
+from fewpad.storage.store import Store
+
+
+class Kept(NamedTuple):
+    row: CaseRow
+    photo: Embedding
+
+
+def with_photos(store: Store, rows: Sequence[CaseRow]) -> Iterator[Kept]:
+    """Those that can be scored. Each is read in a transaction of its own, so that checks go on."""
+    for row in tracked(rows, "Scoring cases", "case"):
+        with store.reading():
+            features, fingerprint = store.cases.features(row.id), store.header().fingerprint
+        if features:
+            subject = StoredSubject(row.subject)
+            yield Kept(row, Embedding(f"case {row.reference}", fingerprint, row.verdict.quad, {}, features, subject))
+
+
+def scored(assessor: Assessor, case: Kept, verdict: Verdict) -> Scored | None:
+    """As a calibration counts a labelled case. None for a bona fide photo that is sent back at any score."""
+    is_judged = verdict.rule in SCORE_RULES and not verdict.reasons.keys() - {"below_threshold"}
+    causes = [] if is_judged else assessor.would_not_judge(case.photo)
+    if causes and case.row.label == BONA_FIDE:
+        return None
+    return Scored(str(case.row.label), case.row.subject, verdict.score or 0, bool(causes) or not verdict.score)

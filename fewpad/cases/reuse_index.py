@@ -1,0 +1,89 @@
+"""Two FAISS indices of the kept cases, in memory: their photos' hashes, and their cards' layouts.
+
+They only draw up shortlists. Each hit is then read from the store, so a deleted case can never match.
+"""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewpad.arrays import Floats
+from fewpad.cases.fingerprint import COARSE, SIGNS, WIDTH, stored_form
+from fewpad.detector.features import LAYOUT, Features
+from fewpad.detector.parts import unit
+from fewpad.runtime.vector_index import VectorIndex
+from fewpad.storage.database import CASES_AT_ONCE
+from fewpad.storage.shots import HASH
+from fewpad.storage.store import Store
+
+MAX_FRAMES = 8  # of one case, whose fingerprints are kept. A hash's id is case * MAX_FRAMES + frame
+PHOTO_SHORTLIST, CARD_SHORTLIST = 256, 8
+MIN_COARSE_COSINE, MIN_LAYOUT_COSINE = 0.9, 0.78  # copies, and photos of one card, seldom lie lower
+PRUNING_SECONDS = 600  # at most this long after a case has expired, the next search drops it
+
+
+def sketches_of(frames: Sequence[Features]) -> tuple[bytes, bytes]:
+    """The fingerprint of each frame, and the first one's layout both ways up, as one bit a value."""
+    photos = np.array([stored_form(frame) for frame in frames[:MAX_FRAMES] if HASH in frame], "<f2")
+    return photos.tobytes(), np.packbits(frames[0][LAYOUT] > 0, axis=1).tobytes()
+
+
+def fingerprints_in(content: bytes) -> Floats:
+    return np.frombuffer(content, "<f2").reshape(-1, WIDTH).astype(np.float32)
+
+
+class ReuseIndex:
+    """Call it within a transaction, and `catch_up` first."""
+
+    def __init__(self, store: Store, layout_width: int) -> None:
+        self._store, self._layout_width, self._layout_bytes = store, layout_width, -(-layout_width // 8)
+        self.clear()
+
+    def __len__(self) -> int:
+        return len(self._cards)
+
+    def clear(self) -> None:
+        self._photos, self._cards = VectorIndex(len(COARSE)), VectorIndex(self._layout_bytes, "hamming")
+        self._newest: tuple[int, bytes, bytes] | None = None
+        self._revision, self._pruned_at = 0, time.monotonic()
+
+    def catch_up(self) -> None:
+        """Writers take turns, so new cases appear in the order of their ids."""
+        sql, revision = self._store.sql, self._store.header().revision
+        query = "SELECT * FROM case_sketches WHERE id = $1"
+        if self._newest and sql.execute(query, self._newest[:1]).fetchone() != self._newest:
+            self.clear()  # a restored backup gives the same ids to other cases, and a new model drops the layouts
+        if self._newest and (revision != self._revision or time.monotonic() > self._pruned_at + PRUNING_SECONDS):
+            kept = [number for (number,) in sql.execute("SELECT id FROM case_sketches")]
+            for index, frames in ((self._photos, MAX_FRAMES), (self._cards, 1)):
+                index.remove(index.ids[~np.isin(index.ids // frames, kept)])
+            self._pruned_at = time.monotonic()
+        self._revision = revision
+        query = f"SELECT * FROM case_sketches WHERE id > $1 ORDER BY id LIMIT {CASES_AT_ONCE}"
+        while rows := sql.execute(query, (self._newest[0] if self._newest else 0,)).fetchall():
+            self._add(rows)
+
+    def like_photo(self, photo: Features) -> list[int]:
+        """The ids of the cases with the nearest hashes, under any flip."""
+        cosines, ids = self._photos.search(unit((photo[HASH][0] * SIGNS)[:, COARSE]), PHOTO_SHORTLIST)
+        is_near = (ids >= 0) & (cosines >= MIN_COARSE_COSINE)
+        nearest = ids[is_near][np.argsort(-cosines[is_near])[:PHOTO_SHORTLIST]]
+        return np.unique(nearest // MAX_FRAMES).tolist()
+
+    def like_card(self, photo: Features) -> list[int]:
+        """The ids of the cases with the nearest layouts, either way up."""
+        bits, ids = self._cards.search(np.packbits(photo[LAYOUT] > 0, axis=1), CARD_SHORTLIST)
+        is_near = (ids >= 0) & (np.cos(np.pi * bits / self._layout_width) >= MIN_LAYOUT_COSINE)
+        return ids[is_near][np.argsort(bits[is_near])[:CARD_SHORTLIST]].tolist()
+
+    def _add(self, rows: list[tuple[int, bytes, bytes]]) -> None:
+        try:
+            photos = fingerprints_in(b"".join(photos for _, photos, _ in rows))
+            layouts = np.frombuffer(b"".join(row[2] for row in rows), np.uint8).reshape(-1, 2, self._layout_bytes)
+        except (ValueError, TypeError) as error:
+            raise self._store.damage("a case's sketches cannot be read") from error
+        ids = [number * MAX_FRAMES + n for number, content, _ in rows for n in range(len(content) // (2 * WIDTH))]
+        self._photos.add(unit(photos[:, COARSE]), ids)
+        self._cards.add(np.ascontiguousarray(layouts[:, 0]), [number for number, _, layout in rows if layout])
+        self._newest = rows[-1]

@@ -1,0 +1,62 @@
+"""The labelled random sample of a country's cases, and the calibration on it."""
+
+from collections.abc import Collection, Sequence
+
+from fewpad.calibration.operating_point import DEFAULT_POINT
+from fewpad.calibration.record import CalibrationRecord
+from fewpad.calibration.target import LabelledScores, Target
+from fewpad.cases.rescoring import scored, with_photos
+from fewpad.detector.assessor import Assessor
+from fewpad.detector.features import framing_of
+from fewpad.detector.model import Model
+from fewpad.errors import CalibrationError
+from fewpad.storage.cases import IS_LABELLED, IS_SCORABLE
+from fewpad.storage.shots import StoredShot, support_of
+from fewpad.storage.store import CountrySettings, Store
+from fewpad.storage.twins import photo_key
+
+MAX_PER_CLASS = 600  # the latest. Each is scored again whenever the shots change, and 598 can prove 0.5%
+
+
+def sampled_scores(store: Store, country: int, assessor: Assessor, shot_subjects: Collection[str]) -> LabelledScores:
+    with store.reading():
+        condition = f"country = $1 AND is_sampled = 1 AND {IS_LABELLED} AND {IS_SCORABLE}"
+        by_class: dict[str, list[int]] = {}
+        for number, label, subject in store.cases.select("id, label, subject", condition, country, then="ORDER BY id"):
+            if subject not in shot_subjects:
+                by_class.setdefault(label, []).append(number)
+        rows = store.cases.by_id([number for ids in by_class.values() for number in ids[-MAX_PER_CLASS:]])
+    shots = {photo_key(shot) for class_shots in assessor.support.values() for shot in class_shots}
+    sample = LabelledScores()
+    for case in with_photos(store, rows):
+        key = photo_key(case.photo.features)
+        if key not in shots and (score := scored(assessor, case, assessor.verdict(case.photo))):
+            sample.add(key, score, framing_of(case.photo.features))
+    return sample
+
+
+def recalibrated(
+    store: Store, country: int, model: Model, shots: Sequence[StoredShot], settings: CountrySettings, basis: str
+) -> CountrySettings:
+    """Settings whose calibration on cases is redone for these shots. If the sample is too small now, it goes stale."""
+    record = settings.calibration
+    if not (record and record.from_cases and record.basis != basis):
+        return settings
+    assessor = Assessor(model, support_of(shots))
+    sample = sampled_scores(store, country, assessor, {shot.subject for shot in shots if shot.subject})
+    target = Target(record.measure, record.target, record.confidence, is_forced=not record.least)
+    try:
+        fresh, _ = solved(assessor, basis, sample, target)
+    except CalibrationError:
+        return settings
+    return settings.model_copy(update={"calibration": fresh.model_copy(update={"from_cases": True})})
+
+
+def solved(
+    assessor: Assessor, basis: str, sample: LabelledScores, target: Target
+) -> tuple[CalibrationRecord, list[str]]:
+    enrolment = assessor.enrolment
+    defaults = {
+        framing: DEFAULT_POINT.threshold(framing, margin, basis) for framing, margin in enrolment.margins.items()
+    }
+    return target.met_on(sample, basis, defaults, enrolment.expected, assessor.model.settings.species)
