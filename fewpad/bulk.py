@@ -2,6 +2,7 @@
 
 import os
 import pydoc
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -29,10 +30,22 @@ def check_files(
     if scheduler:
         verdicts = _on_cluster(scheduler, partial(_check_batch, registry.path, uuid4().hex, revision, options), files)
     else:
-        verdicts = mapped(lambda file: next(registry.check_many([file], **options)), files)
+        each = map if "case" in options else mapped  # the first to send a photo counts as its holder
+        verdicts = each(partial(_check_file, registry, options), files)
     for verdict in verdicts:
         _require_revision(registry, revision)
         yield verdict
+
+
+def options_for(file: Path, options: dict[str, Any]) -> dict[str, Any]:
+    """In a case or a subject, `{stem}` and `{folder}` stand for those of the file."""
+    parts = {"{stem}": file.stem, "{folder}": file.absolute().parent.name}
+    named = (name for name in ("case", "subject") if options.get(name))
+    return options | {name: re.sub(r"\{stem}|\{folder}", lambda part: parts[part[0]], options[name]) for name in named}
+
+
+def _check_file(registry: "fewpad.Registry", options: dict[str, Any], file: Path) -> fewpad.Verdict:
+    return next(registry.check_many([file], **options_for(file, options)))
 
 
 def _require_revision(registry: "fewpad.Registry", revision: str) -> None:
@@ -103,6 +116,6 @@ def _check_batch(
         raise fewpad.DataError(f"A worker cannot see {files[0].parent}. Workers need the files at the same paths.")
     become_worker()  # Dask has a thread for each core
     registry = _opened(location, run)
-    verdicts = list(registry.check_many(iter(files), **options))
+    verdicts = [_check_file(registry, options, file) for file in files]
     _require_revision(registry, revision)  # a worker may have a copy of its own
     return verdicts

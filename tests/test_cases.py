@@ -118,10 +118,12 @@ def test_labels_from_a_table_are_taken_all_or_not_at_all(estonia, tmp_path):
         table.write_text(good + line, "utf-16")
         with pytest.raises(fewpad.CaseError, match=message):
             estonia.label_many(table)
+    with pytest.raises(fewpad.DataError, match=r"^The table: no line names"):
+        estonia.label_many(b"file,label")
     assert estonia.cases(labelled=True) == []
 
     table.write_text(good, "utf-16")
-    assert estonia.label_many(table) == 3
+    assert estonia.label_many(table) == estonia.label_many(good.encode()) == 3
     assert [case.label for case in estonia.cases()] == [None, "unclear", "screen", "bona_fide"]
     estonia.label("a", None)
     assert references(estonia.review_queue("estonia")) == ["a", "open"]

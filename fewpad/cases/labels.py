@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from fewpad.cases.references import valid_reference
 from fewpad.classes import SPECIMEN, UNCLEAR, known_class
@@ -11,7 +11,7 @@ from fewpad.errors import CaseError, DataError, UnknownCaseError, shortened
 from fewpad.storage.cases import DAY, CaseRow, CaseTable, now
 from fewpad.tables import inert, read_table
 
-Labels = str | os.PathLike[str] | Mapping[str, str | None]
+Labels = str | os.PathLike[str] | bytes | Mapping[str, str | None]
 
 
 class Labelling(NamedTuple):
@@ -22,12 +22,23 @@ class Labelling(NamedTuple):
     place: str = ""  # starts a message about it
 
 
+class _Upload(bytes):
+    """A table in memory, with all that `read_table` asks of a path."""
+
+    def read_bytes(self) -> bytes:
+        return bytes(self)
+
+    def __str__(self) -> str:
+        return "The table"
+
+
 def read_labels(labels: Labels) -> Iterator[Labelling]:
     """A table's rows with an empty label are passed over: they have not been reviewed yet."""
     if isinstance(labels, Mapping):
         yield from (Labelling(reference, label) for reference, label in labels.items())
         return
-    for row in (row for row in read_table(Path(labels).expanduser(), ("case", "label")) if row["label"]):
+    table = cast(Path, _Upload(labels)) if isinstance(labels, bytes) else Path(labels).expanduser()
+    for row in (row for row in read_table(table, ("case", "label")) if row["label"]):
         numbers = [row.number(column) if row[column] else None for column in ("attempt", "side")]
         if not all(number is None or number.is_integer() for number in numbers):
             raise DataError(f"{row.place}: an attempt or a side is a whole number.")

@@ -7,7 +7,6 @@ from html import escape
 from pathlib import Path
 from string import Template
 
-from fewpad import __version__
 from fewpad.cases.rates import Trial, rate_name, rates
 from fewpad.classes import BONA_FIDE, STANDARD_SPECIES, UNCLEAR
 from fewpad.progress import tracked
@@ -43,7 +42,9 @@ class Tally:
             self.trials.append(Trial(str(row.label), row.subject, verdict.score or 0, is_error))
 
 
-def report(store: Store, countries: Mapping[int, Country], condition: str, scope: str, period: str) -> str:
+def report(
+    store: Store, countries: Mapping[int, Country], condition: str, scope: str, period: str, release: str
+) -> str:
     """Of the cases that meet the condition. `countries` each get a section, and any other cases share one."""
     with store.reading():
         ids, retention = store.cases.ids(condition, then="ORDER BY id"), store.cases.retention()
@@ -60,7 +61,7 @@ def report(store: Store, countries: Mapping[int, Country], condition: str, scope
     facts = [
         ("Period", period),
         ("Cases", f"{len(times):,}" + (f", from {iso_time(min(times))} to {iso_time(max(times))}" if times else "")),
-        ("Made", f"{iso_time(now())}, by fewpad {__version__}"),
+        ("Made", f"{iso_time(now())}, by fewpad {release}"),
         ("Today's model", f"{model.preset or 'no preset'} ({model.fingerprint})"),
     ]
     sections = [_section(country, tallies[number]) for number, country in countries.items() if number in tallies]

@@ -15,7 +15,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 import fewpad
-from fewpad.bulk import check_files
+from fewpad.bulk import check_files, options_for
 from fewpad.cli.options import Cropped, OutputFormat, Photos, RegistryPath
 from fewpad.cli.output import Format, Row, print_rows, printable
 from fewpad.cli.result_file import result_file, run_files
@@ -45,6 +45,8 @@ def check(
     explain: Annotated[Path | None, typer.Option(help="Write a picture of one photo's verdict to this PNG.")] = None,
     form: OutputFormat = Format.TABLE,
     out: Annotated[Path | None, typer.Option(help="Write the rows to this .csv or .jsonl, or resume it.")] = None,
+    case: Annotated[str | None, typer.Option(help="Keep it as a case. {stem} is the file's bare name.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Whose card it is. {folder} is the file's folder.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to do the work.")] = None,
     registry: RegistryPath = None,
 ) -> None:
@@ -61,6 +63,10 @@ def check(
     if explain and (explain.suffix.lower() != ".png" or (explain.exists() and not _is_explanation(explain))):
         raise typer.BadParameter("name a .png file that is new, or an earlier explanation", param_hint="--explain")
     options: dict[str, Any] = {"country": country or None, "cropped": cropped, "verify_type": verify_type}
+    if case and count > 1 and not frames and "{stem}" not in case:
+        raise typer.BadParameter("each photo needs a reference of its own, as in upload-{stem}", param_hint="--case")
+    sender = {name: value for name, value in (("case", case), ("subject", subject)) if value is not None}
+    options, shown = options | sender, VERDICT_COLUMNS + ("earlier_cases",) * bool(sender)
     outcomes: Counter[str] = Counter()
     with fewpad.Registry(registry, create=False) as opened, ExitStack() as stack:
         for name in country or ():
@@ -68,7 +74,7 @@ def check(
         revision, files = opened.revision(), iter(photos[:1]) if frames else _files(photos, skipped)
         if out:
             state = (fewpad.__version__, opened.path, opened.model.fingerprint, revision, opened.countries())
-            columns, settings = (*VERDICT_COLUMNS, *AUDIT_COLUMNS), (photos, Path.cwd(), options)
+            columns, settings = (*shown, *AUDIT_COLUMNS), (photos, Path.cwd(), options)
             results = stack.enter_context(result_file(out, columns, settings, state, _files(photos, skipped)))
             if done := sum(results.has(name_of(file)) for file in _files(photos, skipped)):
                 print(printable(f"{out} has rows for {done} unchanged files, which are not checked again."))
@@ -79,12 +85,12 @@ def check(
         if frames or explain:
             verdicts = [_one_verdict(opened, list(_files(photos)), explain, options)]
         elif count == 1 and not (out or scheduler):
-            verdicts = opened.check_many(to_judge, **options)
+            verdicts = opened.check_many(file := next(to_judge), **options_for(file, options))
         else:
             verdicts = check_files(opened, revision, to_judge, scheduler, **options)
         rows = _rows(files, verdicts, 1 if frames else count, outcomes)
         if not out:
-            print_rows(rows, VERDICT_COLUMNS + (() if form is Format.TABLE else AUDIT_COLUMNS), form)
+            print_rows(rows, shown + (() if form is Format.TABLE else AUDIT_COLUMNS), form)
             _exit(outcomes)
         for row in rows:
             results.append(row)
@@ -97,6 +103,8 @@ def check_document(
     photos: Photos,
     country: Annotated[list[str] | None, typer.Option(help="The claimed document, without -front or -back.")] = None,
     cropped: Cropped = False,
+    case: Annotated[str | None, typer.Option(help="Keep it as a case, under this reference.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Whose document it is.")] = None,
     form: OutputFormat = Format.TABLE,
     registry: RegistryPath = None,
 ) -> None:
@@ -104,7 +112,9 @@ def check_document(
 
     Exit codes: 0 if it is bona fide, 1 if it is an attack, 2 on an error or an unreadable file, else 3.
     """
-    verdict = fewpad.check_document(list(_files(photos)), country=country or None, cropped=cropped, registry=registry)
+    verdict = fewpad.check_document(
+        list(_files(photos)), country=country or None, cropped=cropped, case=case, subject=subject, registry=registry
+    )
     print_rows([verdict.to_dict()], ("document", "outcome", "rule", "reasons", "message"), form)
     _exit([verdict.outcome])
 
@@ -153,6 +163,7 @@ def _one_verdict(
     registry: "fewpad.Registry", files: list[Path], out: Path | None, options: dict[str, Any]
 ) -> fewpad.Verdict:
     """On all the files as frames, or on the only one, with its explanation written to `out`."""
+    options = options_for(files[0], options)
     try:
         if out is None:
             return registry.check_frames(files, **options)

@@ -129,6 +129,7 @@ def calibrate(
     photos: Annotated[Path | None, typer.Argument(help="Class folders, of other subjects than the shots'.")] = None,
     verdicts: Annotated[Path | None, typer.Option(help="From check --out, in place of photos.")] = None,
     labels: Annotated[Path | None, typer.Option(help="Their labels: a table of file, label and subject.")] = None,
+    cases: Annotated[bool, typer.Option("--cases", help="On its labelled cases; redone as shots change.")] = False,
     apcer: Annotated[float | None, typer.Option(help="The most attacks of a species to accept, as in 0.05.")] = None,
     bpcer: Annotated[float | None, typer.Option(help="The most bona fide photos to refuse, as in 0.05.")] = None,
     confidence: Annotated[float, typer.Option(help="With which the target holds.")] = 0.95,
@@ -137,9 +138,9 @@ def calibrate(
     cropped: Cropped = False,
     registry: RegistryPath = None,
 ) -> None:
-    """Set a country's threshold for a target error rate, from labelled photos or verdicts."""
-    if sum(map(bool, (photos, verdicts, reset))) != 1 or (labels and not verdicts):
-        raise typer.BadParameter("give one of a folder of photos, --verdicts (with any --labels) and --reset")
+    """Set a country's threshold for a target error rate, from labelled photos, verdicts or cases."""
+    if sum(map(bool, (photos, verdicts, cases, reset))) != 1 or (labels and not verdicts):
+        raise typer.BadParameter("give one of a folder of photos, --verdicts (with any --labels), --cases and --reset")
     with fewpad.Registry(registry, create=False) as opened:
         if photos:
             country = opened.calibrate(
@@ -150,6 +151,8 @@ def calibrate(
             country = opened.calibrate_from_verdicts(
                 name, rows, apcer=apcer, bpcer=bpcer, confidence=confidence, force=force
             )
+        elif cases:
+            country = opened.calibrate_from_cases(name, apcer=apcer, bpcer=bpcer, confidence=confidence, force=force)
         else:
             country = opened.reset_threshold(name)
     print_country(country)

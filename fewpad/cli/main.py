@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import fewpad
-from fewpad.cli import checks, countries, demo, evaluation, maintenance, serve, training
+from fewpad.cli import cases, checks, countries, demo, evaluation, maintenance, serve, training
 from fewpad.cli.output import printable
 from fewpad.extras import naming_extras, needing
 
@@ -39,6 +39,19 @@ for command in (
     countries.set_review_band,
 ):
     app.command(rich_help_panel="Changing a country")(command)
+for command in (
+    cases.cases,
+    cases.review_queue,
+    cases.label,
+    cases.propose,
+    cases.dry_run,
+    cases.discover,
+    cases.register_group,
+    cases.report,
+    cases.retention,
+    cases.expire_cases,
+):
+    app.command(rich_help_panel="Learning from cases")(command)
 for command in (
     maintenance.doctor,
     maintenance.erase,

@@ -20,14 +20,16 @@ def erase(
     subject: Annotated[str | None, typer.Argument(help="The subject's id, as its folder was named.")] = None,
     country: Annotated[str | None, typer.Option(help="Only in this country.")] = None,
     shot: Annotated[list[int] | None, typer.Option(help="A shot of that country, by id. May be repeated.")] = None,
+    case: Annotated[str | None, typer.Option(help="One case, by its reference, in place of a subject.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Remove a country left with no bona fide photo.")] = False,
     registry: RegistryPath = None,
 ) -> None:
-    """Erase a subject for good: from shots, history, indices, calibrations and refitted priors."""
+    """Erase a subject for good: from shots, cases, history, indices, calibrations and refitted priors."""
     with fewpad.Registry(registry, create=False) as opened:
-        erased = opened.erase(subject, country=country, shots=shot or (), force=force)
+        erased = opened.erase(subject, country=country, shots=shot or (), case=case, force=force)
     lines = [
         *(f"Erased {count} shots of {name}." for name, count in erased.shots.items()),
+        *([f"Erased {erased.cases} cases."] if erased.cases else []),
         *(f"Erased it from the calibration of {name}." for name in erased.calibrations),
         *([refit_notice(erased.refits)] if erased.refits else []),
         *(f"Removed {name}, which had no other bona fide photo." for name in erased.removed_countries),

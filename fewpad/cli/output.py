@@ -93,7 +93,7 @@ def _cell(value: Any, digits: int) -> str:
         parts = (key if isinstance(item, str) else f"{key}={_cell(item, digits)}" for key, item in value.items())
         return printable(" ".join(parts))
     if isinstance(value, tuple):
-        return " ".join(value)
+        return printable(" ".join(value))
     if isinstance(value, float):
         return f"{value:.{digits}f}"
     return "" if value is None else printable(str(value)).replace("\n", "\\n")

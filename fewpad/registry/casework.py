@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import get_args
 
+from fewpad import __version__
 from fewpad.cases import keeping, queue
 from fewpad.cases import report as reports
 from fewpad.cases.labels import Labelling, Labels, read_labels, set_labels, valid_label
@@ -83,7 +84,7 @@ def label(
 def label_many(state: State, labels: Labels) -> int:
     """Label all or none, and count them. `labels` maps references to labels, or is a table with `case` and `label`.
 
-    A table may also have the columns `attempt` and `side`.
+    A table is a path or its bytes, and may also have the columns `attempt` and `side`.
     """
     labellings = list(read_labels(labels))
     with state.store.recording():
@@ -140,9 +141,8 @@ def report(state: State, country: str | None = None, *, since: Moment = None, un
     if country is not None:
         condition += f" AND country = {rows[0].id:d}"
     period = f"From {since or 'the oldest case'} to {until or 'now'}, in UTC"
-    return reports.report(
-        store, countries, condition, "all countries" if country is None else rows[0].summary.name, period
-    )
+    scope = "all countries" if country is None else rows[0].summary.name
+    return reports.report(store, countries, condition, scope, period, __version__)
 
 
 def _species(state: State) -> set[str]:

@@ -1,0 +1,48 @@
+import csv
+import json
+
+from case_traffic import references, send, with_made_up_country
+from conftest import NORTH, photo, save
+
+
+def test_checks_keep_cases_under_their_files_names(registry, cli, tmp_path):
+    first, copy = (save(photo(NORTH, 5), tmp_path / f"in/{name}.jpg") for name in ("ana/a", "eve/b"))
+    assert cli("check", tmp_path / "in", "--case", "one-for-all")[0] == 2
+    code, out, _ = cli("check", tmp_path / "in", "--case", "up-{stem}", "--subject", "{folder}", "-f", "csv")
+    rows = [(row["rule"], row["earlier_cases"]) for row in csv.DictReader(out.splitlines())]
+    assert (code, rows) == (1, [("accepted", ""), ("reused_photo", "up-a")])
+
+    assert cli("check", first, "--case", "up-{stem}", "--subject", "ana")[0] == 0
+    assert cli("check", first, copy, "--frames", "--case", "frames", "--subject", "ana")[0] == 0
+    assert cli("check-document", first, "--case", "document", "--subject", "eve")[0] == 1
+    assert references(registry.cases(subject="ana")) == ["frames", "up-a"]
+    listed = cli("cases", "--subject", "eve", "-f", "jsonl")[1].splitlines()
+    assert [json.loads(line)["reference"] for line in listed] == ["document", "up-b"]
+    assert "Erased 1 cases" in cli("erase", "--case", "up-b")[1]
+
+
+def test_from_the_queue_to_a_calibration_and_a_report(empty, cli, tmp_path):
+    send(with_made_up_country(empty), 20)
+    table = tmp_path / "queue.csv"
+    table.write_text(cli("review-queue", "estonia", "-f", "csv")[1].replace(",1,0,,", ",1,0,bona_fide,"))
+    assert cli("label", "--table", table)[1] == "Labelled 20 cases.\n"
+    assert cli("label", "bona_fide-7-0", "--clear")[1] == "Cleared 1 cases.\n"
+    assert len(cli("cases", "--unlabelled", "-f", "csv")[1].splitlines()) == 2
+    assert [cli("label", *wrong)[0] for wrong in (["bona_fide-7-0"], ["nobody", "print"], [])] == [2, 2, 2]
+    cli("label", "bona_fide-7-0", "real")
+
+    assert "Nothing has changed" in cli("propose", "estonia", "--per-class", 6)[1]
+    assert "Shots:      6 bona_fide" in cli("propose", "estonia", "--per-class", 6, "--apply")[1]
+    assert "bona_fide to " in cli("dry-run", "estonia", "--threshold", 0.99)[1]
+    assert "a calibration on 18 photos" in cli("calibrate", "estonia", "--cases", "--bpcer", 0.2, "--force")[1]
+    assert [cli("report", tmp_path / "report.html")[0] for _ in range(2)] == [0, 2]
+    assert "of 18" in (tmp_path / "report.html").read_text()
+    assert "7 days, and labelled ones for 365" in cli("retention", "--days", 7)[1] == cli("retention")[1]
+    assert cli("expire-cases")[1].startswith("Deleted 0")
+
+
+def test_a_discovered_design_is_registered_by_its_id(empty, cli):
+    empty.label_many(send(empty, 3))
+    (group,) = map(json.loads, cli("discover", "-f", "jsonl")[1].splitlines())
+    assert cli("register-group", group["id"] + 1, "estonia")[0] == 2
+    assert "3 bona_fide" in cli("register-group", group["id"], "estonia")[1]
