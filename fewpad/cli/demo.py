@@ -10,9 +10,13 @@ import typer
 
 import fewpad
 from fewpad.cli.output import Format, Row, print_rows
+from fewpad.cli.serve import Port, run_app
+from fewpad.extras import EXTRAS, require
 from fewpad.progress import tracked
 
 if TYPE_CHECKING:
+    from fastapi import FastAPI
+
     from fewpad.data.simulation import Presentation
 
 DESIGNS = {"northland": 1, "southland": 3}
@@ -24,10 +28,14 @@ NOTICE = "These cards are fictional and the attacks are simulated. They show how
 
 def demo(
     keep: Annotated[Path | None, typer.Option(help="Keep the photos and the registry in this new folder.")] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Then show guided capture in your browser.")] = False,
+    port: Port = 8000,
 ) -> None:
     """Register two fictional designs in a scratch registry, and check simulated photos against them."""
     if keep and keep.exists():
         raise typer.BadParameter(f"{keep} exists already", param_hint="--keep")
+    if serve:
+        require("fewpad demo --serve", *EXTRAS["server"])
     print(NOTICE, end="\n\n", flush=True)
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -43,6 +51,24 @@ def demo(
         print("\nChecking new holders' cards:\n", flush=True)
         columns = ("simulated", "outcome", "score", "threshold", "country", "attack")
         print_rows(_checked_queries(registry, folder / "queries"), columns, Format.TABLE)
+        if serve:
+            app = capture_demo(registry, folder / "camera")
+            print(f"\nOpen http://127.0.0.1:{port}/demo/ in a browser. Ctrl+C stops it.\n", flush=True)
+            run_app(app, "127.0.0.1", port)
+
+
+def capture_demo(registry: "fewpad.Registry", folder: Path) -> "FastAPI":
+    """The two designs become the sides of one document, and a new holder's card stands in for the camera."""
+    from fewpad.server import Access, Limits, create_app
+    from fewpad.server.capture.demo import demo_router
+
+    for side, (name, design) in zip(("front", "back"), DESIGNS.items(), strict=True):
+        registry.set_document(name, "demo card", side)
+        for presentation in PRESENTATIONS:
+            _save(folder / f"{side}-{presentation}.jpg", design, SHOTS + 1, presentation)
+    app = create_app(registry, Access(), Limits())
+    app.include_router(demo_router(folder))
+    return app
 
 
 def _checked_queries(registry: "fewpad.Registry", folder: Path) -> Iterator[Row]:

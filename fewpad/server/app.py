@@ -1,38 +1,40 @@
 """The HTTP service. Photos arrive only as bytes in a request, and are neither stored nor logged."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import numpy as np
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Response
+from fastapi import APIRouter, Depends, FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from fewpad import __version__
 from fewpad.registry.registry import Registry
 from fewpad.server import cases, checking, maintenance
+from fewpad.server.capture import files, routes
+from fewpad.server.capture.context import Capture
+from fewpad.server.capture.settings import CaptureSettings
 from fewpad.server.context import Access, IsAdmin, Running, Service, authenticate
 from fewpad.server.limits import Intake, Limits
 from fewpad.server.monitoring import Metrics, Observed
 from fewpad.server.refusals import REFUSALS, log, refusal, require_known_parameters
 from fewpad.server.schemas import Caller, problems
+from fewpad.server.static import static_file
 
 PAGE_FILES = {path.name: path for path in Path(__file__).with_name("page").iterdir()}
-# Not `mimetypes`: it asks the system, and Windows may call a script plain text, which `nosniff` then blocks.
-MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 router = APIRouter(responses=problems())
 page_router = APIRouter(include_in_schema=False)  # the page's files need no token, and hold nothing of the registry
 
 
-def create_app(registry: Registry, access: Access, limits: Limits, photo_url: str | None = None) -> FastAPI:
-    intake = Intake(limits)
+def create_app(registry: Registry, access: Access, limits: Limits, photo_url: str | None = None, capture: CaptureSettings | None = None) -> FastAPI:
+    intake, capture = Intake(limits), capture or CaptureSettings()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         if registry.model_warning:
             log.warning("%s", registry.model_warning)
-        with intake.pool:
+        with intake.pool, closing(app.state.capture):
             intake.pool.submit(_warm_up, registry).result()
             yield
 
@@ -47,10 +49,13 @@ def create_app(registry: Registry, access: Access, limits: Limits, photo_url: st
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = Service(registry, access, intake, metrics := Metrics(intake), photo_url)
+    app.state.capture = Capture(registry, capture, limits)
+    app.add_middleware(files.Embeddable, origins=capture.embed_origins)
     app.add_middleware(Observed, metrics=metrics)
-    for routes in (checking.router, cases.router, maintenance.router, router):
-        app.include_router(routes, dependencies=[Depends(require_known_parameters)])
+    for each in (checking.router, routes.router, cases.router, maintenance.router, router):
+        app.include_router(each, dependencies=[Depends(require_known_parameters)])
     app.include_router(page_router)
+    app.include_router(files.router)
     return app
 
 
@@ -85,6 +90,4 @@ def page() -> Response:
 
 @page_router.get("/page/{name}")
 def page_file(name: str) -> Response:
-    if name not in PAGE_FILES:
-        raise HTTPException(404)
-    return Response(PAGE_FILES[name].read_bytes(), media_type=MEDIA_TYPES.get(PAGE_FILES[name].suffix))
+    return static_file(PAGE_FILES, name)

@@ -34,10 +34,10 @@ class Limits:
 
     def admit(self, photo: Photo) -> Photo:
         if photo.length > self.photo_bytes:
-            raise ImageTooLargeError(f"{photo.name}: the file is larger than {self.photo_bytes // 10**6} MB")
+            raise ImageTooLargeError(f"{photo.name}: the file is larger than {self.photo_bytes / 10**6:g} MB")
         width, height = format_and_size(photo)[1]
         if width * height > self.photo_pixels:
-            raise ImageTooLargeError(f"{photo.name}: {width} x {height} is past {self.photo_pixels // 10**6} MP")
+            raise ImageTooLargeError(f"{photo.name}: {width} x {height} is past {self.photo_pixels / 10**6:g} MP")
         return photo
 
 

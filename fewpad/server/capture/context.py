@@ -1,0 +1,70 @@
+"""What the routes of sessions are handed: guided capture's part of the service, and the customer's session."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from cachetools import TTLCache
+from fastapi import Depends, HTTPException, Request
+
+from fewpad.registry.registry import Registry
+from fewpad.runtime.parallel import usable_cores
+from fewpad.server.capture.guidance import Guide
+from fewpad.server.capture.sessions import Session, Sessions
+from fewpad.server.capture.settings import CaptureSettings
+from fewpad.server.context import Bearer
+from fewpad.server.limits import Intake, Limits
+from fewpad.storage.database import Database
+
+PREVIEWS_A_SECOND = 5
+MAX_PACED = 100_000
+
+
+class Pace:
+    """Gives a session one request at a time on this host, and the next no sooner than `seconds` after it began."""
+
+    def __init__(self, seconds: float) -> None:
+        self._running, self._recent = set[str](), TTLCache[str, bool](MAX_PACED, seconds)
+
+    @contextmanager
+    def turn(self, session: Session) -> Iterator[None]:
+        if session.id in self._running or session.id in self._recent:
+            raise HTTPException(429, "This session sends too much. Try again shortly.", {"Retry-After": "1"})
+        self._running.add(session.id)
+        self._recent[session.id] = True
+        try:
+            yield
+        finally:
+            self._running.remove(session.id)
+
+
+class Capture:
+    """Previews and tries each have a queue and threads of their own, so neither can take the places of `/check`."""
+
+    def __init__(self, registry: Registry, settings: CaptureSettings, limits: Limits) -> None:
+        self.settings, self.guide = settings, Guide(registry)
+        self.sessions = Sessions(Database(registry.path), settings.subject_tries)
+        small = Limits(queue=4 * usable_cores(), photo_bytes=500_000, photo_pixels=1_500_000, upload_seconds=10)
+        self.previews, self.preview_pace = Intake(small), Pace(1 / PREVIEWS_A_SECOND)
+        self.tries, self.try_pace = Intake(limits), Pace(0)
+
+    def close(self) -> None:
+        self.previews.pool.shutdown()
+        self.tries.pool.shutdown()
+        self.sessions.store.close()
+
+
+async def _capture(request: Request) -> Capture:
+    return request.app.state.capture
+
+
+Capturing = Annotated[Capture, Depends(_capture)]
+
+
+async def _customer(capture: Capturing, session_id: str, bearer: Bearer) -> Session:
+    """Not in FastAPI's own threads, which `/health` and the staff's routes need."""
+    return await asyncio.to_thread(capture.sessions.admit, session_id, bearer.credentials if bearer else "")
+
+
+Customer = Annotated[Session, Depends(_customer)]

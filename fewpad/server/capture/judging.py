@@ -1,0 +1,72 @@
+"""One try: the verdict for staff, and, apart from it, what the customer is asked to mend.
+
+Whether a customer may try again depends on the photos' flaws and designs, and not on the verdict. A second try after a
+near miss would tell an attacker that the miss was near.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from fewpad.classes import StoredSubject
+from fewpad.decision.documents import decide_document, sides_of
+from fewpad.detector.embedding import Embedding
+from fewpad.registry.registry import Registry
+from fewpad.results import Country, Verdict
+from fewpad.server.capture.guidance import GUIDING_GATES
+from fewpad.server.capture.sessions import Session, SessionVerdict, TakenWith
+from fewpad.server.uploads import Photo
+
+FLAWS = ("no_card", *GUIDING_GATES, "over_compressed")
+# A verdict also gives these codes to a score that is too close to call. An embedding has them from the gates alone.
+MARGIN_FLAWS = {"card_too_small", "over_compressed"}
+
+
+def claimed_sides(claims: Iterable[str], countries: Sequence[Country]) -> list[str]:
+    return [side for claim in claims for side in sides_of(claim, countries) or [claim]]
+
+
+def judge(
+    registry: Registry, session: Session, photos: list[Photo], taken_with: TakenWith | None
+) -> tuple[SessionVerdict, str | None]:
+    """The verdict, and the code of what to mend, if there is anything."""
+    countries, frames = registry.countries(), registry.embed(photos)
+    claimed = claimed_sides(session.claims, countries) or None
+    alone = [registry.check(frame, country=claimed) for frame in frames]
+    # The design tells which side a frame shows. A frame with none joins the first side.
+    first = next((verdict.country for verdict in alone if verdict.country), None)
+    sides = defaultdict[str | None, list[tuple[Embedding, Verdict]]](list)
+    for frame, verdict in zip(frames, alone, strict=True):
+        sides[verdict.country or first].append((frame, verdict))
+
+    document = registry.check_document(
+        [[frame for frame, _ in side] for side in sides.values()],
+        country=session.claims or None,
+        case=None if session.is_attack else session.case,  # the attack stays the case's latest try
+        subject=StoredSubject(session.subject) if session.subject else None,
+    )
+    document = replace(document, sides=tuple(replace(side, cues={}, region=None) for side in document.sides))
+    result = SessionVerdict(**vars(document), photos=tuple(frame.digest for frame in frames), taken_with=taken_with)
+    if document.rule == "grey_copy":  # its maker knows that it is grey, and no better photo would change that
+        return result, None
+    return result, next(filter(None, map(_side_fault, sides.values())), None) or _document_fault(sides, countries)
+
+
+def _side_fault(side: Sequence[tuple[Embedding, Verdict]]) -> str | None:
+    """As in the rules, one clean frame makes up for poor ones, but not for one that may show another card."""
+    flaws = [
+        {code for code in FLAWS if code in (frame.flaws if code in MARGIN_FLAWS else verdict.reasons)}
+        for frame, verdict in side
+    ]
+    is_unmatched = any(verdict.rule in ("unknown_design", "hidden_design") for _, verdict in side)
+    if any(verdict.rule == "unknown_design" for _, verdict in side):
+        return "other_document"
+    if all(flaws) or is_unmatched or any("several_cards" in codes for codes in flaws):
+        return next((code for code in FLAWS if any(code in codes for codes in flaws)), "other_document")
+    return None
+
+
+def _document_fault(shown: Iterable[str | None], countries: Sequence[Country]) -> str | None:
+    """What the document would lack even if every side passed."""
+    rule = decide_document([Verdict("bona_fide", country=name) for name in shown], countries).rule
+    return {"missing_side": "missing_side", "mixed_types": "other_document"}.get(rule)

@@ -1,0 +1,70 @@
+// The rear camera, and its frames as JPEGs.
+
+const PREVIEW_SIDE = 720; // the shorter one. The gate for small cards then asks for about 70% of it
+const PREVIEW_LENGTH = 1920;
+const PREVIEW_QUALITY = 0.7;
+const PHOTO_QUALITY = 0.95;
+// A browser picks the mode nearest to `ideal`, which is thus its largest.
+const REAR_CAMERA = { facingMode: "environment", width: { ideal: 8192 }, height: { ideal: 8192 }, resizeMode: "none" };
+
+/** `code` names the text that says what to do. */
+export class CameraError extends Error {
+  constructor(code) {
+    super(code);
+    this.code = code;
+  }
+}
+
+export class Camera {
+  #video;
+  #frame = document.createElement("canvas");
+  #preview = document.createElement("canvas");
+
+  constructor(video) {
+    this.#video = video;
+  }
+
+  /** It stays on until `signal` aborts. */
+  async open(signal) {
+    try {
+      const stream = await navigator.mediaDevices.getUserMedia({ video: REAR_CAMERA });
+      const stop = () => stream.getTracks().forEach((track) => track.stop());
+      if (signal.aborted) return stop();
+      signal.addEventListener("abort", stop);
+      this.#video.srcObject = stream;
+      await this.#video.play();
+    } catch (error) {
+      throw new CameraError(error.name === "NotAllowedError" ? "camera_refused" : "no_camera");
+    }
+  }
+
+  /** Keeps the present frame at its full size, and gives a small copy. */
+  async preview() {
+    const { videoWidth: width, videoHeight: height, srcObject: stream } = this.#video;
+    if (!stream.active || !width) throw new CameraError("no_camera");
+    const scale = Math.min(1, PREVIEW_SIDE / Math.min(width, height), PREVIEW_LENGTH / Math.max(width, height));
+    draw(this.#video, this.#frame, width, height);
+    draw(this.#frame, this.#preview, Math.round(width * scale), Math.round(height * scale));
+    return { jpeg: await jpeg(this.#preview, PREVIEW_QUALITY), width: this.#preview.width, height: this.#preview.height };
+  }
+
+  /** The whole frame of the last preview, so the photo is the very one that the gates saw. */
+  photo() {
+    return jpeg(this.#frame, PHOTO_QUALITY);
+  }
+}
+
+function draw(source, canvas, width, height) {
+  Object.assign(canvas, { width, height });
+  const context = canvas.getContext("2d");
+  context.imageSmoothingQuality = "medium";
+  context.drawImage(source, 0, 0, width, height);
+}
+
+// Not `toBlob`: Chromium runs it in idle time, and a page that plays video may have none for seconds.
+function jpeg(canvas, quality) {
+  const text = atob(canvas.toDataURL("image/jpeg", quality).split(",")[1]);
+  const bytes = new Uint8Array(text.length);
+  for (let place = 0; place < text.length; place++) bytes[place] = text.charCodeAt(place);
+  return new Blob([bytes], { type: "image/jpeg" });
+}

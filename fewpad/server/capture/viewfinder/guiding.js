@@ -1,0 +1,40 @@
+// Guide the customer until there are a few good frames of each side.
+
+import { pause } from "./service.js";
+
+const FRAMES_A_SIDE = 3; // in a row, so the card has settled
+const PREVIEW_INTERVAL = 250; // milliseconds. The service takes five previews a second
+
+/** `view` shows hints and outlines, and knows whether the customer has pressed the shutter. */
+export async function guidedFrames(camera, service, view, signal) {
+  const files = [];
+  const sidesDone = [];
+  let sides = 1;
+  let run = [];
+  while (sidesDone.length < sides) {
+    const paced = pause(PREVIEW_INTERVAL);
+    const isForced = view.takeShutter();
+    const preview = await camera.preview();
+    const guidance = await service.guidance(preview.jpeg, signal);
+    const hint = guidance && hintFor(guidance, sidesDone);
+    view.outline(guidance?.quad, preview);
+    if (hint) view.say(hint);
+    run = hint === "ready" ? run.filter(({ side }) => side === guidance.side) : [];
+    if (hint === "ready" || (hint && isForced)) {
+      run.push({ side: guidance.side, jpeg: camera.photo() });
+      if (isForced || run.length === FRAMES_A_SIDE) {
+        files.push(...run.splice(0).map(({ jpeg }) => jpeg));
+        sidesDone.push(guidance.side);
+        sides = Math.max(sides, guidance.sides);
+      }
+    }
+    await paced;
+  }
+  return files.map((jpeg, number) => new File([jpeg], `frame-${number + 1}.jpg`, { type: jpeg.type }));
+}
+
+/** After the first side, only another side of a registered document is captured. */
+function hintFor({ hint, side }, sidesDone) {
+  const isUnknown = side === null && (hint === "ready" || hint === "no_card");
+  return sidesDone.length && (isUnknown || sidesDone.includes(side)) ? "turn_over" : hint;
+}
