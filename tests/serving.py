@@ -13,10 +13,13 @@ from fewpad.server import Access, Limits, create_app
 CHECK_TOKEN, ADMIN_TOKEN = "c" * 16, "a" * 16
 
 
-@contextmanager
 def serving(registry, access=None, limits=None, **options):
+    return running(create_app(registry, access or Access(), limits or Limits(), **options))
+
+
+@contextmanager
+def running(app):
     """Gives the address of a real server on loopback."""
-    app = create_app(registry, access or Access(), limits or Limits(), **options)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, proxy_headers=False))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))

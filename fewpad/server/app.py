@@ -27,7 +27,13 @@ router = APIRouter(responses=problems())
 page_router = APIRouter(include_in_schema=False)  # the page's files need no token, and hold nothing of the registry
 
 
-def create_app(registry: Registry, access: Access, limits: Limits, photo_url: str | None = None, capture: CaptureSettings | None = None) -> FastAPI:
+def create_app(
+    registry: Registry,
+    access: Access,
+    limits: Limits,
+    photo_url: str | None = None,
+    capture: CaptureSettings | None = None,
+) -> FastAPI:
     intake, capture = Intake(limits), capture or CaptureSettings()
 
     @asynccontextmanager

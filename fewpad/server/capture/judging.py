@@ -49,10 +49,10 @@ def judge(
     result = SessionVerdict(**vars(document), photos=tuple(frame.digest for frame in frames), taken_with=taken_with)
     if document.rule == "grey_copy":  # its maker knows that it is grey, and no better photo would change that
         return result, None
-    return result, next(filter(None, map(_side_fault, sides.values())), None) or _document_fault(sides, countries)
+    return result, next(filter(None, map(side_fault, sides.values())), None) or _document_fault(sides, countries)
 
 
-def _side_fault(side: Sequence[tuple[Embedding, Verdict]]) -> str | None:
+def side_fault(side: Sequence[tuple[Embedding, Verdict]]) -> str | None:
     """As in the rules, one clean frame makes up for poor ones, but not for one that may show another card."""
     flaws = [
         {code for code in FLAWS if code in (frame.flaws if code in MARGIN_FLAWS else verdict.reasons)}

@@ -35,7 +35,9 @@ class CaptureSettings:
             if not re.fullmatch(rf"{ORIGIN}(/[!-~]*)?", self.deliver_to):
                 raise ConfigError("--deliver-to needs an http or https address in ASCII, with no user or password.")
             if len(self.delivery_secret) < MIN_TOKEN_LENGTH:
-                raise ConfigError(f"--deliver-to needs FEWPAD_DELIVERY_SECRET, of {MIN_TOKEN_LENGTH} characters or more.")
+                raise ConfigError(
+                    f"--deliver-to needs FEWPAD_DELIVERY_SECRET, of {MIN_TOKEN_LENGTH} characters or more."
+                )
 
 
 def read_texts(path: Path) -> dict[str, str]:

@@ -17,6 +17,7 @@ export class CameraError extends Error {
 
 export class Camera {
   #video;
+  #stream;
   #frame = document.createElement("canvas");
   #preview = document.createElement("canvas");
 
@@ -24,24 +25,27 @@ export class Camera {
     this.#video = video;
   }
 
-  /** It stays on until `signal` aborts. */
+  /** It stays on until it is closed, or `signal` aborts. */
   async open(signal) {
     try {
-      const stream = await navigator.mediaDevices.getUserMedia({ video: REAR_CAMERA });
-      const stop = () => stream.getTracks().forEach((track) => track.stop());
-      if (signal.aborted) return stop();
-      signal.addEventListener("abort", stop);
-      this.#video.srcObject = stream;
+      this.#stream = await navigator.mediaDevices.getUserMedia({ video: REAR_CAMERA });
+      signal.throwIfAborted();
+      signal.addEventListener("abort", () => this.close());
+      this.#video.srcObject = this.#stream;
       await this.#video.play();
     } catch (error) {
       throw new CameraError(error.name === "NotAllowedError" ? "camera_refused" : "no_camera");
     }
   }
 
+  close() {
+    this.#stream?.getTracks().forEach((track) => track.stop());
+  }
+
   /** Keeps the present frame at its full size, and gives a small copy. */
   async preview() {
-    const { videoWidth: width, videoHeight: height, srcObject: stream } = this.#video;
-    if (!stream.active || !width) throw new CameraError("no_camera");
+    const { videoWidth: width, videoHeight: height } = this.#video;
+    if (!this.#stream.active || !width) throw new CameraError("no_camera");
     const scale = Math.min(1, PREVIEW_SIDE / Math.min(width, height), PREVIEW_LENGTH / Math.max(width, height));
     draw(this.#video, this.#frame, width, height);
     draw(this.#frame, this.#preview, Math.round(width * scale), Math.round(height * scale));

@@ -78,15 +78,16 @@ async function fromCamera(view, service, upload, advice, signal) {
     if (advice) await view.askAgain(advice, upload);
     view.say("starting");
     view.show({ picture: true, upload });
+    const camera = new Camera(view.video);
     try {
-      const camera = new Camera(view.video);
       await camera.open(signal);
-      signal.throwIfAborted();
       view.show({ picture: true, shutter: true, upload });
       return await guidedFrames(camera, service, view, signal);
     } catch (error) {
       if (error instanceof Ended || signal.aborted) throw error;
       advice = error instanceof CameraError ? error.code : "unusable";
+    } finally {
+      camera.close();
     }
   }
 }

@@ -19,6 +19,7 @@ export async function guidedFrames(camera, service, view, signal) {
     const hint = guidance && hintFor(guidance, sidesDone);
     view.outline(guidance?.quad, preview);
     if (hint) view.say(hint);
+    await paced; // before a photo is encoded, which would hold the hint up
     run = hint === "ready" ? run.filter(({ side }) => side === guidance.side) : [];
     if (hint === "ready" || (hint && isForced)) {
       run.push({ side: guidance.side, jpeg: camera.photo() });
@@ -28,7 +29,6 @@ export async function guidedFrames(camera, service, view, signal) {
         sides = Math.max(sides, guidance.sides);
       }
     }
-    await paced;
   }
   return files.map((jpeg, number) => new File([jpeg], `frame-${number + 1}.jpg`, { type: jpeg.type }));
 }
