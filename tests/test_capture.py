@@ -1,8 +1,5 @@
 """What a customer is told, what the operator gets, and the limits on a service that faces the internet."""
 
-import base64
-import hashlib
-import hmac
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -14,6 +11,7 @@ import pytest
 from conftest import NORTH, SOUTH, STRANGER, photo
 from customers import NOTHING, Session, blurred, cut_off, far, glaring, operator_site, two_sided
 from serving import CHECK_TOKEN, bearer, connected, encoded
+from test_docs import run_examples
 
 from fewpad.detector.assessor import Assessor
 from fewpad.runtime.parallel import usable_cores
@@ -127,11 +125,10 @@ def test_photos_are_delivered_signed_and_a_failure_costs_no_try(connect):
             assert session.send(upload).status_code == 503
             assert (session.report()["tries_left"], session.report()["verdict"]) == (1, None)
         assert session.send(upload).json()["status"] == "done"
-    signature, body = received[-1]
-    assert signature == f"sha256={hmac.new(SECRET.encode(), body, 'sha256').hexdigest()}"
-    delivery = json.loads(body)
-    assert (delivery["session"], [*map(base64.b64decode, delivery["photos"])]) == (session.report(), [upload])
-    assert delivery["session"]["verdict"]["photos"] == [hashlib.sha256(upload).hexdigest()]
+    (signature, body), verified = received[-1], run_examples("docs/capture.md")["received"]
+    assert verified(body, signature, SECRET) == (session.report(), [upload])
+    with pytest.raises(ValueError, match="not from fewpad"):
+        verified(body.replace(b"bona_fide", b"attack"), signature, SECRET)
     assert client.post("/sessions", json={"deliver_to": site}, headers=bearer(CHECK_TOKEN)).status_code == 422
 
 

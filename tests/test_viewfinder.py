@@ -46,6 +46,9 @@ class Phone(Page):
         buttons = self["fewpad-capture"].shadow_root.find_elements("css selector", "button")
         return [button.get_attribute("class") for button in buttons if button.is_displayed()]
 
+    def screen(self):
+        return self["body"].text, self.buttons(), self.part(".sentence").value_of_css_property("background-color")
+
     def follow(self, session):
         self.open(session.url, 360, 740)
         self.address = str(session.client.base_url)
@@ -104,13 +107,13 @@ def test_a_card_is_guided_and_passed_and_a_print_ends_in_the_same_screen(phone, 
     assert (honest.outcome(), honest.report()["verdict"]["taken_with"]) == ("bona_fide", "camera")
     assert sizes == [(1280, 960)] * 3
     assert not phone.run("return arguments[0].srcObject.active", phone.part("video"))
-    screen = phone.driver.get_screenshot_as_png()
+    screen = phone.screen()
 
     camera.show(photo(NORTH, 6, "print"))
     phone.follow(fake := Session(client))
     phone.until(lambda: fake.report()["verdict"])
     phone.is_told("done")
-    assert (fake.outcome(), phone.driver.get_screenshot_as_png() == screen) == ("attack", True)
+    assert (fake.outcome(), phone.screen()) == ("attack", screen)
 
 
 def test_two_sides_on_another_site_which_gets_the_judged_files(phone, camera, registry):
@@ -196,5 +199,5 @@ def test_the_demo_needs_no_camera(phone, registry, tmp_path):
         phone.address = address
         phone.press("The real card")
         phone.is_told("turn_over")
-        phone.sees("dl", "bona_fide")
+        phone.sees("dl", "Real")
         phone.audit("demo")

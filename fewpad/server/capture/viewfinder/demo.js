@@ -4,6 +4,7 @@ import "../capture/element.js";
 
 const APPROACH = 2000; // milliseconds in which the card comes closer. The camera then takes as long to focus
 const TURNING = 2000;
+const OUTCOMES = { bona_fide: "Real", attack: "Fake", retry: "Retake", unknown_type: "Unknown card" };
 
 const capture = document.querySelector("fewpad-capture");
 const buttons = document.querySelectorAll("button");
@@ -39,7 +40,7 @@ async function showSession() {
   const { state, tries_left: triesLeft, verdict } = await (await fetch(`../sessions/${session.id}`)).json();
   const rows = { State: state, "Tries left": triesLeft };
   if (verdict) {
-    rows.Outcome = verdict.outcome;
+    rows.Verdict = OUTCOMES[verdict.outcome];
     rows.Rule = verdict.rule;
     rows.Scores = verdict.sides.map((side) => `${side.country}: ${side.score?.toFixed(2) ?? "none"}`).join("\n");
     rows["SHA-256 of the photos"] = verdict.photos.map((digest) => `${digest.slice(0, 16)}…`).join("\n");
