@@ -44,7 +44,9 @@ def blurred(pixels):
 
 def far(pixels):
     small = cv2.resize(pixels, (640, 480), interpolation=cv2.INTER_AREA)
-    return cv2.copyMakeBorder(small, 240, 240, 320, 320, cv2.BORDER_REPLICATE)
+    table = cv2.copyMakeBorder(small[:60], 0, 900, 320, 320, cv2.BORDER_REFLECT)
+    table[240:720, 320:960] = small
+    return table
 
 
 def cut_off(holder, presentation="bona_fide"):

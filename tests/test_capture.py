@@ -25,7 +25,7 @@ SECRET = "s" * 16
 
 @pytest.fixture
 def connect(registry, monkeypatch):
-    monkeypatch.setattr("fewpad.server.capture.routes.REPLY_STEP_SECONDS", 0.001)
+    monkeypatch.setattr("fewpad.server.capture.sessions.STEP_SECONDS", 0.001)
     with ExitStack() as stack:
         yield lambda limits=None, **settings: stack.enter_context(
             connected(registry, Access(CHECK_TOKEN), limits, capture=CaptureSettings(**settings))
@@ -69,14 +69,19 @@ def test_a_better_photo_does_not_overturn_an_attack(connect, registry):
     assert (session.outcome(), [case.verdict.outcome for case in registry.cases()]) == ("attack", ["attack"])
 
 
-def test_a_print_and_a_reused_photo_end_as_a_pass_does_and_on_a_whole_second(connect, monkeypatch):
+def test_a_print_and_a_reused_photo_end_as_a_pass_does(connect):
     client, real = connect(), photo(NORTH, 5)
     sessions = [Session(client, subject=name, case=name) for name in "abc"]
     first, *rest = map(seen_by_customer, sessions, (real, photo(NORTH, 6, "print"), real))
     assert rest == [first, first]
     assert [session.report()["verdict"]["rule"] for session in sessions] == ["accepted", "grey_copy", "reused_photo"]
-    monkeypatch.setattr("fewpad.server.capture.routes.REPLY_STEP_SECONDS", 1)
-    assert Session(client).send(NOTHING[:64, :64]).elapsed.total_seconds() >= 1
+
+
+def test_neither_the_reply_nor_the_link_shows_how_long_a_check_took(connect, monkeypatch):
+    session = Session(connect(), tries=1)
+    monkeypatch.setattr("fewpad.server.capture.sessions.STEP_SECONDS", 3600)
+    assert session.send(NOTHING[:64, :64]).elapsed.total_seconds() >= 1
+    assert (session.report()["state"], session.preview(encoded(NOTHING)).status_code) == ("done", 200)
 
 
 def test_a_document_needs_each_side_and_the_claimed_design(connect, registry):

@@ -22,7 +22,7 @@ ACCESS, SETTINGS = Access(CHECK_TOKEN, ADMIN_TOKEN), CaptureSettings(subject_tri
 
 @pytest.fixture
 def client(registry, monkeypatch):
-    monkeypatch.setattr("fewpad.server.capture.routes.REPLY_STEP_SECONDS", 0.001)
+    monkeypatch.setattr("fewpad.server.capture.sessions.STEP_SECONDS", 0.001)
     with connected(registry, ACCESS, capture=SETTINGS) as client:
         yield client
 

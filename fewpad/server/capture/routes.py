@@ -14,13 +14,12 @@ from fewpad.server.capture.delivery import deliver
 from fewpad.server.capture.guidance import Guidance
 from fewpad.server.capture.judging import claimed_sides, judge
 from fewpad.server.capture.schemas import Link, OpenedSession, Reply, SessionReport, SessionRequest
-from fewpad.server.capture.sessions import Session, Sessions, TakenWith
+from fewpad.server.capture.sessions import STEP_SECONDS, Session, Sessions, TakenWith
 from fewpad.server.context import Running, authenticate
 from fewpad.server.schemas import ONE_PHOTO, UPLOAD_PROBLEMS, json_body, problems
 from fewpad.server.uploads import Photo
 
 MAX_PHOTOS = 12
-REPLY_STEP_SECONDS = 1.0  # a try's time is rounded up to this, so that it does not tell which rule decided
 
 STAFF = [Depends(authenticate)]
 
@@ -72,11 +71,11 @@ async def try_photos(
     """With the session's token: one try, of a photo or of several frames of each side."""
     if taken_with == "file" and not customer.allow_upload:
         raise HTTPException(403, "This session takes no uploaded files.")
-    settings, sessions, began = capture.settings, capture.sessions, list[float]()
+    settings, sessions, begun = capture.settings, capture.sessions, list[Session]()
 
     def tried(photos: list[Photo]) -> Reply:
-        began.append(time.monotonic())
         with sessions.trying(customer.id) as session:
+            begun.append(session)
             verdict, fault = judge(service.registry, session, photos, taken_with)
             session.verdicts.append(verdict)
             session.is_closed = not (fault and sessions.tries_left(session))
@@ -92,12 +91,12 @@ async def try_photos(
         try:
             return await capture.tries.run(request, tried, MAX_PHOTOS)
         finally:
-            await asyncio.sleep((began[0] - time.monotonic()) % REPLY_STEP_SECONDS if began else 0)
+            await asyncio.sleep(min(begun[0].lease - time.time(), STEP_SECONDS) if begun else 0)
 
 
 def _report(sessions: Sessions, session: Session) -> SessionReport:
     """For staff an attack ends the session at once, even while its sender is asked for a better photo."""
-    state = "done" if session.is_attack else sessions.state(session)
+    state = "done" if session.is_attack or session.is_closed else sessions.state(session)
     return SessionReport(
         id=session.id,
         state=state,

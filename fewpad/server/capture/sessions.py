@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import math
 import secrets
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from fewpad.storage.database import Database
 DAY = 86_400
 KEPT_DAYS = 30
 LEASE_SECONDS = 120  # after this, a try's host counts as lost, and the session takes another try
+STEP_SECONDS = 1.0  # a try lasts a multiple of this, so that its time does not tell which rule decided
 
 TakenWith = Literal["camera", "file"]
 
@@ -106,16 +108,18 @@ class Sessions:
 
     def state(self, session: Session) -> Literal["open", "done", "expired"]:
         """As the customer may know it. `expired` also stands for a session whose subject has no try left."""
+        if (now := time.time()) < session.lease:
+            return "open"
         if session.is_closed:
             return "done"
-        is_usable = time.time() < session.expires and self.tries_left(session)
-        return "open" if is_usable or time.time() < session.lease else "expired"
+        return "open" if now < session.expires and self.tries_left(session) else "expired"
 
     @contextmanager
     def trying(self, session_id: str) -> Iterator[Session]:
         """Count a try, and store what the block makes of the session. If the block raises, the try is given back.
 
         One try runs at a time. Otherwise three that were sent together would all be scored before one had ended it.
+        Afterwards the lease says when the try ends for the customer: neither the reply nor the link may show it sooner.
         """
         with self.store.recording():
             now, before = time.time(), self._require_open(self._current(session_id))
@@ -132,7 +136,8 @@ class Sessions:
             with self.store.recording():
                 if self._current(session_id).lease != session.lease:
                     raise HTTPException(408, "This try took so long that another has begun.")
-                queries.update(self.store, session_id, after.model_copy(update={"lease": 0}).model_dump_json())
+                after.lease = session.lease = now + STEP_SECONDS * math.ceil((time.time() - now) / STEP_SECONDS)
+                queries.update(self.store, session_id, after.model_dump_json())
 
     def _current(self, session_id: str) -> Session:
         if (session := self.find(session_id)) is None:  # its subject has just been erased
