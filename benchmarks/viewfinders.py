@@ -75,7 +75,7 @@ def in_browser(client: httpx.Client, frame: Path, scratch: Path, size: tuple[int
         driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": TIME_HINTS})
         driver.get(client.post("/sessions").json()["url"])
         time.sleep(2 * SECONDS)
-        return driver.execute_script("return delays.slice(1)")  # type: ignore[no-untyped-call]
+        return driver.execute_script("return delays.slice(1)")
 
 
 def spread(times: list[float]) -> str:

@@ -1,10 +1,13 @@
 """What a customer is told, what the operator gets, and the limits on a service that faces the internet."""
 
 import json
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from customers import NOTHING, Session, blurred, cut_off, far, glaring, operator
 from serving import CHECK_TOKEN, bearer, connected, encoded
 from test_docs import run_examples
 
+from benchmarks.corruptions import damaged, sound_files
 from fewpad.detector.assessor import Assessor
 from fewpad.runtime.parallel import usable_cores
 from fewpad.server import Access, CaptureSettings, Limits
@@ -176,3 +180,25 @@ def test_customers_cannot_take_the_places_of_check(connect, registry, monkeypatc
         answer = client.post("/check", content=encoded(photo(NORTH, 5)), headers=bearer(CHECK_TOKEN))
         gate.set()
     assert answer.json()["outcome"] == "bona_fide"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+def test_corrupted_photos_and_previews_never_give_a_500(connect):
+    client, rng, statuses = connect(), np.random.default_rng(0), set()
+    for content in (damaged(file, rng) for file in sound_files()[::2]):
+        statuses |= {(session := Session(client)).send(content).status_code, session.preview(content).status_code}
+    assert {200, 422} <= statuses <= {200, 413, 422}
+
+
+def test_schemathesis_finds_no_fault_with_a_sessions_token(connect, tmp_path):
+    session = Session(client := connect())
+    (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.session_id" = "{session.id}"\n')
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    options = ["--checks", f"{checks},ignored_auth", "--max-examples", "10", "--seed", "0"]
+    options += ["--include-path-regex", "link|previews|photos", "-H", f"Authorization: Bearer {session.token}"]
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.base_url}/openapi.json", *options]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+    counted = client.get("/metrics", headers=bearer(CHECK_TOKEN)).text
+    assert 'operation="read_link",status="200"' in counted
+    assert 'operation="try_photos",status="422"' in counted

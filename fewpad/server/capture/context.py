@@ -25,7 +25,8 @@ class Pace:
     """Gives a session one request at a time on this host, and the next no sooner than `seconds` after it began."""
 
     def __init__(self, seconds: float) -> None:
-        self._running, self._recent = set[str](), TTLCache[str, bool](MAX_PACED, seconds)
+        self._running: set[str] = set()
+        self._recent: TTLCache[str, bool] = TTLCache(MAX_PACED, seconds)
 
     @contextmanager
     def turn(self, session: Session) -> Iterator[None]:
