@@ -190,15 +190,24 @@ def test_corrupted_photos_and_previews_never_give_a_500(connect):
     assert {200, 422} <= statuses <= {200, 413, 422}
 
 
-def test_schemathesis_finds_no_fault_with_a_sessions_token(connect, tmp_path):
-    session = Session(client := connect())
-    (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.session_id" = "{session.id}"\n')
+def test_schemathesis_finds_no_fault_with_a_sessions_token(connect, tmp_path, monkeypatch):
+    monkeypatch.setattr("fewpad.server.capture.context.PREVIEWS_A_SECOND", 1000)
+    client, routes = connect(), ("link", "previews", "photos")
+    (tmp_path / "schemathesis.toml").write_text(
+        "".join(
+            f'''[[operations]]
+            include-path = "/sessions/{{session_id}}/{route}"
+            parameters = {{ session_id = "{session.id}" }}
+            headers = {{ Authorization = "Bearer {session.token}" }}
+            '''
+            for route, session in {route: Session(client, tries=10) for route in routes}.items()
+        )
+    )
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    options = ["--checks", f"{checks},ignored_auth", "--max-examples", "10", "--seed", "0"]
-    options += ["--include-path-regex", "link|previews|photos", "-H", f"Authorization: Bearer {session.token}"]
+    options = ["--checks", checks, "--max-examples", "10", "--seed", "0", "--include-path-regex", "/sessions/.*/"]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.base_url}/openapi.json", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
     counted = client.get("/metrics", headers=bearer(CHECK_TOKEN)).text
-    assert 'operation="read_link",status="200"' in counted
-    assert 'operation="try_photos",status="422"' in counted
+    for operation, status in (("read_link", 200), ("guide", 422), ("try_photos", 422)):  # so it got past the token
+        assert f'operation="{operation}",status="{status}"' in counted

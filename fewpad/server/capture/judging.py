@@ -47,7 +47,7 @@ def judge(
     )
     document = replace(document, sides=tuple(replace(side, cues={}, region=None) for side in document.sides))
     result = SessionVerdict(**vars(document), photos=tuple(frame.digest for frame in frames), taken_with=taken_with)
-    if document.rule == "grey_copy":  # its maker knows that it is grey, and no better photo would change that
+    if any(verdict.rule == "grey_copy" for verdict in alone):  # it is no secret to its maker, and cannot be mended
         return result, None
     return result, next(filter(None, map(side_fault, sides.values())), None) or _document_fault(sides, countries)
 
