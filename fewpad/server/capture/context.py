@@ -49,10 +49,11 @@ class Capture:
         small = Limits(queue=4 * usable_cores(), photo_bytes=500_000, photo_pixels=1_500_000, upload_seconds=10)
         self.previews, self.preview_pace = Intake(small), Pace(1 / PREVIEWS_A_SECOND)
         self.tries, self.try_pace = Intake(limits), Pace(0)
+        self.openings = Intake(Limits(queue=200, photo_bytes=100_000))  # quick work, which need not wait for checks
 
     def close(self) -> None:
-        self.previews.pool.shutdown()
-        self.tries.pool.shutdown()
+        for intake in (self.previews, self.tries, self.openings):
+            intake.pool.shutdown()
         self.sessions.store.close()
 
 

@@ -40,7 +40,7 @@ async def open_session(service: Running, capture: Capturing, request: Request) -
         # Browsers send a fragment to no server and in no referrer.
         return OpenedSession(session.id, token, f"{base}/capture/#{session.id}.{token}")
 
-    return await service.intake.run_on_json(request, SessionRequest, opened)
+    return await capture.openings.run_on_json(request, SessionRequest, opened)
 
 
 @router.get("/{session_id}", dependencies=STAFF)
