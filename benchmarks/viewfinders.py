@@ -23,7 +23,7 @@ from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import resized
 
 TARGET_MS, INTERVAL, SECONDS = 300, 0.25, 3
-COUNTS = (1, 4, 8, 12, 16, 24)
+COUNTS = (1, 4, 6, 8, 10, 12, 24)
 # From the moment a frame is taken from the video to the moment its outline and hint are in the page.
 TIME_HINTS = """
     window.delays = [];
@@ -103,7 +103,8 @@ def main() -> None:
             before = sum(psutil.Process(process).cpu_times()[:2])
             times = [*crowd(count)]
             cpu = 1000 * (sum(psutil.Process(process).cpu_times()[:2]) - before) / len(times)
-            print(f"{count} viewfinders: {spread(times)}; {cpu:.0f} ms of CPU a preview", flush=True)
+            cost = f"; {cpu:.0f} ms of CPU a preview" if max(times) < 1000 else ""  # a refusal costs none
+            print(f"{count} viewfinders: {spread(times)}{cost}", flush=True)
             served = count if np.percentile(times, 95) <= TARGET_MS else served
         running = crowd(max(COUNTS))
         print(f"/check beside {max(COUNTS)} viewfinders: {checks(client, photo)}", flush=True)
