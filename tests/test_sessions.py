@@ -64,6 +64,12 @@ def test_a_session_from_link_to_verdict_on_two_hosts(client, other_host, registr
     assert session.id.encode() not in all_bytes(registry)
 
 
+def test_erasure_finds_a_session_that_has_no_case_or_no_subject(client, registry):
+    Session(client, subject="A"), Session(client, case="1")
+    assert (registry.erase("A").sessions, registry.erase(case="1").sessions) == (1, 1)
+    assert sql(registry, "SELECT id FROM sessions") == []
+
+
 def test_tries_sent_together_to_two_hosts_get_one_score(client, other_host, monkeypatch):
     session, gate, embed = Session(client), threading.Event(), fewpad.Registry.embed
     monkeypatch.setattr(fewpad.Registry, "embed", lambda *given: gate.wait(60) and embed(*given))
@@ -133,7 +139,7 @@ def test_a_token_opens_only_its_own_session(client):
 @on_sqlite
 @pytest.mark.parametrize(
     ("asked", "status"),
-    [({"country": "west"}, 404), ({"country": []}, 404), ({"contry": "north"}, 422), ({"case": "a\n"}, 422)],
+    [({"country": "west"}, 404), ({"country": []}, 404), ({"contry": "north"}, 422), ({"case": "a\nb"}, 422)],
 )
 def test_a_slip_is_refused_when_the_session_is_opened(client, asked, status):
     assert client.post("/sessions", json=asked, headers=bearer(CHECK_TOKEN)).status_code == status

@@ -14,6 +14,7 @@ log = logging.getLogger("uvicorn.error")
 # The first matching class wins. None means that the error's own message is safe to send.
 REFUSALS: tuple[tuple[type[Exception], int, str | None], ...] = (
     (errors.UnknownCountryError, 404, "No country of that name is registered."),
+    (errors.UnknownCaseError, 404, None),
     (errors.CountryExistsError, 409, None),
     (errors.RefusedChangeError, 409, None),
     (errors.ImageTooLargeError, 413, None),

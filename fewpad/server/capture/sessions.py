@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from fewpad.results import DocumentVerdict
 from fewpad.storage import sessions as queries
+from fewpad.storage.cases import stand_in_subject
 from fewpad.storage.database import Database
 
 DAY = 86_400
@@ -81,7 +82,8 @@ class Sessions:
             if not self.tries_left(session):
                 raise HTTPException(409, f"This subject has had {self._subject_tries} tries within a day.")
             queries.delete_old(self.store, now)
-            queries.add(self.store, session.id, subject, now + KEPT_DAYS * DAY, session.model_dump_json())
+            owner = subject or (case and stand_in_subject(case))  # by which an erasure finds it
+            queries.add(self.store, session.id, owner, now + KEPT_DAYS * DAY, session.model_dump_json())
         return session, token
 
     def find(self, session_id: str) -> Session | None:
