@@ -159,9 +159,10 @@ class Erasure:
     anonymous_shots: dict[str, int] = field(default_factory=dict)
     backups: int = 0  # those from before a new model, which were deleted
     cases: int = 0
+    sessions: int = 0  # of guided capture
 
     def __bool__(self) -> bool:
-        return bool(self.shots or self.calibrations or self.refits or self.backups or self.cases)
+        return bool(self.shots or self.calibrations or self.refits or self.backups or self.cases or self.sessions)
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def check_frames(
 
 def check_document(
     state: State,
-    images: Images,
+    images: Images | Sequence[list[AnyImage]],
     *,
     country: Claim = None,
     cropped: bool = False,
@@ -116,18 +116,18 @@ def check_document(
     """Judge the sides of one document, in any order. It passes only if each registered side is there and passes.
 
     A document's sides are the countries that were registered as such, or that are named like `estonia-front` and
-    `estonia-back`. `country` names the claimed documents.
+    `estonia-back`. `country` names the claimed documents. In a list of lists, each inner one is a side's frames.
     """
     registered = countries(state)
     sides = [side for claim in claimed_names(country) for side in sides_of(claim, registered) or [claim]]
     request = Request.of(state, sides or None, cropped, case=case, subject=subject)
-    uploads, as_document = _read_all(images, "sides"), partial(decide_document, countries=registered)
+    groups, as_document = _frames_by_side(images), partial(decide_document, countries=registered)
 
     def judged(model: Model) -> DocumentVerdict:
-        cards = [(n, card) for n, upload in enumerate(uploads) for card in _cards_in(model, upload)]
-        embedded = list(mapped(partial(request.embeddings, model), [card for _, card in cards]))
+        cards = [(n, card) for n, frames in enumerate(groups) for card in _cards_in(model, frames)]
+        embedded = list(mapped(lambda card: [e for one in card[1] for e in request.embeddings(model, one)], cards))
         verdicts = zip(verdicts_on(request, model, embedded, as_document), cards, strict=True)
-        return as_document([replace(verdict, source=card.name, position=n) for verdict, (n, card) in verdicts])
+        return as_document([replace(verdict, source=card[0].name, position=n) for verdict, (n, card) in verdicts])
 
     return state.on_one_model(judged)
 
@@ -206,9 +206,17 @@ def embed(
     return list(tracked(each(embedded, range(len(listed))), "Embedding", total=len(listed)))
 
 
-def _cards_in(model: Model, upload: Upload) -> Sequence[Upload]:
-    """One PDF may hold both sides."""
-    return [upload] if isinstance(upload, Embedding) else sides_in(upload, card_finder(model))
+def _frames_by_side(images: Any) -> list[list[Upload]]:
+    if isinstance(images, list | tuple) and images and all(isinstance(side, list) for side in images):
+        return [_read_all(side, "frames") for side in images]
+    return [[upload] for upload in _read_all(images, "sides")]
+
+
+def _cards_in(model: Model, frames: list[Upload]) -> list[list[Upload]]:
+    """The frames of each card. One PDF may hold both sides."""
+    if frames[1:] or isinstance(frames[0], Embedding):
+        return [frames]
+    return [[side] for side in sides_in(frames[0], card_finder(model))]
 
 
 def _are_files(images: object) -> bool:

@@ -41,7 +41,7 @@ TRAFFIC_TABLES = ("sessions", "retention", *CASE_TABLES)  # a registry from befo
 INDICES = {
     "shots": ("country", "subject"),
     "calibrations": ("country",),
-    "sessions": ("subject",),
+    "sessions": ("subject", "kept_until"),
     "cases": ("reference", "subject", "kept_until", "draw"),
 }
 

@@ -50,8 +50,7 @@ def delete(
     before = {owner: store.contents(owner) for owner in set(owners.values())}
     store.delete_shots(list(owners))
 
-    if subject and only is None:
-        store.sql.execute("DELETE FROM sessions WHERE subject = $1", (subject,))
+    sessions = store.sql.execute("DELETE FROM sessions WHERE subject = $1", (subject,)).rowcount if only is None else 0
     calibrated = _erase_scores(store, subject, only) if subject else set()
     removed = {owner for owner in before if not store.is_usable(store.contents(owner))}
     if removed and not force:
@@ -73,6 +72,7 @@ def delete(
         removed_countries=tuple(sorted(names[owner] for owner in removed)),
         anonymous_shots=dict(Counter(names[owner] for owner in anonymous)),
         cases=len(cases),
+        sessions=sessions,
     )
     return Deleted(report, deleted, sorted((before.keys() | calibrated) - removed))
 
