@@ -79,6 +79,7 @@ def test_a_print_and_a_reused_photo_end_as_a_pass_does(connect):
     first, *rest = map(seen_by_customer, sessions, (real, photo(NORTH, 6, "print"), real))
     assert rest == [first, first]
     assert [session.report()["verdict"]["rule"] for session in sessions] == ["accepted", "grey_copy", "reused_photo"]
+    assert sessions[-1].report()["verdict"]["sides"][0]["earlier_cases"] == []
 
 
 def test_neither_the_reply_nor_the_link_shows_how_long_a_check_took(connect, monkeypatch):

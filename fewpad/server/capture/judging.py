@@ -30,7 +30,8 @@ def judge(
     registry: Registry, session: Session, photos: list[Photo], taken_with: TakenWith | None
 ) -> tuple[SessionVerdict, str | None]:
     """The verdict, and the code of what to mend, if there is anything."""
-    countries, frames = registry.countries(), registry.embed(photos)
+    frames = [registry.embed([photo])[0] for photo in photos]  # a batch would draw a progress bar in the log
+    countries = registry.countries()
     claimed = claimed_sides(session.claims, countries) or None
     alone = [registry.check(frame, country=claimed) for frame in frames]
     # The design tells which side a frame shows. A frame with none joins the first side.
@@ -45,7 +46,9 @@ def judge(
         case=None if session.is_attack else session.case,  # the attack stays the case's latest try
         subject=StoredSubject(session.subject) if session.subject else None,
     )
-    document = replace(document, sides=tuple(replace(side, cues={}, region=None) for side in document.sides))
+    # The evidence is for the admin alone, and other people's references would outlive their erasure here.
+    kept = tuple(replace(side, cues={}, region=None, earlier_cases=()) for side in document.sides)
+    document = replace(document, sides=kept)
     result = SessionVerdict(**vars(document), photos=tuple(frame.digest for frame in frames), taken_with=taken_with)
     if any(verdict.rule == "grey_copy" for verdict in alone):  # it is no secret to its maker, and cannot be mended
         return result, None
