@@ -64,10 +64,10 @@ def test_a_session_from_link_to_verdict_on_two_hosts(client, other_host, registr
     assert session.id.encode() not in all_bytes(registry)
 
 
-def test_erasure_finds_a_session_that_has_no_case_or_no_subject(client, registry):
-    Session(client, subject="A"), Session(client, case="1")
-    assert (registry.erase("A").sessions, registry.erase(case="1").sessions) == (1, 1)
-    assert sql(registry, "SELECT id FROM sessions") == []
+def test_erasure_finds_a_session_by_its_subject_or_its_case(client, registry):
+    *_, other = Session(client, subject="A"), Session(client, subject="B", case='é"%'), Session(client, case='é"%2')
+    assert (registry.erase("A").sessions, registry.erase(case='é"%').sessions) == (1, 1)
+    assert sql(registry, "SELECT id FROM sessions") == [(other.id,)]
 
 
 def test_tries_sent_together_to_two_hosts_get_one_score(client, other_host, monkeypatch):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fewpad.detector.model import Model
 from fewpad.errors import RefusedChangeError
 from fewpad.results import Erasure
-from fewpad.storage import twins
+from fewpad.storage import sessions, twins
 from fewpad.storage.backend import among
 from fewpad.storage.store import Store
 
@@ -50,7 +50,7 @@ def delete(
     before = {owner: store.contents(owner) for owner in set(owners.values())}
     store.delete_shots(list(owners))
 
-    sessions = store.sql.execute("DELETE FROM sessions WHERE subject = $1", (subject,)).rowcount if only is None else 0
+    erased_sessions = sessions.erase(store, subject, reference) if only is None else 0
     calibrated = _erase_scores(store, subject, only) if subject else set()
     removed = {owner for owner in before if not store.is_usable(store.contents(owner))}
     if removed and not force:
@@ -72,7 +72,7 @@ def delete(
         removed_countries=tuple(sorted(names[owner] for owner in removed)),
         anonymous_shots=dict(Counter(names[owner] for owner in anonymous)),
         cases=len(cases),
-        sessions=sessions,
+        sessions=erased_sessions,
     )
     return Deleted(report, deleted, sorted((before.keys() | calibrated) - removed))
 

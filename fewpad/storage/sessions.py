@@ -3,6 +3,8 @@
 A session is one JSON record. Times are in seconds since 1970, and a subject is a digest.
 """
 
+import json
+
 from fewpad.storage.database import Database
 
 
@@ -28,3 +30,11 @@ def of_subject(store: Database, subject: str) -> list[str]:
 
 def delete_old(store: Database, now: int) -> None:
     store.sql.execute("DELETE FROM sessions WHERE kept_until <= $1", (now,))
+
+
+def erase(store: Database, subject: str | None, case: str | None) -> int:
+    """Delete the sessions of a subject or of a case, and count them."""
+    field = None if case is None else f'"case":{json.dumps(case, ensure_ascii=False)}'
+    # `replace` finds it in both databases, where LIKE would read wildcards and, in SQLite, ignore letter case.
+    query = "DELETE FROM sessions WHERE subject = $1 OR replace(record, $2, '') <> record"
+    return store.sql.execute(query, (subject, field)).rowcount

@@ -15,7 +15,6 @@ from pydantic import BaseModel
 
 from fewpad.results import DocumentVerdict
 from fewpad.storage import sessions as queries
-from fewpad.storage.cases import stand_in_subject
 from fewpad.storage.database import Database
 
 DAY = 86_400
@@ -82,8 +81,7 @@ class Sessions:
             if not self.tries_left(session):
                 raise HTTPException(409, f"This subject has had {self._subject_tries} tries within a day.")
             queries.delete_old(self.store, now)
-            owner = subject or (case and stand_in_subject(case))  # by which an erasure finds it
-            queries.add(self.store, session.id, owner, now + KEPT_DAYS * DAY, session.model_dump_json())
+            queries.add(self.store, session.id, subject, now + KEPT_DAYS * DAY, session.model_dump_json())
         return session, token
 
     def find(self, session_id: str) -> Session | None:
