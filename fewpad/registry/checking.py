@@ -106,7 +106,7 @@ def check_frames(
 
 def check_document(
     state: State,
-    images: Images | Sequence[list[AnyImage]],
+    images: Images | Sequence[Sequence[AnyImage]],
     *,
     country: Claim = None,
     cropped: bool = False,
@@ -207,7 +207,7 @@ def embed(
 
 
 def _frames_by_side(images: Any) -> list[list[Upload]]:
-    if isinstance(images, list | tuple) and images and all(isinstance(side, list) for side in images):
+    if isinstance(images, list | tuple) and images and all(isinstance(side, list | tuple) for side in images):
         return [_read_all(side, "frames") for side in images]
     return [[upload] for upload in _read_all(images, "sides")]
 
