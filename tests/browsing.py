@@ -56,7 +56,7 @@ class Page:
         return [each.text for each in self.driver.find_elements("css selector", selector) if each.is_displayed()]
 
     def until(self, condition):
-        wait = WebDriverWait(self.driver, 30, 0.2, [StaleElementReferenceException])
+        wait = WebDriverWait(self.driver, 15, 0.2, [StaleElementReferenceException])
         return wait.until(lambda _: condition())
 
     def sees(self, selector, text):
@@ -121,7 +121,8 @@ class Page:
     def audit(self, name):
         """What must hold in every state. The screenshot is for whoever changes the design."""
         self.driver.save_screenshot(self.folder / f"{name}.png")
-        assert not JARGON.findall(self["body"].text)
+        report = self["#report"].text  # is for a compliance officer, in the standard's terms
+        assert not JARGON.findall(self["body"].text.replace(report, ""))
         assert self.run("return document.documentElement.scrollWidth") == self.width
         assert self.run("return localStorage.length + document.cookie.length") == 0
         fetched = self.run("return performance.getEntriesByType('resource').map((entry) => entry.name)")

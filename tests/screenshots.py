@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from browsing import DESKTOP, PHONE, Page, chromium
-from conftest import NORTH, SOUTH, STRANGER, photo, save, shots
+from conftest import NORTH, SOUTH, STRANGER, embedded, photo, save, shots
 from PIL import Image
 from serving import ADMIN_TOKEN, CHECK_TOKEN, serving
 
@@ -36,21 +36,49 @@ def views(page, address, size, files):
     page.press(files[3].name)
     yield "grey"
     page.press(files[1].name)
+    page.press("Right")
+    page.press("Screen")
+    page.sees("#results", "Marked right: screen")
     if size == DESKTOP:
         page.run("scrollTo(0, 0)")
     yield "page"
+    page.press("Review")
+    page.sees("#progress", "marked")
+    yield "queue"
+    page.press("New designs")
+    page.sees("#designs", "Design 1")
+    yield "designs"
+    page.press("Report")
+    page.press("Make the report")
+    page.sees("#report", "BPCER")
+    yield "report"
     page.open_country("southland")
+    page.press("See a proposal")
+    page.sees("#proposal", "It would add")
+    page.click(page["#proposal summary"])
+    yield "proposal"
     page.sees("#history", "Registered")
     page.choose(".bona_fide", files[2])
     yield "country"
     page.press("Replace all photos")
+    page.sees("dialog", "This discards")
     yield "replace"
     page.press("Cancel")
     page.press("Sign out")
     page.sees("dialog", "not saved")
     yield "unsaved"
-    page["#agree"].click()
+    page.agree()
     page.sees("main", "Sign in")
+
+
+def keep_cases(registry):
+    """Northland's wait for review, southland's are labelled, and the rest are of an unknown design."""
+    for design, first in ((NORTH, 2100), (SOUTH, 2200), (STRANGER, 2300)):
+        for holder in range(10, 16):
+            reference, shown = f"application-{first + holder}", "screen" if holder % 2 else "bona_fide"
+            registry.check(embedded(design, holder, shown), case=reference, subject=reference)
+            if design == SOUTH:
+                registry.label(reference, shown)
 
 
 def main(more=None):
@@ -59,7 +87,9 @@ def main(more=None):
         registry.register_country(shots(SOUTH, ["bona_fide"]), "southland")
         files = [save(photo(*card), Path(scratch, name)) for name, card in UPLOADS.items()]
         registry.explain(files[1])[1].save(DOCS / "verdict.jpg", quality=80)
-        with serving(registry, Access(CHECK_TOKEN, ADMIN_TOKEN)) as address, chromium() as driver:
+        keep_cases(registry)
+        access, photo_url = Access(CHECK_TOKEN, ADMIN_TOKEN), "https://backoffice.example/{case}"
+        with serving(registry, access, photo_url=photo_url) as address, chromium() as driver:
             for size in (DESKTOP, PHONE) if more else (DESKTOP,):
                 for view in views(Page(driver, None, Path(scratch)), address, size, files):
                     if more:

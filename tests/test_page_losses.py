@@ -60,13 +60,15 @@ def test_a_stale_page_discards_no_photos_and_brings_no_country_back(page, regist
     page.sees("#history", "Registered")
     page.choose(".bona_fide", file("one.jpg", SOUTH, 5))
     for button, kind in (("Replace all photos", "print"), ("Remove", "screen")):
-        registry.add_shots("south", {kind: embedded(SOUTH, 0, kind)}, on_remarks=list)
-        page.press(button)
-        page.sees("dialog", f"1 {kind}".replace("print", "paper print"))
-        registry.add_shots("south", {kind: embedded(SOUTH, 1, kind)}, on_remarks=list)
-        page.agree()
-        page.sees("#notice", "has been changed meanwhile")
-        page.sees("#summary", f"2 {kind}".replace("print", "paper print"))
+        for holder, is_asking in enumerate((False, True)):
+            if is_asking:
+                page.press(button)
+                page.sees("dialog", "4 real cards")
+            registry.add_shots("south", {kind: embedded(SOUTH, holder, kind)}, on_remarks=list)
+            page.agree() if is_asking else page.press(button)
+            page.sees("#notice", "has been changed meanwhile")
+            page.sees("#history", f"{len(registry.history('south'))}. Added")
+            page.press("Close")
     assert held(registry)["south"] == {"bona_fide": 4, "print": 2, "screen": 2}
 
     page.press("Replace all photos")

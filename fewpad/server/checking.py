@@ -13,6 +13,7 @@ from fewpad.detector.embedding import card_finder
 from fewpad.imaging.decode import Source, decode_frames, read_source, sides_in
 from fewpad.results import Country, Identification, Verdict
 from fewpad.server.context import IsAdmin, Running, Service, authenticate, require_admin
+from fewpad.server.parameters import Reference, Subject
 from fewpad.server.schemas import (
     ONE_PHOTO,
     PHOTOS,
@@ -24,6 +25,7 @@ from fewpad.server.schemas import (
     Preview,
     problems,
 )
+from fewpad.server.shown_cases import without_evidence
 from fewpad.server.uploads import Photo
 
 MAX_FRAMES, MAX_SIDES, PREVIEW_SIZE = 16, 4, (320, 320)
@@ -38,14 +40,17 @@ async def check(
     service: Running,
     request: Request,
     is_admin: IsAdmin,
+    subject: Subject,
     country: Claims = None,
     cropped: bool = False,
     verify_type: bool = True,
     explain: bool = False,
     display: bool = False,
+    case: Reference = None,
 ) -> CheckedPhoto:
     """Judge one photo, PDF or clip. Never pass the score on to the person being checked."""
     options: dict[str, Any] = {"country": country, "cropped": cropped, "verify_type": verify_type}
+    options |= {"case": case, "subject": subject}
     await require_admin(is_admin or not explain)
 
     def judge(photos: list[Photo]) -> CheckedPhoto:
@@ -66,14 +71,18 @@ async def check_frames(
     service: Running,
     request: Request,
     is_admin: IsAdmin,
+    subject: Subject,
     country: Claims = None,
     cropped: bool = False,
     verify_type: bool = True,
+    case: Reference = None,
 ) -> Verdict:
     """Judge several frames of one presentation together."""
 
     def judge(photos: list[Photo]) -> Verdict:
-        verdict = service.registry.check_frames(photos, country=country, cropped=cropped, verify_type=verify_type)
+        verdict = service.registry.check_frames(
+            photos, country=country, cropped=cropped, verify_type=verify_type, case=case, subject=subject
+        )
         return _counted(service, verdict, is_admin)
 
     return await service.intake.run(request, judge, MAX_FRAMES)
@@ -84,9 +93,11 @@ async def check_document(
     service: Running,
     request: Request,
     is_admin: IsAdmin,
+    subject: Subject,
     country: Claims = None,
     cropped: bool = False,
     display: bool = False,
+    case: Reference = None,
 ) -> CheckedDocument:
     """Judge the sides of one document, in any order. `country` is the name before `-front` and `-back`."""
 
@@ -96,7 +107,9 @@ async def check_document(
 
     def judge(photos: list[Photo]) -> CheckedDocument:
         uploads, finder = list(map(read_source, photos)), card_finder(service.registry.model)
-        document = service.registry.check_document(uploads, country=country, cropped=cropped)
+        document = service.registry.check_document(
+            uploads, country=country, cropped=cropped, case=case, subject=subject
+        )
         cards = (card for upload in uploads for card in sides_in(upload, finder))
         sides = tuple(
             CheckedPhoto(
@@ -145,16 +158,12 @@ def list_countries(service: Running) -> list[Country]:
 def _counted(service: Service, verdict: Verdict, is_admin: bool) -> Verdict:
     """Count the verdict in the metrics, and strip its evidence unless the caller is the admin."""
     service.metrics.count(verdict)
-    return verdict if is_admin else _without_evidence(verdict)
-
-
-def _without_evidence(verdict: Verdict) -> Verdict:
-    return replace(verdict, cues={}, region=None)
+    return verdict if is_admin else without_evidence(verdict)
 
 
 def _display(evidence: explanation.Evidence, is_admin: bool) -> Display:
     if not is_admin:
-        evidence = explanation.Evidence(_without_evidence(evidence.verdict), evidence.pixels)
+        evidence = explanation.Evidence(without_evidence(evidence.verdict), evidence.pixels)
     return Display(
         explanation.sentence(evidence.verdict),
         explanation.notes(evidence.verdict),

@@ -30,20 +30,25 @@ Latest = Annotated[int | None, Query(description="The newest version that you sa
 router = APIRouter(dependencies=[Depends(require_admin)], responses=problems(404, 409, *UPLOAD_PROBLEMS))
 
 
+def support_in(photos: list[Photo]) -> dict[str, dict[Any, list[Photo]]]:
+    """By class and subject, which each photo's field names."""
+    support: dict[str, dict[Any, list[Photo]]] = {}
+    for photo in photos:
+        label, _, subject = photo.field.partition("/")
+        support.setdefault(label, {}).setdefault(subject or None, []).append(photo)
+    return support
+
+
+def registration(change: Callable[..., Country], *arguments: object) -> Registration:
+    """Make a change, and collect its remarks."""
+    remarks: list[str] = []
+    return Registration(change(*arguments, on_remarks=remarks.extend), remarks)
+
+
 async def with_support(
     service: Service, request: Request, change: Callable[..., Country], max_photos: int = MAX_SUPPORT_PHOTOS
 ) -> Registration:
-    """Make a change from the request's photos, whose fields name their classes."""
-
-    def work(photos: list[Photo]) -> Registration:
-        support: dict[str, dict[Any, list[Photo]]] = {}
-        for photo in photos:
-            label, _, subject = photo.field.partition("/")
-            support.setdefault(label, {}).setdefault(subject or None, []).append(photo)
-        remarks: list[str] = []
-        return Registration(change(support, on_remarks=remarks.extend), remarks)
-
-    return await service.intake.run(request, work, max_photos)
+    return await service.intake.run(request, lambda photos: registration(change, support_in(photos)), max_photos)
 
 
 @router.put("/countries/{name:path}", openapi_extra=SUPPORT_SET)
@@ -119,7 +124,7 @@ def rollback(
 
 @router.post("/erase", openapi_extra=json_body(ErasureRequest))
 async def erase(service: Running, request: Request) -> Erasure:
-    """Erase a subject, or a country's shots, for good. The id travels in the body, since proxies log addresses."""
+    """Erase a subject, a case or a country's shots for good. The id is in the body, since proxies log addresses."""
     return await service.intake.run_on_json(request, ErasureRequest, lambda body: service.registry.erase(**dict(body)))
 
 
@@ -176,10 +181,5 @@ async def calibrate_from_verdicts(
 ) -> Registration:
     """Likewise, from earlier answers of `/check`, each with the `label` that it later proved to have."""
     target: dict[str, Any] = {"apcer": apcer, "bpcer": bpcer, "confidence": confidence, "force": force}
-
-    def work(verdicts: LabelledVerdicts) -> Registration:
-        remarks: list[str] = []
-        changed = service.registry.calibrate_from_verdicts(country, verdicts.root, on_remarks=remarks.extend, **target)
-        return Registration(changed, remarks)
-
-    return await service.intake.run_on_json(request, LabelledVerdicts, work)
+    change = partial(service.registry.calibrate_from_verdicts, country, **target)
+    return await service.intake.run_on_json(request, LabelledVerdicts, lambda rows: registration(change, rows.root))

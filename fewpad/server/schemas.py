@@ -11,6 +11,7 @@ UPLOAD_PROBLEMS = (408, 413, 415, 429)
 FILE = {"type": "string", "format": "binary"}
 BASE64 = {"type": "string", "description": "Base64, or a data URL"}
 PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
+HTML: dict[int | str, dict[str, Any]] = {200: {"content": {"text/html": {}}}}
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,22 @@ class Registration:
 
 
 @dataclass(frozen=True)
+class Count:
+    cases: int
+
+
+@dataclass(frozen=True)
 class Caller:
     role: Literal["check", "admin"]
 
 
 class ErasureRequest(BaseModel):
-    """A subject's id, or a country and ids of its shots."""
+    """A subject's id, a case's reference, or a country and ids of its shots."""
 
     model_config = ConfigDict(extra="forbid")
 
     subject: str | None = None
+    case: str | None = None
     country: str | None = None
     shots: list[int] = []
     force: bool = False
@@ -96,6 +103,7 @@ def _photos(*fields: str, many: bool = True) -> dict[str, Any]:
 
 ONE_PHOTO = _body("A photo, a PDF or a clip.", {"application/octet-stream": FILE, **_photos("photo", many=False)})
 PHOTOS = _body("Photos, under any field.", _photos("photo"))
+TABLE = _body("Its columns are `case` and `label`, and may be `attempt` and `side`.", {"text/csv": {"type": "string"}})
 SUPPORT_SET = _body(
     "Each file's field is its class, or `class/subject`. Any other field is another attack species.",
     _photos("bona_fide", "print", "screen"),

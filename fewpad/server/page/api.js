@@ -7,14 +7,14 @@ const SECONDS = 90; // the service gives an upload 60
 export const SLOW = { seconds: 600 }; // for work on many photos or cases
 
 export const known = { isAdmin: false, countries: [] };
-export const events = new EventTarget(); // "countries" when they change, "refused" when the token is
+export const events = new EventTarget(); // "countries" when they change, "refused" when the token is, and a view's id when it opens
 
 /** Throws an error with a `status` (0 if no answer came in time), and a message fit for staff. `signal` calls it off. */
-export async function call(method, path, parameters = {}, body = undefined, { seconds = SECONDS, signal } = {}) {
+export async function call(method, path, parameters = {}, body = undefined, { seconds = SECONDS, signal, subject } = {}) {
   const token = sessionStorage.getItem("token"), headers = token ? { Authorization: `Bearer ${token}` } : {};
+  if (subject) headers["Fewpad-Subject"] = encodeURIComponent(subject); // proxies log addresses
   // The service goes by content, and would take a file named *.json for a JSON body.
   if (body instanceof Blob) headers["Content-Type"] = "application/octet-stream";
-  if (body?.constructor === Object) [body, headers["Content-Type"]] = [JSON.stringify(body), "application/json"];
   const request = { method, body, headers, signal: AbortSignal.any([AbortSignal.timeout(1000 * seconds), signal ?? []].flat()) };
   const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => (value ?? "") !== ""));
   for (let tries = 1; ; tries++) {

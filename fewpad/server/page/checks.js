@@ -1,8 +1,10 @@
-// The list of checked photos. It lives in this tab's memory only.
+// The list of checked photos. It lives in this tab's memory only, but for the results that are marked.
 
 import { events, known } from "./api.js";
 import { byId, fill, make, tell } from "./dom.js";
 import { acceptFiles, saveAsCsv } from "./files.js";
+import { keepingFocus } from "./labels.js";
+import { mark, markControls, markWords, remember, remembered } from "./marks.js";
 import { answerTo, csvRows, decidingSide, faultOf, nameOf, uploadsOf } from "./results.js";
 import { guard, mayDiscard } from "./unsaved.js";
 import { badge, claimWords, describe } from "./verdict.js";
@@ -41,9 +43,9 @@ function checkAll(batch, changes = {}) {
   for (const result of batch) update(result, { isWaiting: true });
   Array.from({ length: AT_ONCE }, async () => {
     for (const result of waiting) {
-      const answer = await answerTo({ ...result, ...changes }, asked, signal).catch((error) => error);
+      const answer = await answerTo({ ...result, ...changes }, asked, { signal }).catch((error) => error);
       if (signal.aborted) return;
-      update(result, { isWaiting: false, ...(answer instanceof Error ? failed(result, answer) : { ...answer, isSaved: false }) });
+      update(result, { isWaiting: false, ...(answer instanceof Error ? failed(result, answer) : { ...answer, ...changes, isSaved: false }) });
     }
   });
 }
@@ -57,8 +59,17 @@ function failed(result, error) {
 
 function update(result, changes) {
   draw(Object.assign(result, changes));
-  if (result === chosen) choose(result);
+  if (result === chosen) keepingFocus(detail, () => choose(result));
   count();
+}
+
+/** A result's marks are saved in the order of the presses. */
+function saveMark(result, side, label) {
+  const refused = (error) => tell("bad", `The mark of ${result.name} was not saved.`, [faultOf(error, result.files)]);
+  result.saving = Promise.resolve(result.saving).then(() => mark(result, side, label)).catch(refused).then(() => {
+    update(result, {});
+    remember(results);
+  });
 }
 
 function draw(result) {
@@ -66,7 +77,8 @@ function draw(result) {
   const thumbnail = picture ? make("img.thumbnail", { src: picture, alt: "" }) : make("span.thumbnail");
   const isClaimed = !result.isWaiting && [result.settings, settings()].some(({ country, cropped }) => country || cropped);
   const claim = isClaimed && make("small", `Checked ${claimWords(result.settings)}`);
-  fill(result.button, thumbnail, make("span.grow", make("b", name), make("small", sentence), claim), badge(shown(result)));
+  const marks = markWords(result) && make("small.marked", markWords(result));
+  fill(result.button, thumbnail, make("span.grow", make("b", name), make("small", sentence), claim, marks), badge(shown(result)));
   result.button.ariaExpanded = String(result === chosen);
 }
 
@@ -91,13 +103,15 @@ function choose(result) {
   (result && phone.matches ? result.row : byId("beside")).append(detail);
   if (!result) return fill(detail);
   result.button.ariaExpanded = "true";
-  fill(detail, describe(shown(result)), !result.isWaiting && make("div.row", actions(result)));
+  const marking = (side) => markControls(result, side, (label) => saveMark(result, side, label));
+  const hasFiles = result.files[0].file; // one that was remembered over a reload has none
+  fill(detail, describe(shown(result), marking), hasFiles && !result.isWaiting && make("div.row", actions(result)));
 }
 
 function actions(result) {
   const again = (changes) => { result.button.focus({ preventScroll: true }); checkAll([result], changes); };
   const otherSide = make("label.button", "Add the other side", make("input", { type: "file" }));
-  acceptFiles(otherSide, (files) => again({ files: [...result.files, ...files] }));
+  acceptFiles(otherSide, (files) => again({ files: [...result.files, ...files], cases: undefined, reference: undefined }));
   return [
     result.verdict?.rule === "missing_side" && otherSide,
     make("button.quiet", { onclick: () => again() }, `Check again ${claimWords(settings())}`),
@@ -116,13 +130,13 @@ function listClaims() {
 
 function save() {
   const finished = results.filter(({ outcome }) => outcome), waiting = results.filter(({ isWaiting }) => isWaiting);
-  if (finished.length) saveAsCsv(`checks-${new Date().toISOString().slice(0, 10)}.csv`, csvRows(finished));
+  if (finished.length) saveAsCsv("checks", csvRows(finished, markWords));
   for (const result of finished) result.isSaved = true;
   if (waiting.length) tell("warn", `Still being checked, and not saved: ${photosOf(waiting)}.`, ["Save again when the list is done."]);
 }
 
 function losses() {
-  const unsaved = results.filter(({ isSaved, isWaiting }) => isWaiting || !isSaved);
+  const unsaved = results.filter((result) => result.isWaiting || !(result.isSaved || markWords(result)));
   return unsaved.length ? [`The results of ${photosOf(unsaved)} will be lost.`, "To keep them, cancel and choose “Save as CSV”."] : [];
 }
 
@@ -130,7 +144,7 @@ function clear() {
   clearing.abort();
   clearing = new AbortController();
   choose(null);
-  results = [];
+  remember(results = []);
   fill(byId("results"));
   count();
   byId("photos").focus();
@@ -143,6 +157,12 @@ for (const id of ["claim", "check-cropped"]) {
 }
 phone.addEventListener("change", () => choose(chosen));
 events.addEventListener("countries", listClaims);
+events.addEventListener("countries", async () => {
+  const marked = await remembered();
+  list(marked);
+  for (const result of marked) update(result, {});
+  remember(results);
+}, { once: true });
 byId("save").addEventListener("click", save);
 byId("clear").addEventListener("click", async () => await mayDiscard("Clear the list", losses()) && clear());
 guard(losses);

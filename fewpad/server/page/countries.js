@@ -1,10 +1,11 @@
 // The list of countries, and the one that is open: what it holds, and the photos that an administrator gives it.
 
-import { call, events, known } from "./api.js";
-import { change, refused } from "./changes.js";
+import { events, known } from "./api.js";
+import { change } from "./changes.js";
 import { byId, confirmed, fill, make, tell } from "./dom.js";
-import { showHistory } from "./history.js";
+import { showHistory, unchangedVersion } from "./history.js";
 import { discard, packed, showDraft } from "./picker.js";
+import { offerProposal } from "./proposal.js";
 import { guard } from "./unsaved.js";
 import { counted, kindName, photos } from "./words.js";
 
@@ -59,7 +60,9 @@ function render() {
     uncovered && make("p.warning", `It has seen no ${uncovered}, so such fakes may pass.`),
     country.is_stale && make("p.warning", "The pass mark was set before the last change, and should be set again."),
   );
-  if (known.isAdmin) showHistory(country.name);
+  if (!known.isAdmin) return;
+  showHistory(country.name, open);
+  offerProposal(country.name);
 }
 
 /** Photos that are chosen meanwhile stay in the draft, ready to be added. */
@@ -102,16 +105,10 @@ function submit(event) {
     : send(name, "PUT", pathOf(name), {}, (country) => `Registered ${country.name}, from ${counted(country.shots)}.`);
 }
 
-/** A question describes this version, and the service refuses the change if another has come by the time of the answer. */
-const newestVersion = (country, failure) => call("GET", "history", { country }).then(
-  (versions) => versions.at(-1),
-  (error) => (error.status ? refused(failure, error) : tell("bad", failure, [error.message])),
-);
-
 async function replace() {
   const name = openName, { counts } = packed(draftOf(name));
   if (!(counts.bona_fide || counts.specimen)) return tell("bad", "Choose the new photos first, real cards among them.");
-  const newest = await newestVersion(name, "Nothing was saved.");
+  const newest = await unchangedVersion(name, "Nothing was saved.");
   if (!newest || name !== openName) return;
   const isPoorer = Object.entries(newest.shots).some(([kind, count]) => (counts[kind] ?? 0) < count);
   const lines = [
@@ -125,7 +122,7 @@ async function replace() {
 }
 
 async function remove() {
-  const name = openName, newest = await newestVersion(name, "Nothing was removed.");
+  const name = openName, newest = await unchangedVersion(name, "Nothing was removed.");
   if (!newest) return;
   const lines = [`It has ${counted(newest.shots)}.`, "Its cards will no longer be recognised, and its history goes with it.", "This cannot be undone."];
   if (!await confirmed(`Remove ${name}?`, lines, "Remove for good")) return;

@@ -1,5 +1,7 @@
 // Building blocks. Names come from users, so strings only ever become text.
 
+import { plain } from "./words.js";
+
 export const byId = (id) => document.getElementById(id);
 
 /** `make("p.hint", {title}, ...children)`; the properties may be left out, and so are falsy children. */
@@ -13,6 +15,17 @@ export function make(selector, ...children) {
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat().filter(Boolean));
   return element;
+}
+
+const awaited = new WeakMap();
+
+/** Fills `element` with what `describe` makes of the answer, unless a later request has been made for it. */
+export async function loadInto(element, request, describe) {
+  const note = (words) => make(element.matches("ul") ? "li.hint" : "p.hint", words);
+  awaited.set(fill(element, note("Loading…")), request);
+  const answer = await request.catch((error) => error);
+  if (awaited.get(element) !== request) return;
+  fill(element, answer instanceof Error ? note(`This could not be loaded. ${plain(answer.message)}`) : describe(answer));
 }
 
 /** One message at a time, always within view. With no arguments, it takes the message away. */

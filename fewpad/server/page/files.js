@@ -37,8 +37,13 @@ export function saveAsCsv(name, rows) {
   // A spreadsheet would run a cell that starts like a formula, and may split cells at a semicolon despite the quotes.
   const cell = (value) => `"${String(value ?? "").replace(/(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])/g, "'").replaceAll('"', '""')}"`;
   const text = `\ufeff${rows.map((row) => `${row.map(cell)}\r\n`).join("")}`;
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
+  download(new Blob([text], { type: "text/csv" }), name, "csv");
+}
+
+/** The file's name gets today's date. */
+export function download(blob, name, extension) {
+  const href = URL.createObjectURL(blob), today = new Date().toISOString().slice(0, 10);
+  Object.assign(document.createElement("a"), { href, download: `${name}-${today}.${extension}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 

@@ -3,7 +3,10 @@
 import { call, events, known, setCountries } from "./api.js";
 import "./checks.js";
 import "./countries.js";
+import "./designs.js";
 import { byId, fill, tell } from "./dom.js";
+import "./report.js";
+import "./review.js";
 import { mayDiscard, restart } from "./unsaved.js";
 
 function show(view) {

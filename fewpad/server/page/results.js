@@ -11,12 +11,12 @@ export function uploadsOf(files, isDocument) {
   return isDocument ? [...Map.groupBy(files, ({ name }) => name.replace(/[^/]*$/, "")).values()] : files.map((file) => [file]);
 }
 
-/** Checks an upload, and gives the fields of its result. `more` are further parameters, such as a case's reference. */
-export async function answerTo({ files, isDocument }, settings, signal, more = {}) {
+/** Checks an upload, and gives the fields of its result. With a `reference` the service keeps a case. */
+export async function answerTo({ files, isDocument }, settings, { signal, reference, subject }) {
   const form = new FormData();
   for (const { file } of files) form.append("photo", file, "photo");
   const [path, body] = isDocument ? ["check/document", form] : ["check", files[0].file];
-  const verdict = await call("POST", path, { ...settings, ...more, display: true }, body, { signal });
+  const verdict = await call("POST", path, { ...settings, case: reference, display: true }, body, { signal, subject });
   const sentence = sentenceOf(verdict, settings, files);
   return { name: nameOf(files), files, settings, outcome: verdict.outcome, sentence, verdict, time: new Date() };
 }
@@ -44,13 +44,14 @@ export function faultOf(error, files) {
   return plain(files.length > 1 ? error.message : error.message.replace(/^photo 1: /, ""), names);
 }
 
-export const csvRows = (results) => [
-  ["file", "time", "result", "needs review", "why", "claimed", "cut to the card", "country", "score", "pass mark", "rule", "tell the customer"],
-  ...results.map(({ name, time, outcome, sentence, settings: { country, cropped }, verdict }) => {
+export const csvRows = (results, markWords) => [
+  ["file", "time", "result", "needs review", "why", "claimed", "cut to the card", "country", "score", "pass mark", "rule", "tell the customer", "mark", "kept as"],
+  ...results.map((result) => {
+    const { name, time, outcome, sentence, settings: { country, cropped }, verdict, cases } = result;
     const ofSides = (field) => sidesOf(verdict).map((side) => side[field]).join(" + ");
     return [
       name, time.toISOString(), OUTCOMES[outcome], needsReview(verdict) ? "yes" : "", sentence, country, cropped ? "yes" : "",
-      ofSides("country"), ofSides("score"), ofSides("threshold"), verdict?.rule, verdict?.message,
+      ofSides("country"), ofSides("score"), ofSides("threshold"), verdict?.rule, verdict?.message, markWords(result), cases?.[0].reference,
     ];
   }),
 ];

@@ -12,22 +12,24 @@ export const badge = ({ outcome, verdict }) => make(
   "span.badges", make(`span.badge.${outcome}`, OUTCOMES[outcome]), needsReview(verdict) && make("span.badge.review", "Review"),
 );
 
-export function describe(result) {
+/** `marking` gives the controls that mark a side. */
+export function describe(result, marking) {
   const { name, files, sentence, settings, verdict } = result;
   const heading = [make("div.row.top", make("h2.grow", name), badge(result)), make("p.lead", sentence)];
   if (!verdict) return heading;
   const common = [["Checked", capital(claimWords(settings))], ["Tell the customer", verdict.message]];
-  if (!verdict.sides) return [...heading, ...evidence(verdict, name, common)];
-  return [...heading, facts(common), ...verdict.sides.map((side) => make(
+  if (!verdict.sides) return [...heading, marking(0), ...evidence(verdict, name, common)];
+  return [...heading, facts(common), ...verdict.sides.map((side, place) => make(
     "div.side",
     make("div.row.top", make("h3.grow", files[side.position].name), badge({ outcome: side.outcome, verdict: side })),
     make("p", side.display.sentence),
+    marking(place),
     evidence(side, files[side.position].name, []),
   ))];
 }
 
 function evidence(verdict, name, common) {
-  const { picture, caption, insets = {}, notes = [], cues = {} } = verdict.display ?? {}, shares = Object.values(cues);
+  const { picture, caption, insets = {}, notes = [], cues = {} } = verdict.display, shares = Object.values(cues);
   const closeUps = Object.entries(insets).map(([title, inset]) => figure(inset, "", title));
   // The score of a card that is of another design, or too poor to judge, says nothing about it.
   const isJudged = ["bona_fide", "attack"].includes(verdict.outcome), hasPassed = verdict.outcome === "bona_fide";
@@ -36,6 +38,7 @@ function evidence(verdict, name, common) {
     picture && make("div.pictures", figure(picture, `The photo ${name}`, caption), make("div.insets", closeUps)),
     facts([
       ...common,
+      verdict.earlier_cases.length && ["Seen before in", verdict.earlier_cases.join(", ")],
       isJudged && ["Card", verdict.country],
       isJudged && ["Score", scale(verdict)],
       ...Object.entries(cues).map(([words, share]) => [words, balance(share, shares, hasPassed)]),

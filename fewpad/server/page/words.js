@@ -15,9 +15,10 @@ export const KINDS = {
 };
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const kindName = (kind, count = 2) => (
-  Object.hasOwn(KINDS, kind) ? KINDS[kind][count === 1 ? 0 : 1] : kind.replaceAll("_", " ")
-);
+export function kindName(kind, count = 2) {
+  const names = Object.hasOwn(KINDS, kind) ? KINDS[kind] : kind === "attack" && ["other fake", "other fakes"];
+  return names ? names[count === 1 ? 0 : 1] : kind.replaceAll("_", " ");
+}
 export const photos = (count) => `${count} photo${count === 1 ? "" : "s"}`;
 export const counted = (shots) => (
   Object.entries(shots).map(([kind, count]) => `${count} ${kindName(kind, count)}`).join(", ") || "no photos"
@@ -42,6 +43,7 @@ const TERMS = [
   [/\bshot(s?)\b/g, "photo$1"],
   [/^(moved to model|priors).*/, "the detector was updated"],
   [/\battack(s?)\b/g, "fake$1"],
+  [/\blabell?(ed|s)?\b/g, "mark$1"],
   [/\bspecies\b/g, "kind"],
   [/\bthreshold\b/g, "pass mark"],
   [/\brolled back\b/g, "went back"],
@@ -67,13 +69,14 @@ const REFUSALS = {
   0: "No answer came from the service. Check your connection.",
   401: "You are not signed in.",
   403: "You are not allowed to do this.",
-  404: "This country is no longer registered.",
   408: "The upload was too slow. Try again.",
   415: "This service is not set up for videos. Use a photo.",
   429: "The service is busy. Try again in a minute.",
 };
 
 /** Only the library's own refusals say something that staff can act on, and `plain` rewords those. */
-export const refusal = (status, detail) => REFUSALS[status] ?? (
-  [409, 413, 422].includes(status) && detail ? detail : "The service has a problem. Try again, or tell whoever runs it."
-);
+export function refusal(status, detail) {
+  if (status === 404) return detail?.startsWith("No country") ? "This country is no longer registered." : "It is no longer kept.";
+  const isTheLibrarys = [409, 413, 422].includes(status) && detail;
+  return REFUSALS[status] ?? (isTheLibrarys ? detail : "The service has a problem. Try again, or tell whoever runs it.");
+}
