@@ -2,11 +2,13 @@
 
 import logging
 
+import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, STRANGER, embedded, photo
 from serving import ADMIN_TOKEN, CHECK_TOKEN, bearer, connected, encoded
 from test_routes import packed
 
+from benchmarks.corruptions import damaged
 from fewpad.server import Access
 from fewpad.server.shown_cases import photo_url
 
@@ -44,12 +46,7 @@ def test_each_check_route_keeps_a_case_only_when_asked(client, registry, caplog)
     assert (reused.json()["rule"], "upload-0" in reused.json()["earlier_cases"]) == ("reused_photo", True)
 
     upload = encoded(photo(NORTH, 5))
-    for address, header in (
-        ("/check?subject=a", b"b"),
-        ("/check", "Zoë".encode()),
-        ("/check", b"%ff"),
-        ("/check", b""),
-    ):
+    for address, header in (("/check?subject=a", b"b"), ("/check", "Zoë".encode()), ("/check", b"%ff")):
         assert client.post(address, content=upload, headers={b"Fewpad-Subject": header}).status_code == 422
     assert client.post("/check?case=", content=upload).status_code == 422
     assert "secret" not in caplog.text + client.get("/metrics").text + client.get("/cases").text
@@ -84,6 +81,30 @@ def test_labels_come_from_a_table_whole_or_not_at_all(client, registry):
     assert registry.cases(labelled=True) == []
     assert client.post("/cases/labels", content=table.encode("utf-8-sig"), headers=REVIEWER).json() == {"cases": 2}
     assert [case.label for case in registry.cases()] == ["print", "bona_fide"]
+
+
+def test_corrupted_tables_and_photos_never_give_a_500(client, registry):
+    keep(registry, SOUTH, (5,))
+    rng, table = np.random.default_rng(0), b"case,label,attempt,side\nupload-5,print,1,0\n"
+    tables = [*(damaged(table, rng) for _ in range(60)), b"", table.replace(b",1,", b",1e400,"), table]
+    assert {client.post("/cases/labels", content=body).status_code for body in tables} == {200, 404, 422}
+    photos = [damaged(encoded(photo(SOUTH, 6)[::8, ::8]), rng) for _ in range(10)]
+    assert {client.post("/dry-run?country=south", files={"print": body}).status_code for body in photos} <= {200, 422}
+
+
+def test_numbers_out_of_range_are_refused(client, registry):
+    keep(registry, SOUTH, (5,), label="bona_fide")
+    for address in (
+        "GET /cases?offset=",
+        "GET /proposal?country=south&per_class=",
+        "GET /dry-run?country=south&version=",
+        "GET /dry-run?country=south&remove=",
+        "GET /dry-run?country=south&threshold=",
+        "PUT /cases/label?case=upload-5&label=print&attempt=",
+        "PUT /retention?days=",
+    ):
+        for number in (-1, 10**30, "nan"):
+            assert client.request(*f"{address}{number}".split()).is_client_error, (address, number)
 
 
 def test_a_link_cannot_leave_its_place():

@@ -139,6 +139,7 @@ def test_every_route_asks_for_the_right_token(connect):
     routes = operations(client := connect(Access(CHECK_TOKEN, ADMIN_TOKEN)))
     assert allowed({}) == {"GET /health"}
     assert allowed(bearer(CHECK_TOKEN)) == {
+        *("GET /cases", "GET /cases/queue", "PUT /cases/label", "DELETE /cases/label", "POST /cases/labels"),
         *(f"GET /{path}" for path in ("health", "role", "metrics", "countries")),
         *(f"POST /{path}" for path in ("check", "check/frames", "check/document", "identify", "rectify", "preview")),
     }
@@ -268,22 +269,23 @@ def test_corrupted_bodies_never_give_a_500(connect, registry):
     assert {200, 422} <= {status for _, status in answers} <= {200, 404, 409, 413, 422}
     paths = client.get("/openapi.json").json()["paths"]
     with_bodies = {path.format(name="new") for path in paths if "requestBody" in str(paths[path])}
-    assert {path for path, _ in answers} == with_bodies
+    assert {path for path, _ in answers} == with_bodies - {"/cases/labels", "/dry-run"}  # in test_case_routes.py
 
 
-def test_schemathesis_finds_no_fault(connect, tmp_path):
+def test_schemathesis_finds_no_fault(connect, registry, tmp_path):
+    registry.check(photo(NORTH, 5), case="kept")
     client = connect(Access(CHECK_TOKEN, ADMIN_TOKEN))
     checks = (
         "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
     )
     # With a name that is registered, requests get past the 404. Only renaming could take it away.
     (tmp_path / "schemathesis.toml").write_text(
-        '[[operations]]\nexclude-path = "/rename"\nparameters = { "query.country" = "north" }\n'
+        '[[operations]]\nexclude-path = "/rename"\nparameters = { "query.country" = "north", "query.case" = "kept" }\n'
     )
     options = ["--checks", checks, "--max-examples", "10", "--seed", "0", "-H", f"Authorization: Bearer {ADMIN_TOKEN}"]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.base_url}/openapi.json", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
     client.headers.update(bearer(ADMIN_TOKEN))
-    for operation in ("history", "set_review_band", "reset_threshold"):
+    for operation in ("history", "set_review_band", "reset_threshold", "review_queue", "propose", "dry_run", "report"):
         assert metric(client, f'fewpad_requests_total{{operation="{operation}",status="200"}}'), operation
