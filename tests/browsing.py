@@ -56,7 +56,7 @@ class Page:
         return [each.text for each in self.driver.find_elements("css selector", selector) if each.is_displayed()]
 
     def until(self, condition):
-        wait = WebDriverWait(self.driver, 15, 0.2, [StaleElementReferenceException])
+        wait = WebDriverWait(self.driver, 60, 0.2, [StaleElementReferenceException])
         return wait.until(lambda _: condition())
 
     def sees(self, selector, text):

@@ -151,8 +151,12 @@ def test_a_group_of_unknown_cards_is_registered(client, registry):
 
 
 def test_calibration_the_report_and_retention(client, registry):
-    keep(registry, SOUTH, (5, 6), label="bona_fide")
+    keep(registry, SOUTH, (5, 6, 7), label="bona_fide")
     assert client.post("/calibrate/cases?country=south&bpcer=0.01").status_code == 422
+    calibration = client.post("/calibrate/cases?country=south&bpcer=0.5&confidence=0.5").json()["country"][
+        "calibration"
+    ]
+    assert (calibration["photos"], calibration["from_cases"]) == ({"bona_fide": 3}, True)
     report = client.get("/report?country=south&since=2020-01-01")
     assert (report.headers["content-type"], "BPCER" in report.text) == ("text/html; charset=utf-8", True)
     assert client.get("/report?country=east").status_code == 404

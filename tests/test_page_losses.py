@@ -117,7 +117,7 @@ def test_results_and_chosen_photos_outlive_the_last_country(page, registry, file
     page.sees("#country-list", "No longer registered. 1 photo chosen")
     page.press("Check photos")
     page.sees("main", "No country is registered yet")
-    assert (page.texts("#results b"), page.texts("#save, #photo-box")) == (["card.jpg"], ["Save as CSV"])
+    assert page.texts("#save, #photo-box, #results button b") == ["Save as CSV", "card.jpg"]
 
 
 def test_a_verdict_outlives_a_failed_second_check(page, registry, file, monkeypatch):
@@ -185,7 +185,7 @@ def test_front_and_back_are_checked_as_one_document(page, registry, file, tmp_pa
     page.click(page["#check-document"])
     page.check(file("front.jpg", NORTH, 5))
     page.sees("#results", "No photo shows id-back.")
-    page.choose("#detail", file("back.jpg", SOUTH, 5))
+    page.choose("#detail .button", file("back.jpg", SOUTH, 5))
     page.sees("#results", "Every side is there")
     assert page.texts("#results .badge") == ["Real"] * 3
     assert page.texts("#detail h3")[:2] == ["front.jpg", "back.jpg"]

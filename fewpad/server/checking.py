@@ -117,7 +117,7 @@ async def check_document(
             )
             for side in document.sides
         )
-        return CheckedDocument(**vars(document) | {"sides": sides})
+        return CheckedDocument(**vars(replace(document, sides=sides)))
 
     return await service.intake.run(request, judge, MAX_SIDES)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import Depends
@@ -75,7 +75,7 @@ async def _shower(service: Running, is_admin: IsAdmin) -> Shower:
     def shown(case: Case) -> ShownCase:
         verdict = case.verdict if is_admin else without_evidence(case.verdict)
         link = photo_url(service.photo_url, case.reference)
-        return ShownCase(**vars(case) | {"verdict": verdict}, sentence=explanation.sentence(verdict), photo_url=link)
+        return ShownCase(**vars(replace(case, verdict=verdict)), sentence=explanation.sentence(verdict), photo_url=link)
 
     return shown
 
@@ -84,7 +84,7 @@ Show = Annotated[Shower, Depends(_shower)]
 
 
 def shown_proposal(proposal: Proposal, show: Shower) -> ShownProposal:
-    with_cases = {
+    with_cases: dict[str, Any] = {
         "cases": list(map(show, proposal.cases)),
         "left_out": [ShownLeftOut(show(left.case), left.reason) for left in proposal.left_out],
         "flips": [ShownFlip(show(flip.case), flip.before, flip.after) for flip in proposal.flips],
