@@ -2,7 +2,7 @@
 
 import "../capture/element.js";
 
-const APPROACH = 2000; // milliseconds in which the card comes closer. The camera then takes as long to focus
+const APPROACH = 2500; // milliseconds in which the card comes closer. The camera then takes as long to focus
 const TURNING = 2000;
 const OUTCOMES = { bona_fide: "Real", attack: "Fake", retry: "Retake", unknown_type: "Unknown card" };
 
