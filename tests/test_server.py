@@ -35,7 +35,7 @@ def connect(registry):
 
 def operations(client):
     paths = client.get("/openapi.json").json()["paths"]
-    return [(method.upper(), path.format(name="north")) for path, methods in paths.items() for method in methods]
+    return [(method.upper(), path.format(name="north", session_id=1)) for path in paths for method in paths[path]]
 
 
 def metric(client, series):
@@ -142,8 +142,9 @@ def test_every_route_asks_for_the_right_token(connect):
         *("GET /cases", "GET /cases/queue", "PUT /cases/label", "DELETE /cases/label", "POST /cases/labels"),
         *(f"GET /{path}" for path in ("health", "role", "metrics", "countries")),
         *(f"POST /{path}" for path in ("check", "check/frames", "check/document", "identify", "rectify", "preview")),
+        *("POST /sessions", "GET /sessions/1"),
     }
-    assert len(allowed(bearer(ADMIN_TOKEN))) == len(routes)
+    assert len(allowed(bearer(ADMIN_TOKEN))) == len(routes) - 3  # those that take a session's token
 
 
 def test_it_does_not_start_unprotected(cli, monkeypatch, tmp_path):
@@ -268,7 +269,8 @@ def test_corrupted_bodies_never_give_a_500(connect, registry):
     answers = [(path, status) for path, status, _ in answers_to(client, 180, registry)]
     assert {200, 422} <= {status for _, status in answers} <= {200, 404, 409, 413, 422}
     paths = client.get("/openapi.json").json()["paths"]
-    with_bodies = {path.format(name="new") for path in paths if "requestBody" in str(paths[path])}
+    staff_paths = [path for path in paths if not path.startswith("/sessions")]  # test_capture.py has those
+    with_bodies = {path.format(name="new") for path in staff_paths if "requestBody" in str(paths[path])}
     assert {path for path, _ in answers} == with_bodies - {"/cases/labels", "/dry-run"}  # in test_case_routes.py
 
 
