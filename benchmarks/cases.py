@@ -42,7 +42,7 @@ start = time.perf_counter()
 with Registry(sys.argv[1]) as registry:
     size = eval(sys.argv[2])
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-print(json.dumps([time.perf_counter() - start, peak, size]))
+print(json.dumps([time.perf_counter() - start, time.process_time(), peak, size]))
 """
 WORK = {
     "review_queue": "len(registry.review_queue('drawn'))",
@@ -133,8 +133,8 @@ def stored_bytes(registry: fewpad.Registry) -> int:
 def probe(location: str, name: str, work: str) -> None:
     """In a new process, with opening the registry."""
     run = subprocess.run([sys.executable, "-c", PROBE, location, work], stdout=subprocess.PIPE, check=True)
-    seconds, megabytes, size = json.loads(run.stdout)
-    print(f"  {name}: {seconds:.1f} s, {megabytes:.0f} MB, giving {size}", flush=True)
+    seconds, busy, megabytes, size = json.loads(run.stdout)
+    print(f"  {name}: {seconds:.1f} s ({busy:.1f} s of CPU), {megabytes:.0f} MB, giving {size}", flush=True)
 
 
 def measure(location: str, count: int) -> None:

@@ -3,6 +3,7 @@ import json
 
 from case_traffic import references, send, with_made_up_country
 from conftest import NORTH, photo, save
+from test_docs import run_examples
 
 
 def test_checks_keep_cases_under_their_files_names(registry, cli, tmp_path):
@@ -46,3 +47,13 @@ def test_a_discovered_design_is_registered_by_its_id(empty, cli):
     (group,) = map(json.loads, cli("discover", "-f", "jsonl")[1].splitlines())
     assert cli("register-group", group["id"] + 1, "estonia")[0] == 2
     assert "3 bona_fide" in cli("register-group", group["id"], "estonia")[1]
+
+
+def test_the_how_to(empty, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for holder, name in enumerate(["upload", *(f"support/estonia/bona_fide/{number}" for number in range(4))]):
+        save(photo(NORTH, holder), tmp_path / f"{name}.jpg")
+    run_examples("docs/from-four-photos.md")
+    assert empty.country("estonia").shots == {"bona_fide": 5}
+    assert "59 more bona_fide photos" in capsys.readouterr().out
+    assert "estonia" in (tmp_path / "report.html").read_text()

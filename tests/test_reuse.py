@@ -10,7 +10,6 @@ from conftest import NORTH, frame, photo
 from databases import location, on_sqlite  # noqa: F401
 
 from benchmarks.copies import COPIES
-from fewpad.cases.reuse_index import PHOTO_SHORTLIST
 from fewpad.data.drawn_cards import draw_card
 from fewpad.data.simulation import photograph
 from fewpad.explanation.words import notes, sentence
@@ -40,6 +39,16 @@ def test_no_copy_passes_for_another_subject_and_its_holder_is_not_locked_out(reg
 def test_other_holders_in_the_very_same_pose_and_light_are_no_match(registry):
     verdicts = [registry.check(posed(holder, 105), case=holder, subject=holder) for holder in range(5, 10)]
     assert [verdict.earlier_cases for verdict in verdicts] == [()] * 5
+
+
+@on_sqlite
+def test_a_loose_match_of_fingerprints_needs_the_same_holder(registry, monkeypatch):
+    monkeypatch.setattr("fewpad.cases.reuse.MAX_DISTANCE", 1)
+    monkeypatch.setattr("fewpad.cases.reuse.SURE_DISTANCE", 0)
+    monkeypatch.setattr("fewpad.cases.reuse_index.MIN_COARSE_COSINE", 0)
+    registry.check(posed(5, 105), case="first", subject="ana")
+    assert registry.check(np.uint8(posed(5, 105) * 0.9), subject="eve").rule == "reused_photo"
+    assert registry.check(posed(6, 105), subject="bo").rule == "accepted"
 
 
 @on_sqlite
@@ -75,7 +84,7 @@ def test_one_reused_frame_or_side_is_enough(registry):
 
 @on_sqlite
 def test_many_tries_do_not_push_the_first_case_out_of_sight(registry, monkeypatch):
-    monkeypatch.setattr("fewpad.cases.reuse_index.PHOTO_SHORTLIST", min(2, PHOTO_SHORTLIST))
+    monkeypatch.setattr("fewpad.cases.reuse_index.PHOTO_SHORTLIST", 2)
     registry.check(photo(NORTH, 5), case="first", subject="ana")
     (copy,) = registry.embed([np.uint8(photo(NORTH, 5) * 0.8)])
     assert not any(registry.check(copy, case=number, subject="eve") for number in range(5))

@@ -1,6 +1,7 @@
 """Find the earlier cases that show this very photo, or this card. `python -m benchmarks.reuse` measures the limits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -12,16 +13,18 @@ from fewpad.cases.reuse_index import ReuseIndex, fingerprints_in
 from fewpad.decision.reuse import REPEATED_PHOTO, REUSED_PHOTO, SAME_CARD
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.features import LAYOUT, Features
-from fewpad.detector.parts import unit
 from fewpad.storage.cases import CaseRow, CaseTable
 from fewpad.storage.shots import HASH
 
-# One photo must be within both. Of copies, 99% are. Another holder's card lies 0.15 or more away, and another photo
-# of the same card mostly has other surroundings.
-MAX_DISTANCE, MAX_SURROUNDINGS_DISTANCE = 0.1, 0.04
+# Of copies, 92% lie within the sure distance and 99% within the other. In a few thousand pairs the nearest stranger
+# lies at 0.15, and among millions some will come nearer. So between the two, the holder must look alike too.
+SURE_DISTANCE, MAX_DISTANCE, MIN_COPY_LIKENESS = 0.05, 0.1, 0.35
+MAX_SURROUNDINGS_DISTANCE = 0.04  # another photo of the same card mostly lies further
+MIN_CARD_COSINE = 0.8  # of two layouts of one card. Strangers' reach 0.79
 STRANGERS = NormalDist(0.19, 0.095)  # the `holder_likeness` of two holders of one design
 FALSE_REVIEWS, MIN_RIVALS = 0.005, 100  # the share of checks in which a stranger may come too close by chance
 MIN_SHOTS, MAX_SHOTS = 3, 32  # that tell the design from the holder
+MIN_HOLDERS_PART = 0.1  # of a layout's length. With less, the photo is one of the shots
 MAX_NAMED = 10
 
 
@@ -30,59 +33,60 @@ class Earlier(NamedTuple):
     cases: list[CaseRow]  # oldest first
 
 
-def earlier_cases(
-    table: CaseTable, index: ReuseIndex, sender: Sender, frames: Sequence[Features], country: Assessor | None
-) -> Earlier | None:
-    """A photo belongs to whoever sent it first, so a thief's copy cannot lock its holder out."""
-    copies: dict[bool | None, dict[int, CaseRow]] = {False: {}, None: {}}
-    for frame in (frame for frame in frames if HASH in frame):
-        for row in table.by_id(_same_photo(table, index, frame)):
-            if is_same := sender.is_same(Sender.stored(row.reference, row.subject)):
-                break
-            copies[is_same][row.id] = row
-    for reason, rows in ((REUSED_PHOTO, copies[False]), (REPEATED_PHOTO, copies[None])):
-        if rows:
-            return Earlier(reason, sorted(rows.values())[:MAX_NAMED])
-    if country and sender.subject and (rows_of_card := _same_card(table, index, sender, frames[0], country)):
-        return Earlier(SAME_CARD, rows_of_card)
-    return None
+@dataclass(frozen=True)
+class ReuseSearch:
+    table: CaseTable
+    index: ReuseIndex
+    sender: Sender
+    country: Assessor | None  # of the card, if it is of a registered design
+
+    def earlier_cases(self, frames: Sequence[Features]) -> Earlier | None:
+        """A photo belongs to whoever sent it first, so a thief's copy cannot lock its holder out."""
+        copies: dict[bool | None, set[CaseRow]] = {False: set(), None: set()}
+        for frame in (frame for frame in frames if HASH in frame):
+            for row in self._same_photo(frame):
+                if is_own := self._is_own(row):
+                    break
+                copies[is_own].add(row)
+        for reason, rows in ((REUSED_PHOTO, copies[False]), (REPEATED_PHOTO, copies[None])):
+            if rows:
+                return Earlier(reason, sorted(rows)[:MAX_NAMED])
+        of_card = list(self._same_card(frames[0])) if frames and self.country and self.sender.subject else []
+        return Earlier(SAME_CARD, of_card) if of_card else None
+
+    def _is_own(self, row: CaseRow) -> bool | None:
+        return self.sender.is_same(Sender.stored(row.reference, row.subject))
+
+    def _same_photo(self, photo: Features) -> Iterator[CaseRow]:
+        """Oldest first."""
+        shortlist = self.table.sketches("photos", self.index.like_photo(photo))
+        if not (stored := [(number, each) for number, content in shortlist for each in fingerprints_in(content)]):
+            return
+        apart, flips = distances(photo, np.stack([fingerprint for _, fingerprint in stored]))
+        for (number, fingerprint), distance, flip in zip(stored, apart, flips, strict=True):
+            if distance < MAX_DISTANCE and surroundings_distance(photo, fingerprint, flip) < MAX_SURROUNDINGS_DISTANCE:
+                other = self.table.features(number) if distance > SURE_DISTANCE else None
+                if not (other and holder_likeness(self.country, photo, other) < MIN_COPY_LIKENESS):
+                    yield from self.table.by_id([number])
+
+    def _same_card(self, card: Features) -> Iterator[CaseRow]:
+        """The more cases there are, the closer some stranger comes by chance, so the limit rises with their number."""
+        limit = STRANGERS.inv_cdf(1 - FALSE_REVIEWS / max(MIN_RIVALS, len(self.index)))
+        for row in self.table.by_id(sorted(set(self.index.like_card(card)))):
+            other = self.table.features(row.id) if self._is_own(row) is False else None
+            is_near = other and (card[LAYOUT] @ other[LAYOUT][0]).max() >= MIN_CARD_COSINE
+            if other and is_near and holder_likeness(self.country, card, other) >= limit:
+                yield row
 
 
-def holder_likeness(country: Assessor, card: Features, others: Collection[Features]) -> list[float]:
-    """The cosines of layouts, without all that the country's shots show too. What is left is the holder's."""
-    shots = [shot for class_shots in country.support.values() for shot in class_shots][:MAX_SHOTS]
-    if len(shots) < MIN_SHOTS or not country.design.is_one_design:
-        return [0] * len(others)
+def holder_likeness(country: Assessor | None, card: Features, other: Features) -> float:
+    """The cosine of two layouts, without all that the country's shots show too. NaN if that leaves no telling."""
+    shots = [shot for class_shots in country.support.values() for shot in class_shots][:MAX_SHOTS] if country else []
+    if not (country and country.design.is_one_design and len(shots) >= MIN_SHOTS):
+        return np.nan
     top = country.design.both_ways_up[0]
-    upright = np.stack([each[LAYOUT][np.argmax(each[LAYOUT] @ top)] for each in (*shots, card, *others)])
-    design, cards = np.split(upright, [len(shots)])
-    holders = unit(cards - np.linalg.lstsq(design @ design.T, design @ cards.T)[0].T @ design)
-    return (holders[1:] @ holders[0]).tolist()
-
-
-def _same_photo(table: CaseTable, index: ReuseIndex, photo: Features) -> list[int]:
-    """Ids, oldest first."""
-    stored = [
-        (n, row) for n, content in table.sketches("photos", index.like_photo(photo)) for row in fingerprints_in(content)
-    ]
-    if not stored:
-        return []
-    apart, flips = distances(photo, np.stack([row for _, row in stored]))
-    return [
-        number
-        for (number, row), distance, flip in zip(stored, apart, flips, strict=True)
-        if distance < MAX_DISTANCE and surroundings_distance(photo, row, flip) < MAX_SURROUNDINGS_DISTANCE
-    ]
-
-
-def _same_card(table: CaseTable, index: ReuseIndex, sender: Sender, card: Features, country: Assessor) -> list[CaseRow]:
-    """The more cases there are, the closer some stranger comes by chance, so the limit rises with their number."""
-    rows = [
-        row
-        for row in table.by_id(sorted(set(index.like_card(card))))
-        if sender.is_same(Sender.stored(row.reference, row.subject)) is False
-    ]
-    others = {row: features for row in rows if (features := table.features(row.id))}
-    limit = STRANGERS.inv_cdf(1 - FALSE_REVIEWS / max(MIN_RIVALS, len(index)))
-    likeness = holder_likeness(country, card, others.values()) if others else []
-    return [row for row, value in zip(others, likeness, strict=True) if value >= limit]
+    upright = np.stack([each[LAYOUT][np.argmax(each[LAYOUT] @ top)] for each in (*shots, card, other)])
+    design, cards = upright[:-2], upright[-2:]
+    holders = cards - np.linalg.lstsq(design @ design.T, design @ cards.T)[0].T @ design
+    lengths = np.linalg.norm(holders, axis=1)
+    return float(holders[0] @ holders[1] / lengths.prod()) if lengths.min() > MIN_HOLDERS_PART else np.nan

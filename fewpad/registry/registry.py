@@ -105,7 +105,7 @@ class Registry:
             return diagnosis.model_warning(self._state.model, self._store.header().preset)
 
     def revision(self) -> str:
-        """Changes with every write, and is the same on every host."""
+        """Changes with every change of a country or of the model, and is the same on every host."""
         with self._store.reading():
             return str(self._store.header().revision)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewpad.cases.keeping import Judged, keep, stored_verdicts
-from fewpad.cases.reuse import earlier_cases
+from fewpad.cases.reuse import ReuseSearch
 from fewpad.detector.embedding import Embedding
 from fewpad.detector.model import Model
 from fewpad.registry.request import Request
@@ -60,7 +60,7 @@ def _searched(request: Request, card: Judged) -> Judged:
     is_of_design = verdict.country and not verdict.reasons.keys() & {"other_design", "unregistered_design"}
     row = state.store.find(str(verdict.country)) if is_of_design else None
     assessor = state.assessor(row.summary.name) if row else None
-    earlier = earlier_cases(state.store.cases, state.reuse_index, request.sender, card.frames, assessor)
+    earlier = ReuseSearch(state.store.cases, state.reuse_index, request.sender, assessor).earlier_cases(card.frames)
     return replace(card, country=row.id if row else None, earlier=earlier)
 
 
