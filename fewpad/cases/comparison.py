@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from fewpad.cases.rates import Trial, rates
@@ -13,7 +14,7 @@ from fewpad.storage.cases import IS_LABELLED, IS_SCORABLE, CaseRow
 from fewpad.storage.shots import StoredShot
 from fewpad.storage.store import Store
 
-MAX_LABELLED, MAX_UNLABELLED = 200, 200  # the latest: of each label, and of the rest
+MAX_LABELLED, MAX_UNLABELLED = 300, 150  # the latest. The labels share theirs evenly
 FOLDS = 8
 
 
@@ -63,8 +64,9 @@ def _rows(store: Store, country: int) -> list[CaseRow]:
     with store.reading():
         by_label: dict[str, list[int]] = {}
         condition = f"country = $1 AND {IS_LABELLED} AND {IS_SCORABLE}"
-        for number, label in store.cases.select("id, label", condition, country, then="ORDER BY id"):
+        for number, label in store.cases.select("id, label", condition, country, then="ORDER BY id DESC"):
             by_label.setdefault(label, []).append(number)
         order = f"ORDER BY id DESC LIMIT {MAX_UNLABELLED}"
         unlabelled = store.cases.ids("country = $1 AND label IS NULL AND is_queued = 1", country, then=order)
-        return store.cases.by_id(sorted([*unlabelled, *(n for ids in by_label.values() for n in ids[-MAX_LABELLED:])]))
+        in_turns = (number for turn in zip_longest(*by_label.values()) for number in turn if number)
+        return store.cases.by_id(sorted([*unlabelled, *islice(in_turns, MAX_LABELLED)]))

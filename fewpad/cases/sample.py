@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from fewpad.calibration.bounds import photos_needed
 from fewpad.calibration.operating_point import DEFAULT_POINT
 from fewpad.calibration.record import CalibrationRecord
 from fewpad.calibration.target import LabelledScores, Target
@@ -15,17 +16,22 @@ from fewpad.storage.shots import StoredShot, support_of
 from fewpad.storage.store import CountrySettings, Store
 from fewpad.storage.twins import photo_key
 
-MAX_PER_CLASS = 600  # the latest. Each is scored again whenever the shots change, and 598 can prove 0.5%
+# Each case is scored again whenever the shots change, so a class gives only its latest: this many, or this multiple of
+# what the target needs at the least, if that is more.
+ENOUGH_CASES, ENOUGH_MULTIPLE = 300, 4
 
 
-def sampled_scores(store: Store, country: int, assessor: Assessor, shot_subjects: Collection[str]) -> LabelledScores:
+def sampled_scores(
+    store: Store, country: int, assessor: Assessor, shot_subjects: Collection[str], target: Target
+) -> LabelledScores:
+    enough = max(ENOUGH_CASES, ENOUGH_MULTIPLE * photos_needed(target.rate, target.confidence))
     with store.reading():
         condition = f"country = $1 AND is_sampled = 1 AND {IS_LABELLED} AND {IS_SCORABLE}"
         by_class: dict[str, list[int]] = {}
         for number, label, subject in store.cases.select("id, label, subject", condition, country, then="ORDER BY id"):
             if subject not in shot_subjects:
                 by_class.setdefault(label, []).append(number)
-        rows = store.cases.by_id([number for ids in by_class.values() for number in ids[-MAX_PER_CLASS:]])
+        rows = store.cases.by_id([number for ids in by_class.values() for number in ids[-enough:]])
     shots = {photo_key(shot) for class_shots in assessor.support.values() for shot in class_shots}
     sample = LabelledScores()
     for case in with_photos(store, rows):
@@ -43,8 +49,8 @@ def recalibrated(
     if not (record and record.from_cases and record.basis != basis):
         return settings
     assessor = Assessor(model, support_of(shots))
-    sample = sampled_scores(store, country, assessor, {shot.subject for shot in shots if shot.subject})
     target = Target(record.measure, record.target, record.confidence, is_forced=not record.least)
+    sample = sampled_scores(store, country, assessor, {shot.subject for shot in shots if shot.subject}, target)
     try:
         fresh, _ = solved(assessor, basis, sample, target)
     except CalibrationError:

@@ -77,7 +77,7 @@ def propose(state: State, country: str, *, per_class: int = 32) -> Proposal:
         rows = labelled_rows(store.cases, "country = $1", present.id)
     if (calibration := present.settings.calibration) and calibration.from_cases:  # it needs its sample
         sampled = {photo.subject for photo in calibration.photos}
-        rows = [row for row in rows if not row.is_sampled and row.subject not in sampled]
+        rows = [row for row in rows if row.subject not in sampled]
     selection = select(store, rows, present.loaded.assessor, held, per_class)
     remarks = [f"The case of shot {number} has lost the label that it had." for number in outdated]
     shots = [*held, *selection.chosen.values()]

@@ -93,7 +93,7 @@ def calibrate_from_cases(
     with store.writing():  # no erasure can come between the scores and their record
         row = store.country(name)
         subjects = {shot.subject for shot in store.current_shots(row.id) if shot.subject}
-        sample = sampled_scores(store, row.id, state.assessor(name), subjects)
+        sample = sampled_scores(store, row.id, state.assessor(name), subjects, target)
         try:
             record, remarks = _solved(state, name, sample, target)
         except CalibrationError as error:
