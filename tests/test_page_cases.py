@@ -41,7 +41,7 @@ def test_a_mark_is_still_there_after_a_reload(page, has_tokens, registry, file, 
     page.sees("#results", "Marked wrong: screen")
     page.audit("marked")
     (case,) = registry.cases(subject="Zoë 7")
-    assert (case.label, case.reference[:12], "card" in case.reference) == ("screen", "hand-picked-", False)
+    assert (case.label, case.is_sampled, "card" in case.reference) == ("screen", False, False)
     assert not any(secret in page.run("return sessionStorage.marked") for secret in ("data:", "Zoë"))
 
     page.driver.refresh()

@@ -43,6 +43,13 @@ def test_chosen_labels_do_not_become_a_random_sample_when_the_rest_expire(estoni
     assert {case.reference: case.is_sampled for case in estonia.cases()} == {last: False, "bona_fide-7-5": True}
 
 
+@on_sqlite
+def test_a_hand_picked_case_teaches_and_is_never_in_the_random_sample(estonia):
+    estonia.check(upload(1), case="hand-picked-1")
+    assert not estonia.label("hand-picked-1", "bona_fide")[0].is_sampled
+    assert estonia.propose("estonia").added == {"bona_fide": 1}
+
+
 def test_a_proposal_changes_nothing_until_it_is_applied_and_rollback_undoes_it(estonia):
     truth = send(estonia, 5) | send(estonia, 4, "screen")
     start, revision = estonia.country("estonia"), estonia.revision()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from fewpad.cases.references import valid_reference
+from fewpad.cases.references import HAND_PICKED, valid_reference
 from fewpad.classes import SPECIMEN, UNCLEAR, known_class
 from fewpad.errors import CaseError, DataError, UnknownCaseError, shortened
 from fewpad.storage.cases import DAY, CaseRow, CaseTable, now
@@ -98,6 +98,7 @@ def _extend_sample(table: CaseTable, country: int | None) -> None:
     Cases from before the retention's days do not join it: of those, only the ones that someone chose to label are left.
     """
     recent = f"country = $1 AND is_queued = 1 AND time > {now() - round(table.retention().days * DAY):d}"
+    recent += f" AND substr(reference, 1, {len(HAND_PICKED)}) != '{HAND_PICKED}'"
     first_gap = table.select("draw", f"{recent} AND label IS NULL", country, then="ORDER BY draw LIMIT 1")
     before_gap = f"AND draw < {first_gap[0][0]:d}" if first_gap else ""
     table.update(table.ids(f"{recent} AND is_sampled = 0 {before_gap}", country), "is_sampled = 1")

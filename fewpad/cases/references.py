@@ -11,6 +11,8 @@ from fewpad.errors import CaseError
 from fewpad.storage.cases import stand_in_subject
 
 MAX_LENGTH = 200
+# Starts the reference of a case that was kept because of its verdict, as the page's marks are. It is no random draw.
+HAND_PICKED = "hand-picked-"
 
 
 def valid_reference(reference: object) -> str:
