@@ -14,7 +14,6 @@ import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -109,18 +108,19 @@ class Traffic:
         self._registry._store.cases.add(columns, content, sketches)
 
 
-def check_times(registry: fewpad.Registry) -> tuple[float, float]:
-    """In ms, without a case and with one: the median over photos of each one's best of four."""
+def print_check_times(registry: fewpad.Registry, holders: range = range(20, 27)) -> None:
+    """Without a case and with one, in turns: the median over photos of each one's best of six."""
     times = []
-    for holder in range(20, 27):
-        upload, best = photo(holder), [np.inf, np.inf]
-        for turn in range(8):
+    for holder in holders:
+        upload, best = photo(holder), np.full((2, 2), np.inf)
+        for turn in range(12):
             case = f"timed-{holder}-{turn}" if turn % 2 else None
-            start = time.perf_counter()
+            start = np.array([time.perf_counter(), time.process_time()])
             registry.check(upload, case=case, subject=case and f"holder-{holder}")
-            best[turn % 2] = min(best[turn % 2], 1000 * (time.perf_counter() - start))
+            best[turn % 2] = np.minimum(best[turn % 2], np.array([time.perf_counter(), time.process_time()]) - start)
         times.append(best)
-    return median(each[0] for each in times), median(each[1] for each in times)
+    for clock, (plain, kept) in zip(("by the clock", "of CPU"), 1000 * np.median(times, axis=0).T, strict=True):
+        print(f"  check, {clock}: {plain:.0f} ms, and {kept:.0f} ms with a case: {kept / plain:.2f} times", flush=True)
 
 
 def stored_bytes(registry: fewpad.Registry) -> int:
@@ -143,8 +143,7 @@ def measure(location: str, count: int) -> None:
         empty = stored_bytes(registry)
         Traffic(registry).fill(count)
         print(f"{count:,} cases: {(stored_bytes(registry) - empty) / count / 1000:.1f} kB each")
-        plain, kept = check_times(registry)
-        print(f"  check: {plain:.0f} ms, and {kept:.0f} ms with a case: {kept / plain:.2f} times", flush=True)
+        print_check_times(registry)
         for name, work in WORK.items():
             probe(location, name, work)
         with registry._store.writing():

@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=8)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fewpad.SupportWarning)
-    errors = defaultdict(list)
+    errors = defaultdict[str, list[list[float]]](list)
     for camera in arguments.cameras:
         with tempfile.TemporaryDirectory() as folder, fewpad.Registry(folder, arguments.model) as registry:
             real, screens = (registry.embed(camera / label, cropped=True) for label in ("bona_fide", "screen"))

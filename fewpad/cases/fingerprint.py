@@ -45,7 +45,7 @@ def stored_form(features: Features) -> Floats:
 def distances(photo: Features, stored: Floats) -> tuple[Floats, Floats]:
     """To each row of `stored`: the sine of the angle that no warp explains, and the flip under which it is least."""
     tangents = np.linalg.qr(photo[HASH].T)[0]
-    explained = np.stack([np.square(unit(stored[:, :HASH_SIZE] * signs) @ tangents).sum(axis=1) for signs in SIGNS])
+    explained = np.square(unit(stored[:, :HASH_SIZE]) @ (SIGNS[:, :, None] * tangents)).sum(axis=2)
     return np.sqrt(np.maximum(1 - explained.max(axis=0), 0)), explained.argmax(axis=0)
 
 

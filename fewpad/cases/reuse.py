@@ -9,7 +9,7 @@ import numpy as np
 
 from fewpad.cases.fingerprint import distances, surroundings_distance
 from fewpad.cases.references import Sender
-from fewpad.cases.reuse_index import ReuseIndex, fingerprints_in
+from fewpad.cases.reuse_index import MAX_FRAMES, ReuseIndex, fingerprints_in
 from fewpad.decision.reuse import REPEATED_PHOTO, REUSED_PHOTO, SAME_CARD
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.features import LAYOUT, Features
@@ -25,7 +25,7 @@ STRANGERS = NormalDist(0.19, 0.095)  # the `holder_likeness` of two holders of o
 FALSE_REVIEWS, MIN_RIVALS = 0.005, 100  # the share of checks in which a stranger may come too close by chance
 MIN_SHOTS, MAX_SHOTS = 3, 32  # that tell the design from the holder
 MIN_HOLDERS_PART = 0.1  # of a layout's length. With less, the photo is one of the shots
-MAX_NAMED = 10
+MAX_NAMED, MAX_COMPARED_CARDS = 10, 3
 
 
 class Earlier(NamedTuple):
@@ -59,21 +59,21 @@ class ReuseSearch:
 
     def _same_photo(self, photo: Features) -> Iterator[CaseRow]:
         """Oldest first."""
-        shortlist = self.table.sketches("photos", self.index.like_photo(photo))
-        if not (stored := [(number, each) for number, content in shortlist for each in fingerprints_in(content)]):
-            return
-        apart, flips = distances(photo, np.stack([fingerprint for _, fingerprint in stored]))
-        for (number, fingerprint), distance, flip in zip(stored, apart, flips, strict=True):
-            if distance < MAX_DISTANCE and surroundings_distance(photo, fingerprint, flip) < MAX_SURROUNDINGS_DISTANCE:
-                other = self.table.features(number) if distance > SURE_DISTANCE else None
+        ids, stored = fingerprints_in(list(self.table.sketches("photos", self.index.like_photo(photo))))
+        apart, flips = distances(photo, stored)
+        for place in np.flatnonzero(apart < MAX_DISTANCE):
+            if surroundings_distance(photo, stored[place], flips[place]) < MAX_SURROUNDINGS_DISTANCE:
+                number = ids[place] // MAX_FRAMES
+                other = self.table.features(number) if apart[place] > SURE_DISTANCE else None
                 if not (other and holder_likeness(self.country, photo, other) < MIN_COPY_LIKENESS):
                     yield from self.table.by_id([number])
 
     def _same_card(self, card: Features) -> Iterator[CaseRow]:
         """The more cases there are, the closer some stranger comes by chance, so the limit rises with their number."""
         limit = STRANGERS.inv_cdf(1 - FALSE_REVIEWS / max(MIN_RIVALS, len(self.index)))
-        for row in self.table.by_id(sorted(set(self.index.like_card(card)))):
-            other = self.table.features(row.id) if self._is_own(row) is False else None
+        of_others = [row for row in self.table.by_id(self.index.like_card(card)) if self._is_own(row) is False]
+        for row in sorted(of_others[:MAX_COMPARED_CARDS]):
+            other = self.table.features(row.id)
             is_near = other and (card[LAYOUT] @ other[LAYOUT][0]).max() >= MIN_CARD_COSINE
             if other and is_near and holder_likeness(self.country, card, other) >= limit:
                 yield row

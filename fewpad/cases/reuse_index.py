@@ -18,8 +18,9 @@ from fewpad.storage.shots import HASH
 from fewpad.storage.store import Store
 
 MAX_FRAMES = 8  # of one case, whose fingerprints are kept. A hash's id is case * MAX_FRAMES + frame
-PHOTO_SHORTLIST, CARD_SHORTLIST = 256, 8
-MIN_COARSE_COSINE, MIN_LAYOUT_COSINE = 0.9, 0.78  # copies, and photos of one card, seldom lie lower
+PHOTO_SHORTLIST, CARD_SHORTLIST = 256, 32
+LAYOUT_BYTES = 128  # of a layout's signs that are searched, spread over the card
+MIN_COARSE_COSINE, MIN_LAYOUT_COSINE = 0.9, 0.74  # copies, and photos of one card, seldom lie lower
 PRUNING_SECONDS = 600  # at most this long after a case has expired, the next search drops it
 
 
@@ -29,22 +30,25 @@ def sketches_of(frames: Sequence[Features]) -> tuple[bytes, bytes]:
     return photos.tobytes(), np.packbits(frames[0][LAYOUT] > 0, axis=1).tobytes()
 
 
-def fingerprints_in(content: bytes) -> Floats:
-    return np.frombuffer(content, "<f2").reshape(-1, WIDTH).astype(np.float32)
+def fingerprints_in(stored: Sequence[tuple[int, bytes]]) -> tuple[list[int], Floats]:
+    """From cases' ids and stored fingerprints, each frame's id and fingerprint."""
+    ids = [number * MAX_FRAMES + n for number, content in stored for n in range(len(content) // (2 * WIDTH))]
+    return ids, np.frombuffer(b"".join(row[1] for row in stored), "<f2").reshape(-1, WIDTH).astype(np.float32)
 
 
 class ReuseIndex:
     """Call it within a transaction, and `catch_up` first."""
 
     def __init__(self, store: Store, layout_width: int) -> None:
-        self._store, self._layout_width, self._layout_bytes = store, layout_width, -(-layout_width // 8)
+        self._store, self._layout_bytes = store, -(-layout_width // 8)
+        self._searched = np.linspace(0, self._layout_bytes - 1, LAYOUT_BYTES).astype(int)
         self.clear()
 
     def __len__(self) -> int:
         return len(self._cards)
 
     def clear(self) -> None:
-        self._photos, self._cards = VectorIndex(len(COARSE)), VectorIndex(self._layout_bytes, "hamming")
+        self._photos, self._cards = VectorIndex(len(COARSE)), VectorIndex(LAYOUT_BYTES, "hamming")
         self._newest: tuple[int, bytes, bytes] | None = None
         self._revision, self._pruned_at = 0, time.monotonic()
 
@@ -72,18 +76,18 @@ class ReuseIndex:
         return np.unique(nearest // MAX_FRAMES).tolist()
 
     def like_card(self, photo: Features) -> list[int]:
-        """The ids of the cases with the nearest layouts, either way up."""
-        bits, ids = self._cards.search(np.packbits(photo[LAYOUT] > 0, axis=1), CARD_SHORTLIST)
-        is_near = (ids >= 0) & (np.cos(np.pi * bits / self._layout_width) >= MIN_LAYOUT_COSINE)
-        return ids[is_near][np.argsort(bits[is_near])[:CARD_SHORTLIST]].tolist()
+        """The ids of the cases with the nearest layouts, either way up, the nearest first."""
+        signs = np.packbits(photo[LAYOUT] > 0, axis=1).take(self._searched, axis=1)
+        bits, ids = self._cards.search(signs, CARD_SHORTLIST)
+        is_near = (ids >= 0) & (np.cos(np.pi * bits / (8 * LAYOUT_BYTES)) >= MIN_LAYOUT_COSINE)
+        return list(dict.fromkeys(ids[is_near][np.argsort(bits[is_near])[:CARD_SHORTLIST]].tolist()))
 
     def _add(self, rows: list[tuple[int, bytes, bytes]]) -> None:
         try:
-            photos = fingerprints_in(b"".join(photos for _, photos, _ in rows))
+            ids, photos = fingerprints_in([row[:2] for row in rows])
             layouts = np.frombuffer(b"".join(row[2] for row in rows), np.uint8).reshape(-1, 2, self._layout_bytes)
         except (ValueError, TypeError) as error:
             raise self._store.damage("a case's sketches cannot be read") from error
-        ids = [number * MAX_FRAMES + n for number, content, _ in rows for n in range(len(content) // (2 * WIDTH))]
         self._photos.add(unit(photos[:, COARSE]), ids)
-        self._cards.add(np.ascontiguousarray(layouts[:, 0]), [number for number, _, layout in rows if layout])
+        self._cards.add(layouts[:, 0].take(self._searched, axis=1), [number for number, _, layout in rows if layout])
         self._newest = rows[-1]

@@ -85,7 +85,8 @@ def check(
         if frames or explain:
             verdicts = [_one_verdict(opened, list(_files(photos)), explain, options)]
         elif count == 1 and not (out or scheduler):
-            verdicts = opened.check_many(file := next(to_judge), **options_for(file, options))
+            only = next(to_judge)
+            verdicts = opened.check_many([only], **options_for(only, options))
         else:
             verdicts = check_files(opened, revision, to_judge, scheduler, **options)
         rows = _rows(files, verdicts, 1 if frames else count, outcomes)
