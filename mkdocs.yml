@@ -5,6 +5,9 @@ theme:
   highlightjs: false  # it would be fetched from another host
 nav:
   - Quickstart: index.md
+  - How to:
+      - From four photos to a calibrated country: from-four-photos.md
+      - From a customer's phone to a verdict: capture.md
   - Use:
       - Support sets: registering.md
       - Checking: checking.md
@@ -13,6 +16,7 @@ nav:
       - Composites: composites.md
       - Explanations: explanations.md
       - Thresholds: thresholds.md
+      - Cases: cases.md
       - Maintenance: maintenance.md
       - The service and its page: service.md
       - Deployment: deployment.md
