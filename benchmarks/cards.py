@@ -55,12 +55,12 @@ def measure(registry: fewpad.Registry, data: Path, held_out: list[str]) -> None:
     for country in types:
         registry.register_country(embeddings(support, country), country)
     report("Type right, from four shots", [registry.identify(query).country == country for query, country in queries])
-    claims = [registry.check(query, country=other) for query, own in queries for other in types if other != own]
+    claims = [registry.check(query, country=claim) for query, truth in queries for claim in types if claim != truth]
     report("False claims refused", ["other_design" in verdict.reasons for verdict in claims])
     refused = []
     for country in types:
         registry.remove(country)
-        refused += [not registry.identify(query) for query, own in queries if own == country]
+        refused += [not registry.identify(query) for query, truth in queries if truth == country]
         registry.register_country(embeddings(support, country), country)
     report("Unregistered designs refused", refused)
     for country, specimen in specimens.items():
@@ -68,9 +68,8 @@ def measure(registry: fewpad.Registry, data: Path, held_out: list[str]) -> None:
     shown = [(query, SAME_DESIGN.get(country, country)) for country in specimens for query in embeddings(midv, country)]
     report("Type right, from a specimen", [registry.identify(query).country == country for query, country in shown])
     others = [(query, country) for country in SAME_DESIGN.values() for query in embeddings(dlc, country)]
-    report(
-        "Type right, from another holder's specimen", [registry.identify(query).country == own for query, own in others]
-    )
+    named = [registry.identify(query).country == country for query, country in others]
+    report("Type right, from another holder's specimen", named)
 
     caught: list[bool] = []
     for country, name in SAME_DESIGN.items():

@@ -39,6 +39,13 @@ def test_plain_backs_are_found_and_named(empty, design):
     assert iou(ordered(seen.quad), quad) > 0.93
 
 
+@pytest.mark.parametrize("design", [1009, 1015, 1021])
+def test_a_screens_grid_does_not_hide_a_plain_back(design):
+    pixels, quad = photograph(draw_back(design, 3), "screen", seed=design)
+    (card,) = found(pixels)
+    assert iou(card.quad, ordered(quad)) > 0.9
+
+
 def test_a_small_card_on_a_scanners_page():
     page = Image.new("RGB", (2480, 3508), "white")
     page.paste(draw_card(NORTH), (200, 300))

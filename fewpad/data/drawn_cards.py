@@ -60,7 +60,8 @@ def draw_back(design: int, holder: int = 0) -> Image.Image:
     card = Image.blend(paper, _security_print(layout, hue, CARD_HEIGHT), layout.uniform(0, 0.5))
     pen, top = ImageDraw.Draw(card), layout.uniform(10, 40)
     if style != "lines":
-        rows, width, height = layout.choice([1, 14]), *layout.integers((350, 70), (850, 130)).tolist()
+        rows = layout.choice([1, 14])
+        width, height = np.asarray(layout.integers((350, 70), (850, 130))).tolist()
         bars = Image.fromarray(person.random((rows, width // 5)) < 0.5).resize((width, height))
         card.paste((25, 25, 25), (int(layout.uniform(30, WIDTH - 30 - width)), int(top + 15)), bars)
         top += height + 20
@@ -80,7 +81,8 @@ def draw_upright(design: int, holder: int = 0) -> Image.Image:
     card = _security_print(layout, hue, CARD_HEIGHT).transpose(Image.Transpose.ROTATE_90)
     pen, ink = ImageDraw.Draw(card), _colour(hue, 0.8, layout.uniform(0.15, 0.55))
     top = _header(pen, layout, hue, ink) + int(layout.uniform(5, 60))
-    _emblem(pen, layout, *layout.uniform((80, 200, 35), (560, 900, 110)), _colour(layout.random(), 0.5, 0.8))
+    x, y, radius = layout.uniform((80, 200, 35), (560, 900, 110))
+    _emblem(pen, layout, x, y, radius, _colour(layout.random(), 0.5, 0.8))
     portrait = _portrait(person, grey=layout.random() < 0.4).resize((width, int(1.3 * width)))
     card.paste(portrait, (int(layout.uniform(25, card.width - 25 - width)), top))
     _fields(pen, layout, person, (30, top + portrait.height, card.width - 60, card.height - 20), ink)
