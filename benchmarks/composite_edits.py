@@ -77,6 +77,14 @@ def edited(change: Change, rng: Generator, target: Target) -> Pixels:
     return copy.frame
 
 
+def evened(pixels: Pixels, quad: Floats) -> Pixels:
+    """As a forger would hide an edit's grain: a blur of 1.1 px and noise of 3 levels, on a card 800 px long."""
+    scale, (width, height) = card_size(quad)[0] / 800, size_of(pixels)
+    noise = np.random.default_rng(0).standard_normal((round(height / scale), round(width / scale)), np.float32)
+    grain = cv2.merge([cv2.resize(3 * noise, (width, height), interpolation=cv2.INTER_NEAREST)] * 3)
+    return np.asarray(cv2.add(cv2.GaussianBlur(pixels, (0, 0), 1.1 * scale), grain, dtype=cv2.CV_8U), np.uint8)
+
+
 def paper_of(picture: Pixels) -> Floats:
     return np.quantile(picture[::4, ::4], 0.8, axis=(0, 1)) + 1
 

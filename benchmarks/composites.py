@@ -7,12 +7,24 @@ never trained on and on frames with no flaw that would send them back. They are 
 import argparse
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.composite_edits import FORGERIES, LOOKS, PORTRAIT, VALUES, Change, Target, blended, edited, pasted
+from benchmarks.composite_edits import (
+    FORGERIES,
+    LOOKS,
+    PORTRAIT,
+    VALUES,
+    Change,
+    Target,
+    blended,
+    edited,
+    evened,
+    overwritten,
+    pasted,
+)
 from experiments.annotated_frames import AnnotatedFrame, dlc2021_frames, midv500_frames
 from fewpad.arrays import Floats, Pixels
 from fewpad.detector.assessor import Assessor
@@ -52,7 +64,11 @@ class Frames:
         return rectified(decode(frame.path), to_photo(box[0] + UNIT_SQUARE * (box[1] - box[0]), frame.quad), PORTRAIT)
 
     def embedded(
-        self, frame: AnnotatedFrame, donors: list[AnnotatedFrame], changes: Iterable[Change]
+        self,
+        frame: AnnotatedFrame,
+        donors: list[AnnotatedFrame],
+        changes: Iterable[Change],
+        also_evened: Collection[Change] = (),
     ) -> dict[str, Embedding]:
         found = {UNTOUCHED: embed(self.model, pixels := decode(frame.path))}
         if (quad := found[UNTOUCHED].quad) is None:
@@ -64,7 +80,9 @@ class Frames:
         donor = self.portrait(others[self.rng.integers(len(others))])
         target = Target(pixels[low[1] : high[1], low[0] : high[0]], (frame.quad - low).astype("f4"), *boxes, donor)
         for change in changes:
-            found[change.__name__] = embed(self.model, edited(change, self.rng, target), quad=quad - low)
+            found[change.__name__] = embed(self.model, changed := edited(change, self.rng, target), quad=quad - low)
+            if change in also_evened:
+                found[f"{change.__name__}, evened"] = embed(self.model, evened(changed, target.quad), quad=quad - low)
         return found
 
 
@@ -83,7 +101,7 @@ def measure(frames: Frames) -> dict[str, Scores]:
             "one shot": Assessor(frames.model, {"bona_fide": genuine[:1]}),
             "composite shots": Assessor(frames.model, {"bona_fide": genuine, "composite": composites}),
         }
-        for found in (frames.embedded(frame, donors, FORGERIES + LOOKS) for frame in queries):
+        for found in (frames.embedded(frame, donors, FORGERIES + LOOKS, [pasted, overwritten]) for frame in queries):
             if found[UNTOUCHED].flaws or not plain.design.fits(found[UNTOUCHED].features[LAYOUT]):
                 continue
             for change, embedding in found.items():

@@ -44,7 +44,8 @@ def main() -> None:
         for specimen in sorted(args.data.glob("midv500/*/specimen.jpg")):
             code, picture = specimen.parent.name, decode(specimen)
             photos = [frame for frame in frames if frame.country == code]
-            supports = {"four shots": [frame.path for frame in photos[:SHOTS]], "a specimen": {"specimen": specimen}}
+            shots = [frame.path for frame in photos[:SHOTS]]
+            supports = {"four shots": {"bona_fide": shots}, "a specimen": {"specimen": [specimen]}}
             count += len(photos)
             for edge, feather in (("as pasted", 0), ("feathered", 1.5)):
                 fakes = registry.embed([pasted(picture, decode(frame.path), frame.quad, feather) for frame in photos])

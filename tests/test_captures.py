@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from conftest import NORTH, SOUTH, STRANGER, crop, frame, photo, save, shots
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 import fewpad
 from fewpad.data.drawn_cards import draw_card, draw_upright
@@ -66,6 +66,16 @@ def test_nor_one_that_is_pasted_onto_a_photo_unless_the_shots_look_the_same(empt
     assert (verdict.outcome, "pasted" in verdict.reasons["flat_picture"]) == ("retry", True)
     empty.register_country([pasted_on_a_table(holder) for holder in range(2)], "north", replace=True)
     assert "flat_picture" not in empty.check(pasted_on_a_table(5)).reasons
+
+
+def test_two_clean_cuts_give_a_pasted_picture_away(empty):
+    empty.register_country(shots(NORTH), "north")
+    page, (width, height) = Image.fromarray(photo(NORTH, 5)), draw_card(NORTH).size
+    shadow = Image.new("L", page.size)
+    shadow.paste(200, (116, 136, 113 + width, 133 + height))  # it shows below the card and on its right
+    page.paste("black", mask=shadow.filter(ImageFilter.GaussianBlur(2)))
+    page.paste(draw_card(NORTH, 5), (110, 130))
+    assert "pasted" in empty.check(page).reasons["flat_picture"]
 
 
 def test_crops_are_judged_where_a_shot_is_one_or_the_caller_vouches_for_them_beside_a_specimen(empty):

@@ -79,13 +79,21 @@ def north(tmp_path):
         yield registry
 
 
-@pytest.mark.xfail(
-    strict=True, reason="a known miss: no shadow, and the same grain as the card. See docs/composites.md"
-)
 def test_a_tinted_portrait_that_was_pasted_before_the_photo_is_stopped(north):
     swapped, portrait = edited("portrait", 6)
     assert not (verdict := north.check(swapped))
     assert iou(np.float32(verdict.region), portrait) > 0.3
+
+
+@pytest.mark.parametrize("part", ["line", "portrait"])
+def test_blur_and_new_noise_hide_no_edit_and_accuse_nobody(part):
+    def log_odds(pixels):
+        noise = np.random.default_rng(0).normal(0, 3, (*pixels.shape[:2], 1))
+        evened = np.uint8(np.clip(cv2.GaussianBlur(pixels, (0, 0), 1.1) + noise, 0, 255))
+        return assessor().assess(embed(fast_model(), evened)).measures[SEAMS]
+
+    limit = fast_model().policy.gates.unclear_part.max_log_odds
+    assert log_odds(photo(NORTH, 6)) < limit < log_odds(edited(part, 6)[0])
 
 
 def test_four_bona_fide_photos_catch_an_edit_and_outline_it(north):

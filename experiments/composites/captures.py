@@ -48,16 +48,16 @@ def captured(rng: Generator, card: Array, *, is_photo: bool) -> tuple[Array, Arr
     return cv2.warpPerspective(card, matrix, SIZE.tolist(), None, interpolation, border, table), matrix
 
 
-def resaved(rng: Generator, view: Array) -> Array:
-    """What may follow a digital edit, and so must happen to genuine photos as often.
+def evened(rng: Generator, view: Array) -> Array:
+    """A forger can hide an edit's grain under blur and noise. Without such cases the network forgets the print."""
+    return _noisy(rng, blurred(view, rng.uniform(0.6, 1.5)), log_uniform(rng, 1, 5))
 
-    Blur and noise even out the grain. Without such cases the network reads only that, and forgets the print.
-    """
-    if (fate := rng.random()) < 0.3:
-        return _noisy(rng, blurred(view, rng.uniform(0.6, 1.4)), log_uniform(rng, 1, 5))
-    if fate < 0.35:
+
+def resaved(rng: Generator, view: Array) -> Array:
+    """What may follow a digital edit, and so must happen to genuine photos as often."""
+    if (fate := rng.random()) < 0.07:
         return blurred(view, rng.uniform(0.4, 0.9))
-    return _compressed(view, rng.uniform(70, 96)) if fate < 0.45 else view
+    return _compressed(view, rng.uniform(75, 96)) if fate < 0.25 else view
 
 
 def _dithered(rng: Generator, card: Array) -> Array:
@@ -121,7 +121,7 @@ def _lit(rng: Generator, card: Array) -> Array:
     uneven = uneven + clouds(rng, LIGHT_SIZE, 2) * pick(rng, (0.003, 0.005, 0.015, 0.05))
     gains = np.exp(uneven + rng.normal(0, pick(rng, (0.02, 0.04, 0.08, 0.18)), 3).astype(np.float32))
     gains *= rng.uniform(120, 245) / (np.quantile(card[::16, ::16] * gains[::4, ::4], 0.9) + 1)  # the exposure
-    if rng.random() < 0.2:
+    if rng.random() < 0.3:
         gains *= 1 - _pool(rng, (25, 160), (0.4, 7)) * tint(rng, rng.uniform(0.15, 0.65), 0.05)
     light = cv2.multiply(card, scaled(gains, SIZE), dtype=cv2.CV_8U)
     if rng.random() < 0.22:

@@ -15,7 +15,6 @@ from experiments.composites.drawing import (
     paper_of,
     pick,
     scaled,
-    text_lines,
     tint,
     typefaces,
     under,
@@ -26,18 +25,21 @@ from fewpad.imaging.geometry import UNIT_SQUARE
 PAD = 26  # around a patch, for its feathering, tilt and shadow
 
 
-def swap_portrait(rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array, *, is_paper: bool) -> Array:
-    """Pasted, or feathered in at the card's own tone."""
+def swap_portrait(
+    rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array, *, is_paper: bool, is_printed: bool
+) -> Array:
+    """Pasted, or feathered in at the card's own tone. A printed one has the tones of another printer."""
     growth = rng.normal(0, pick(rng, (0.01, 0.04, 0.07)), (2, 2)) * [[-1], [1]]
     box = box + growth * (box[1] - box[0])
     donor_box = donor_box + growth * (donor_box[1] - donor_box[0]) * (rng.random() < 0.7) + rng.normal(0, 2.5, 2)
-    size, is_blended = (box[1] - box[0]).astype(int), not is_paper and rng.random() < 0.55
+    size, is_blended = (box[1] - box[0]).astype(int), not (is_paper or is_printed) and rng.random() < 0.52
     patch, cover = _resampled(rng, donor, donor_box, size), block(size)
-    if rng.random() < (0.9 if is_blended else 0.3):
+    if not is_printed and rng.random() < (0.9 if is_blended else 0.15):
         gain = paper_of(under(card, box[0], size), 0.85) / paper_of(patch, 0.85)
         patch = cv2.transform(patch, np.diag(gain * np.exp(rng.normal(0, pick(rng, (0, 0.01, 0.05))))))
-    elif is_paper or rng.random() < 0.3:
-        patch = cv2.transform(patch, np.diag(tint(rng, 100, pick(rng, (0.02, 0.1))) * log_uniform(rng, 0.007, 0.012)))
+    elif is_paper or is_printed or rng.random() < 0.4:
+        tones = tint(rng, 100, pick(rng, (0.02, 0.07, 0.15))) * log_uniform(rng, 0.007, 0.012)
+        patch = cv2.transform(patch, np.diag(tones))
     if rng.random() < 0.12:  # an oval, or a head cut out with scissors
         cover = _oval(rng, size, rng.uniform(0.36, 0.52), pick(rng, (9, 14, 40)))
     elif is_paper and rng.random() < 0.35:  # a print's white margin
@@ -78,23 +80,23 @@ def _oval(rng: Generator, size: Array, radius: float, corners: int) -> Array:
 
 def overwrite(rng: Generator, card: Array, portrait: Array, donor: Array, *, is_paper: bool) -> Array:
     """A box of plain colour, of smudged background or from elsewhere, mostly with new text on it."""
-    size = np.array([log_uniform(rng, 80, 400), log_uniform(rng, 22, 70)]).astype(int)
-    corners = rng.uniform(10, SIZE - size - 10, (12, 2))
+    size = np.array([log_uniform(rng, 110, 400), log_uniform(rng, 26, 70)]).astype(int)
+    corners = rng.uniform(10, SIZE - size - 10, (16, 2))
     is_beside = ((corners + size < portrait[0] + 12) | (corners > portrait[1] - 12)).any(axis=1)
     # Mostly where there is print to hide.
-    corner = max(corners[np.argsort(~is_beside)[:3]], key=lambda at: cv2.meanStdDev(under(card, at, size))[1].sum())
+    corner = max(corners[np.argsort(~is_beside)[:5]], key=lambda at: cv2.meanStdDev(under(card, at, size))[1].sum())
     old, fill = under(card, corner, size), rng.random()
     paper = paper_of(old, rng.uniform(0.55, 0.85))
-    if fill < 0.65:
-        colour = paper * np.exp(rng.normal(0, pick(rng, (0, 0.02, 0.07))) + rng.normal(0, 0.005, 3))
+    if fill < 0.72:
+        colour = paper * np.exp(rng.normal(0, pick(rng, (0, 0, 0.02, 0.07))) + rng.normal(0, 0.005, 3))
         colour = np.full(3, paper.max() * rng.uniform(0.95, 1.25)) if rng.random() < 0.15 else colour
         patch = cv2.merge([block(size) * level for level in colour.tolist()])
-    elif fill < 0.8:
+    elif fill < 0.87:
         patch = blurred(cv2.morphologyEx(old, cv2.MORPH_CLOSE, np.ones((9, 9))), rng.uniform(1, 5)) * np.float32(0.98)
     else:
         patch = under(pick(rng, (card, donor)), pick(rng, corners), size).astype(np.float32)
         patch *= (paper / paper_of(patch)) ** rng.uniform(0.5, 1) * np.exp(rng.normal(0, 0.04))
-    if fill < 0.8 and rng.random() < 0.92:
+    if fill < 0.87 and rng.random() < 0.92:
         room = size * rng.uniform((0.6, 0.5), (0.98, 1))
         lay(patch, (size - room) * (rng.uniform(0, 0.5), 0.5), _text(rng, room), paper * rng.uniform(0.03, 0.4))
     feather = rng.uniform(1, 2.5) * (not is_paper and rng.random() < 0.25)
@@ -102,30 +104,9 @@ def overwrite(rng: Generator, card: Array, portrait: Array, donor: Array, *, is_
     return stick(rng, card, corner, patch, block(size), feather=feather, crooked=crooked, is_paper=is_paper)
 
 
-def retype(rng: Generator, card: Array, portrait: Array) -> Array:
-    """The strokes of one line are filled in from around them, and new text is typed in their ink."""
-    lines, cover = text_lines(card, portrait), np.zeros(SIZE[::-1], np.uint8)
-    if not len(lines):
-        return cover
-    corner, room = pick(rng, lines)
-    room = np.minimum(room, rng.integers(120, 320))
-    corner, size = corner - 6, room + 12
-    old = under(card, corner, size)
-    paper, ink = paper_of(old, 0.7), np.quantile(old[::2, ::2], 0.03, axis=(0, 1))
-    strokes = (old[..., 1] < paper[1] - 0.25 * (paper[1] - ink[1])).astype(np.uint8)
-    strokes = cv2.dilate(strokes, np.ones((pick(rng, (3, 5, 7)),) * 2))
-    patch = cv2.inpaint(old, strokes, 2, cv2.INPAINT_NS).astype(np.float32)
-    text = _text(rng, room * (rng.uniform(0.75, 1.05), rng.uniform(1.1, 1.45)))
-    text = blurred(text, pick(rng, (0, 0, 0.5, 0.7)))
-    lay(patch, (6, (size[1] - len(text)) / 2), text, ink * rng.uniform(0.4, 1.05))
-    lay(card, corner, np.pad(block(size - 4), 2), patch)
-    lay(cover[..., None], corner, block(size), 255)
-    return cover
-
-
 def _text(rng: Generator, size: Array) -> Array:
     text = words(rng, pick(rng, pick(rng, typefaces())), *size)
-    return cv2.dilate(text, np.ones((2, 2))) if rng.random() < 0.25 else text
+    return cv2.dilate(text, np.ones((pick(rng, (2, 3)),) * 2)) if rng.random() < 0.3 else text
 
 
 def stick(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from experiments.annotated_frames import dlc2021_frames, midv500_frames
-from experiments.composites.captures import captured, resaved
+from experiments.composites.captures import captured, evened, resaved
 from experiments.composites.designs import (
     Design,
     restyled,
@@ -20,14 +20,15 @@ from experiments.composites.designs import (
 )
 from experiments.composites.drawing import SIZE, Array, pick, scaled
 from experiments.composites.drawn_designs import drawn, fictional
-from experiments.composites.edits import overwrite, retype, swap_face, swap_portrait
-from experiments.composites.portraits import RealCard, cut_out
+from experiments.composites.edits import overwrite, swap_face, swap_portrait
+from experiments.composites.portraits import RealCard, cut_out, with_skin_tone
 from fewpad.detector.composite_networks import grain
 from fewpad.imaging.decode import decode
 from fewpad.imaging.geometry import halved, rectified
 
 GENUINE, EDITED = 5, 8
 PHOTOGRAPHED = 2  # of the edited
+EVENED_SHARE = 0.3  # of genuine and edited photos alike, or it would be a cue
 DRAWN_SHARE, FICTIONAL_SHARE = 0.3, 0.09
 PHOTO = np.dtype(
     [
@@ -66,22 +67,25 @@ class Episodes:
         boxes = [cv2.perspectiveTransform(design.box[None].astype(float), matrix)[0] for _, matrix in genuine]
         for index, photo in enumerate(photos):
             source, donor = (index, index) if index < GENUINE else rng.permutation(GENUINE)[:2]
-            view, layers = genuine[source][0], np.zeros((*SIZE[::-1], 2), np.uint8)
+            view, box, layers = genuine[source][0], boxes[source], np.zeros((*SIZE[::-1], 2), np.uint8)
+            is_evened = rng.random() < EVENED_SHARE
             if GENUINE <= index < GENUINE + PHOTOGRAPHED:  # the edit shares the card's light and noise
                 card, other = (
                     design.issue(holder) for holder in rng.choice(holders[GENUINE:], 2, replace=False).tolist()
                 )
-                layers = self.edit(rng, card, design.box, other, design.box, is_photographed=True)
+                layers = self.edit(rng, card, design.box, other, design.box, is_photographed=True, keeps_grain=False)
                 view, matrix = captured(rng, card, is_photo=design.is_photo)
                 layers = cv2.warpPerspective(layers, matrix, SIZE.tolist(), flags=cv2.INTER_NEAREST)
+                box = cv2.perspectiveTransform(design.box[None].astype(float), matrix)[0]
             elif index > GENUINE:
                 view, other, other_box = view.copy(), genuine[donor][0], boxes[donor]
                 # Where all frames show one person, so must the edit, or "the face differs" would be a cue.
                 if not design.has_one_holder and rng.random() < 0.15:
                     stranger = pick(rng, self.real)
                     other, other_box = stranger.pixels, stranger.box
-                layers = self.edit(rng, view, boxes[source], other, other_box, is_photographed=False)
-            view = resaved(rng, view)
+                layers = self.edit(rng, view, box, other, other_box, is_photographed=False, keeps_grain=not is_evened)
+            view = with_skin_tone(rng, view, box) if rng.random() < 0.3 else view
+            view = evened(rng, view) if is_evened else resaved(rng, view)
             photo["view"], photo["grain"], photo["sources"] = halved(view, 1), grain(view), (source, donor)
             photo["edited"] = scaled(layers[2::4, 2::4], SIZE // 32)
         return photos
@@ -94,21 +98,29 @@ class Episodes:
             design = zoomed(rng, design) if rng.random() < (0.6 if design.is_photo else 0.3) else design
         if rng.random() < (0.4 if source < DRAWN_SHARE else 0.12):
             design = with_real_portraits(rng, design, pick(rng, self.types) if rng.random() < 0.7 else self.real)
-        return with_fittings(rng, with_optional_lines(rng, design) if rng.random() < 0.5 else design)
+        return with_fittings(rng, with_optional_lines(rng, design) if rng.random() < 0.35 else design)
 
     def edit(
-        self, rng: Generator, card: Array, box: Array, donor: Array, donor_box: Array, *, is_photographed: bool
+        self,
+        rng: Generator,
+        card: Array,
+        box: Array,
+        donor: Array,
+        donor_box: Array,
+        *,
+        is_photographed: bool,
+        keeps_grain: bool,
     ) -> Array:
-        """In place. It returns the covers of the edits to the portrait and to the text."""
+        """In place. It returns the covers of the edits to the portrait and to the text.
+
+        A swapped face shows only in its grain. Without that it would teach the network to guess.
+        """
         portrait = text = np.zeros(SIZE[::-1], np.uint8)
-        paper_share = 0.5 if is_photographed else 0.1
-        if (choice := rng.random()) < 0.2 and not is_photographed:
+        is_paper = rng.random() < (0.35 if is_photographed else 0.05)
+        if (choice := rng.random()) < 0.25 and keeps_grain:
             portrait = swap_face(rng, card, box, donor, donor_box)
-        elif choice < 0.8:
-            portrait = swap_portrait(rng, card, box, donor, donor_box, is_paper=rng.random() < paper_share)
-        if choice >= 0.8 or rng.random() < 0.55:
-            if is_photographed or rng.random() < 0.55:
-                text = overwrite(rng, card, box, pick(rng, self.real).pixels, is_paper=rng.random() < paper_share)
-            else:
-                text = retype(rng, card, box) | retype(rng, card, box)
+        elif choice < 0.85:
+            portrait = swap_portrait(rng, card, box, donor, donor_box, is_paper=is_paper, is_printed=is_photographed)
+        if choice >= 0.85 or rng.random() < 0.5:
+            text = overwrite(rng, card, box, pick(rng, self.real).pixels, is_paper=is_paper)
         return cv2.merge([portrait, text])

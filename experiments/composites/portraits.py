@@ -16,6 +16,7 @@ from experiments.composites.drawing import (
     pick,
     scaled,
     tint,
+    under,
 )
 
 
@@ -67,6 +68,16 @@ def portrait_of(rng: Generator, heads: list[tuple[Array, Array]], size: Array, *
     return layers[..., :3], layers[..., 3]
 
 
+def with_skin_tone(rng: Generator, card: Array, box: Array) -> Array:
+    """Mostly darker, since the real cards have only pale faces. It follows the camera, so the grain dims with it."""
+    card, size = card.copy(), (box[1] - box[0]).astype(int)
+    outline = rng.normal((40, 57), (2, 4)).tolist(), rng.uniform((40, 56), (60, 86)).tolist(), 0
+    face = blurred(cv2.ellipse(np.zeros((100, 80), np.float32), outline, 1, -1), rng.uniform(0.7, 5))
+    tone = np.array([1, 0.9, 0.82], np.float32) ** pick(rng, (0, 0, 1)) * log_uniform(rng, 0.3, 1.1)
+    lay(card, box[0], scaled(face, size), under(card, box[0], size) * tone)
+    return card
+
+
 def reshape_head(rng: Generator, card: Array, box: Array) -> None:
     """Grow or shrink it in place, up to the portrait's border, which stays: a few holders then stand for many."""
     (left, top), (right, bottom) = box.astype(int)
@@ -78,10 +89,6 @@ def reshape_head(rng: Generator, card: Array, box: Array) -> None:
 
     x, y = np.meshgrid(stretched(right - left), stretched(bottom - top))
     moved = cv2.remap(portrait, x.astype(np.float32), y.astype(np.float32), cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-    if rng.random() < 0.5:  # another skin tone
-        face = cv2.ellipse(np.zeros((20, 16), np.float32), (8, 11), (5, 8), 0, 0, 360, 1, -1)
-        face = scaled(blurred(face, 0.7), moved.shape[1::-1])
-        lay(moved, (0, 0), face, moved * np.float32(log_uniform(rng, 0.4, 1.2)))
     if rng.random() < 0.25:  # glasses
         frames, (y, apart, width, height) = (
             np.zeros((200, 160), np.uint8),
@@ -92,7 +99,7 @@ def reshape_head(rng: Generator, card: Array, box: Array) -> None:
             cv2.ellipse(frames, ((x, y), (width, height), 0), 255, thickness, cv2.LINE_AA)
         cover = blurred(scaled(frames, moved.shape[1::-1]), rng.uniform(0.6, 1.4)) / np.float32(255)
         lay(moved, (0, 0), cover, rng.uniform(20, 120), as_ink=True)
-    if rng.random() < 0.25:  # a scarf, a turban or a mass of hair
+    if rng.random() < 0.3:  # a scarf, a turban or a mass of hair
         veil = np.zeros((100, 80), np.float32)
         cv2.ellipse(veil, ((40, rng.uniform(25, 70)), rng.uniform((55, 50), (80, 130)).tolist(), 0), 1, -1)
         cv2.ellipse(veil, ((40, rng.uniform(52, 62)), rng.uniform((36, 50), (50, 70)).tolist(), 0), 0, -1)

@@ -1,7 +1,7 @@
 """Try to rebuild cards from their stored regions: `python -m experiments.composites.rebuild DATA WORK`.
 
-The attacker has the model, and trains a decoder on the episodes that training left in WORK. `WORK/rebuilt.png` shows
-real cards above what the decoder makes of them.
+The attacker has the model, and trains a decoder on episodes like those of training. `WORK/rebuilt.png` shows real
+cards above what the decoder makes of them.
 """
 
 import argparse
@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from experiments.composites.drawing import SIZE, Array, blurred, scaled
-from experiments.composites.episodes import real_cards
+from experiments.composites.episodes import GENUINE, Episodes, real_cards
 from experiments.composites.network import STRIDE, WIDTH, Residual, layer
 from experiments.composites.portraits import RealCard
+from experiments.composites.train import TRAINING_TYPES
 from fewpad.detector.composite_networks import levelled
 from fewpad.loading import load_model
 
@@ -38,10 +39,9 @@ def trained_decoder(regions: Tensor, pictures: Tensor) -> nn.Module:
     optimizer = torch.optim.AdamW(decoder.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.008, total_steps=STEPS)
     for chosen in torch.randint(len(regions), (STEPS, BATCH)):
-        with torch.autocast("cpu", torch.bfloat16):
-            guess = decoder(regions[chosen].contiguous(memory_format=torch.channels_last))
+        guess = decoder(regions[chosen].contiguous(memory_format=torch.channels_last))
         optimizer.zero_grad()
-        torch.autograd.backward(functional.mse_loss(guess[:, 0].float(), pictures[chosen].float()))
+        torch.autograd.backward(functional.mse_loss(guess[:, 0], pictures[chosen].float()))
         optimizer.step()
         schedule.step()
     return decoder.eval()
@@ -64,7 +64,8 @@ def main() -> None:
     torch.manual_seed(0)
     networks = load_model("fast").composite
     assert networks
-    known = [photo for n in range(VIEWS // 2) for photo in np.load(args.work / f"episode-{n}.npy", "r")[:4:3].copy()]
+    episodes = Episodes(real_cards(args.data, TRAINING_TYPES))
+    known = [photo for number in range(VIEWS // GENUINE) for photo in episodes[number][:GENUINE].copy()]
     grids = [networks.encoded(levelled(photo["view"]), photo["grain"].astype(np.float32)) for photo in known]
     pictures = np.stack([grey(photo["view"]) for photo in known])
     decoder = trained_decoder(torch.from_numpy(np.stack(grids)), torch.from_numpy(pictures))

@@ -1,7 +1,8 @@
 """Train the composite check's networks: `python -m experiments.composites.train DATA WORK`.
 
-It goes on from the checkpoint in WORK, or else starts from the graphs of the `fast-2` edition, which have the print
-branch alone and were trained on the same types. It ends by writing the two graphs to WORK.
+It goes on from the checkpoint in WORK, or else starts from the shipped graphs. It ends by writing the two graphs to
+WORK. It trains the grain judge and its encoder. The print judge and its encoder are those of the `fast-2` edition: on
+these episodes they learn to overlook overwritten lines. They and the grain encoder's first layers stay as they are.
 """
 
 import argparse
@@ -9,54 +10,89 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
+import onnx
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
 from experiments.composites.drawing import Array
-from experiments.composites.episodes import EDITED, GENUINE, Episodes, real_cards
+from experiments.composites.episodes import EDITED, GENUINE, PHOTO, Episodes, real_cards
 from experiments.composites.export import export
-from experiments.composites.network import GRAIN_WIDTH, STRIDE, WIDTH, RegionComparer, RegionEncoder, Residual
+from experiments.composites.network import FINE_WIDTH, PRINT_WIDTH, RegionComparer, RegionEncoder
 from experiments.warm_start import convolutions_in, unfold
 from fewpad.detector.composite_networks import levelled
-from fewpad.detector.model import Model
 from fewpad.loading import load_model
 
 TRAINING_TYPES = ("alb_id", "esp_id", "grc_passport", "lva_passport", "02", "04", "31", "34")
 EPISODES, PHOTOS, SHOTS = 4, GENUINE + 4, 3  # a step. Each photo is a query, and the genuine ones are also the shots
-REPLAYED = 400  # making an episode costs as much as a step, so each step draws from this many recent ones
-NEW_EPISODES = 0.25  # a step
+FIRST_EPISODES, NEW_EPISODES = 80, 0.4  # making one costs as much as a step, so each step adds only this many
+REPLAYED = 350  # a step draws from this many recent episodes
 REGION_NOISE = 0.15  # so that nothing rests on a region's finer values, and they need not be stored
 TOP_REGIONS = 4
-COLUMNS = 14  # of regions. A step sees only this much of each card, mostly with the portrait, which is the harder part
+ENCODED_PHOTO = np.dtype(
+    [
+        ("prints", np.float16, (PRINT_WIDTH, 16, 25)),
+        ("fine", np.float16, (32, 50, FINE_WIDTH)),
+        ("is_turned", bool),
+        *((name, PHOTO[name]) for name in ("grain", "edited", "sources")),
+    ]
+)
 
 
 class Networks(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder, self.comparer = RegionEncoder(), RegionComparer()
-        # Reads the grain with no shots at all. It gives that branch a gradient from the first step, and is not shipped.
-        self.alone = nn.Conv2d(GRAIN_WIDTH, 1, 3, padding=1)
 
-    def forward(self, views: Tensor, grains: Tensor, shots: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """`shots` holds the rows of each photo's shots. Rows past the last stand for the same photos upside down."""
-        with torch.autocast("cpu", torch.bfloat16):
-            regions = self.encoder(views, grains) + noise
-            log_odds = self.comparer(regions, torch.cat([regions, regions.flip(-2, -1)])[shots])
-            return log_odds, self.alone(regions[:, -GRAIN_WIDTH:])[:, 0].float() - 3
+    def forward(self, prints: Tensor, fine: Tensor, grains: Tensor, shots: Tensor) -> Tensor:
+        """The grain judge's log-odds.
 
-    def start_from(self, model: Model, batch: list[Tensor]) -> None:
-        assert model.composite
-        encoder, comparer = self.encoder, self.comparer
-        layers = [encoder.fine[0], *encoder.fine[2:], *encoder.coarse, encoder.print]
-        layers += [comparer.mix, comparer.gate, comparer.near, comparer.overall.mix, *comparer.far]
-        for weight in comparer.grain[-1].parameters():
-            nn.init.zeros_(weight)
-        weights = convolutions_in(model.composite.encoder) + convolutions_in(model.composite.comparer)
-        unfold([part.layer if isinstance(part, Residual) else part for part in layers], weights, lambda: self(*batch))
+        `shots` holds the rows of each photo's shots. Rows past the last stand for the same photos upside down.
+        """
+        grain = self.encoder.grain(fine, grains)
+        prints, grain = (v + (torch.rand_like(v) - 0.5) * REGION_NOISE * 12**0.5 for v in (prints, grain))
+        shot_prints, shot_grains = (torch.cat([values, values.flip(-2, -1)])[shots] for values in (prints, grain))
+        return self.comparer.grain_judge(*self.comparer.evidence(prints, grain, shot_prints, shot_grains))
+
+    def start_from_preset(self, photos: Array) -> None:
+        shipped = load_model("fast").composite
+        assert shipped
+        views = torch.from_numpy(np.stack([levelled(view) for view in photos["view"]]))
+        grains, shots = torch.tensor(photos["grain"]).float(), torch.randint(len(photos), (len(photos), SHOTS))
+        weights = convolutions_in(shipped.encoder) + convolutions_in(shipped.comparer)
+        self.comparer.sharpness.data = sharpness_in(shipped.comparer)
+        unfold(layers_of(self), weights, lambda: self.comparer(regions := self.encoder(views, grains), regions[shots]))
+
+    @torch.no_grad()
+    def encoded(self, rng: Generator, episode: Array) -> Array:
+        """Through the first layers. It may be mirrored or in other colours, and some of its cards lie upside down."""
+        is_turned, is_mirrored, is_recoloured = rng.random(3) < (0.3, 0.4, 0.3)
+        photos = np.zeros(len(episode), ENCODED_PHOTO)
+        photos["sources"], photos["is_turned"] = episode["sources"], is_turned ^ (rng.random(len(episode)) < 0.08)
+        for source, photo in zip(episode, photos, strict=True):
+            axes = tuple(np.flatnonzero([photo["is_turned"], photo["is_turned"] ^ is_mirrored]).tolist())
+            view, photo["grain"], photo["edited"] = (np.flip(source[n], axes) for n in ("view", "grain", "edited"))
+            view = levelled(np.ascontiguousarray(view[..., ::-1] if is_recoloured else view))
+            planes = torch.from_numpy(view)[None].permute(0, 3, 1, 2)
+            photo["prints"] = self.encoder.print.eval()(planes)[0].half()
+            photo["fine"] = self.encoder.grain.fine.eval()(planes)[0].permute(1, 2, 0).half()
+        return photos
+
+
+def layers_of(module: nn.Module) -> list[nn.Module]:
+    """Each convolution, with its normalisation if it has one. They are declared in the order in which they run."""
+    children = list(module.children())
+    if isinstance(module, nn.Conv2d) or any(isinstance(child, nn.BatchNorm2d) for child in children):
+        return [module]
+    return [layer for child in children for layer in layers_of(child)]
+
+
+def sharpness_in(comparer: bytes) -> Tensor:
+    """The graph holds its square, as its only weight with three axes."""
+    (squares,) = (tensor for tensor in onnx.load_from_string(comparer).graph.initializer if len(tensor.dims) == 3)
+    return torch.tensor(onnx.numpy_helper.to_array(squares)).sqrt()
 
 
 def loss_of(log_odds: Tensor, edited: Tensor) -> Tensor:
@@ -71,94 +107,83 @@ def loss_of(log_odds: Tensor, edited: Tensor) -> Tensor:
     return 2 * regions + 0.6 * functional.softplus(off).mean() + 0.3 * missed
 
 
-def varied(rng: Generator, episode: Array, first_row: int) -> list[tuple[Array, Array, Array, Array]]:
-    """A replayed episode looks new: cut, mirrored, in other colours, and with some cards upside down.
-
-    For each photo it gives the levelled view, the grain, the rows of its shots, and where it was edited.
-    """
-    photos = [episode[index] for index in (*range(GENUINE), *GENUINE + rng.permutation(EDITED)[: PHOTOS - GENUINE])]
-    last, swapped = episode["edited"].shape[2] - COLUMNS, np.flatnonzero(episode["edited"][..., 0].any(axis=(0, 1)))
-    start = swapped.mean() - COLUMNS / 2 if len(swapped) and rng.random() < 0.75 else rng.uniform(-3, last + 3)
-    left, turns = int(np.clip(round(start + rng.normal(0, 1.5)), 0, last)), rng.random(PHOTOS) < 0.08
-    is_turned, is_mirrored, is_recoloured = rng.random(3) < (0.3, 0.5, 0.3)
-    count = rng.choice([1, 2, SHOTS], p=[0.15, 0.07, 0.78])
-
-    def cut(planes: Array, index: int, scale: int) -> Array:
-        part = np.ascontiguousarray(planes[:, scale * left : scale * (left + COLUMNS)])
-        part = cv2.flip(part, -1) if turns[index] ^ is_turned else part
-        return cv2.flip(part, 1) if is_mirrored else part
-
-    rows = []
-    for index, photo in enumerate(photos):
-        view = cut(photo["view"], index, STRIDE)
-        view = levelled(np.asarray(cv2.cvtColor(view, cv2.COLOR_RGB2BGR), np.uint8) if is_recoloured else view)
-        shots = np.resize([shot for shot in rng.permutation(GENUINE) if shot not in photo["sources"]][:count], SHOTS)
-        shots = first_row + shots + EPISODES * PHOTOS * (turns[shots] ^ turns[index])
-        rows.append((view, cut(photo["grain"], index, STRIDE // 4), shots, cut(photo["edited"], index, 1)))
-    return rows
-
-
 def batch_of(step: int, episode: Callable[[int], Array]) -> tuple[list[Tensor], Tensor]:
     """The networks' inputs, and the share of each region that was edited."""
-    rng, made = np.random.default_rng([1, step]), REPLAYED + int(step * NEW_EPISODES)
-    numbers = rng.integers(made - REPLAYED, made, EPISODES)
-    rows = [row for place, number in enumerate(numbers) for row in varied(rng, episode(number), place * PHOTOS)]
-    views = torch.empty(len(rows), *rows[0][0].shape, dtype=torch.bfloat16)
-    for slot, row in zip(views, rows, strict=True):
-        slot.copy_(torch.from_numpy(row[0]))
-    grains, shots, edited = (torch.from_numpy(np.stack([row[part] for row in rows])) for part in (1, 2, 3))
-    noise = (rng.random((len(rows), WIDTH, *edited.shape[1:3]), np.float32) - 0.5) * REGION_NOISE * 12**0.5
-    return [views, grains.float(), shots, torch.from_numpy(noise)], edited.permute(0, 3, 1, 2) / 255
+    rng, made = np.random.default_rng([1, step]), FIRST_EPISODES + int(step * NEW_EPISODES)
+    photos: list[Array] = []
+    shot_rows = []
+    for number in rng.integers(max(0, made - REPLAYED), made, EPISODES).tolist():
+        records, first_row = episode(number), len(photos)
+        count = rng.choice([1, 2, SHOTS], p=[0.15, 0.05, 0.8])
+        for index in (*range(GENUINE), *GENUINE + rng.permutation(EDITED)[: PHOTOS - GENUINE]):
+            photos.append(photo := records[index])
+            others = [shot for shot in rng.permutation(GENUINE) if shot not in photo["sources"]]
+            shots = np.resize(others[:count], SHOTS)
+            shot_rows.append(first_row + shots + EPISODES * PHOTOS * (records["is_turned"][shots] ^ photo["is_turned"]))
+    prints, fine, grains, edited = (
+        torch.from_numpy(np.stack([photo[name] for photo in photos])).float()
+        for name in ("prints", "fine", "grain", "edited")
+    )
+    inputs = [prints, fine.permute(0, 3, 1, 2), grains, torch.from_numpy(np.stack(shot_rows))]
+    return inputs, edited.permute(0, 3, 1, 2) / 255
 
 
-def train(networks: Networks, episode: Callable[[int], Array], checkpoint: Path, steps: int, rate: float) -> None:
-    """Muon on the inner kernels, which learns in far fewer steps than Adam."""
-    done, losses = 0, []
-    if checkpoint.exists():
-        done, weights = torch.load(checkpoint)
-        networks.load_state_dict(weights)
-    else:
-        networks.start_from(load_model("fast-2"), batch_of(0, episode)[0])
-    kernels = [weight for weight in networks.parameters() if weight.ndim == 4 and len(weight) > 1]
-    matrices = [weight.detach().view(len(weight), -1) for weight in kernels]  # the same memory
-    others = [weight for weight in networks.parameters() if weight.ndim != 4 or len(weight) == 1]
-    muon = torch.optim.Muon(matrices, rate, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw")
-    optimizers = [muon, torch.optim.AdamW(others, rate, weight_decay=0)]
-    forward = torch.compile(networks.train(), dynamic=False)
-    for step in range(done, steps):
+@torch.no_grad()
+def muon_step(kernel: Tensor, momentum: Tensor, rate: float) -> None:
+    """Muon (Jordan et al., 2024) learns far faster than Adam. Torch's works in bfloat16, slowly on many CPUs."""
+    assert kernel.grad is not None
+    update = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.1), 0.9).flatten(1)
+    update = update / (update.norm() + 1e-7)
+    for _ in range(5):  # Newton-Schulz steps towards the nearest orthogonal matrix
+        square = update @ update.T
+        update = 3.4445 * update + (2.0315 * square @ square - 4.775 * square) @ update
+    kernel.mul_(1 - 0.05 * rate).sub_(update.view(kernel.shape), alpha=0.2 * rate * max(update.shape) ** 0.5)
+
+
+def train(networks: Networks, episode: Callable[[int], Array], checkpoint: Path, steps: range, rate: float) -> None:
+    networks.requires_grad_(False)
+    networks.comparer.grain_judge.requires_grad_(True)
+    networks.encoder.grain.requires_grad_(True).fine.requires_grad_(False)
+    weights = [weight for weight in networks.parameters() if weight.requires_grad]
+    momenta = {kernel: torch.zeros_like(kernel) for kernel in weights if kernel.ndim == 4 and len(kernel) > 1}
+    adam, losses = torch.optim.Adam([weight for weight in weights if weight not in momenta]), []
+    for step in steps:
         inputs, edited = batch_of(step, episode)
-        loss, aside = (loss_of(log_odds, edited) for log_odds in forward(*inputs))
         networks.zero_grad()
-        torch.autograd.backward(loss + 0.3 * aside)
-        for matrix, kernel in zip(matrices, kernels, strict=True):
-            assert kernel.grad is not None
-            matrix.grad = kernel.grad.reshape(matrix.shape)
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = rate * min((step + 1 - done) / 20, 1, 1.5 * (1 - step / steps))
-            optimizer.step()
-        losses.append((loss.item(), aside.item()))
+        torch.autograd.backward(loss := loss_of(networks(*inputs), edited))
+        adam.param_groups[0]["lr"] = step_rate = rate * min((step + 1 - steps.start) / 20, 1 - step / steps.stop)
+        adam.step()
+        for kernel, momentum in momenta.items():
+            muon_step(kernel, momentum, step_rate)
+        losses.append(loss.item())
         if (step + 1) % 50 == 0:
             torch.save((step + 1, networks.state_dict()), checkpoint)
-            print(f"step {step + 1}: loss with and without shots {np.mean(losses[-50:], 0).round(3)}", flush=True)
+            print(f"step {step + 1}: loss {np.mean(losses[-50:]):.3f}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds dlc2021/, midv500/ and portraits.json")
-    parser.add_argument("work", type=Path, help="takes 5 MB an episode")
-    parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--rate", type=float, default=0.004)
+    parser.add_argument("work", type=Path, help="takes 3 MB an episode")
+    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--rate", type=float, default=0.002)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     networks, episodes = Networks(), cache(lambda: Episodes(real_cards(args.data, TRAINING_TYPES)))
+    if (checkpoint := args.work / "checkpoint.pt").exists():
+        done, weights = torch.load(checkpoint)
+        networks.load_state_dict(weights)
+    else:
+        done = 0
+        networks.start_from_preset(np.concatenate([episodes()[number][::3] for number in range(12)]))
 
     def episode(number: int) -> Array:
         if not (path := args.work / f"episode-{number}.npy").exists():
-            np.save(path, episodes()[number])
+            np.save(path, networks.encoded(np.random.default_rng([2, number]), episodes()[number]))
         return np.asarray(np.load(path, mmap_mode="r"))
 
-    train(networks, episode, args.work / "checkpoint.pt", args.steps, args.rate)
+    train(networks, episode, checkpoint, range(done, args.steps), args.rate)
     export(networks.encoder, networks.comparer, args.work)
 
 

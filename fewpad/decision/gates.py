@@ -168,7 +168,7 @@ class UnclearPart(Gate):
     """Short of the veto `composite`. A finger or a grainy portrait can give as much, so a person should look."""
 
     hides: tuple[Trait, ...] = ()
-    max_log_odds: float = -0.5
+    max_log_odds: float = 0.25
 
     def flaw(self, photo: Measures, usual: Measures) -> str | None:
         is_odd = photo["seam_log_odds"] > self.max_log_odds
@@ -180,7 +180,7 @@ class FlatPicture(Gate):
 
     hides: tuple[Trait, ...] = ("surface",)
     max_blank: float = 0.7
-    min_spill: float = 0.057  # pasted pictures give about 0.02, and photos 0.07 to 0.6
+    min_spill: float = 0.04  # pasted pictures give about 0.01, and nearly all photos more than 0.045
 
     def measure(self, card: Card, flat: Pixels) -> dict[str, float]:
         return {"blank_surround": quality.blank_surround(card, flat), "outline_spill": outline_spill(card)}

@@ -1,4 +1,8 @@
-"""One country's composite check: a memory of its bona fide shots' regions, and what its own shots say of the limit."""
+"""One country's composite check: how likely it is that part of a card was edited, and which part.
+
+The networks compare each region of the card with the same place in the country's bona fide shots. The country's shots
+then adjust the result, place by place. `docs/composites.md` has the method and its results.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,8 +22,9 @@ from fewpad.detector.model import Model
 from fewpad.imaging.geometry import UNIT_SQUARE
 from fewpad.runtime.vector_index import VectorIndex
 
-SEAMS = "seam_log_odds"  # the measure that the gate and the veto read
-OUTLINE_DEPTH, OUTLINE_ODDS = 2.5, 1.0  # it takes in the regions within this of the card's log-odds, or above this
+SEAMS = "seam_log_odds"  # the measure that the gate `unclear_part` and the veto `composite` read
+# A region joins the suspect part if its log-odds are within the first of the card's, or above the second.
+PART_TOLERANCE, PART_LOG_ODDS = 2.5, 1.0
 
 
 @dataclass(frozen=True)
@@ -29,89 +34,109 @@ class Suspicion:
 
 
 class CompositeCheck:
-    """It is silent on a photo that does not line up with the design."""
+    """Regions compare only between cards of one layout, so other photos and shots are left out.
+
+    A flat card may lie upside down. Unless a method says otherwise, its grids are turned the design's way up.
+    """
 
     def __init__(self, networks: CompositeNetworks, policy: Policy, support: Support, design: Design) -> None:
-        self._networks, self._policy, self._design = networks, policy, design
-        self._limit = policy.gates.unclear_part.max_log_odds  # past it a card does not pass
-        self._bona_fide, self._composites = (
-            [shot for shot in support.get(label, []) if self._lines_up(shot)] for label in (BONA_FIDE, COMPOSITE)
-        )
+        self._networks, self._design, self._offset_rule = networks, design, policy.composite_offsets
+        self._limit = policy.gates.unclear_part.max_log_odds  # above it a card does not pass
+        self._bona_fide = [shot for shot in support.get(BONA_FIDE, []) if self._is_comparable(shot)]
+        self._composites = [shot for shot in support.get(COMPOSITE, []) if self._is_comparable(shot)]
 
     @classmethod
     def of(cls, model: Model, support: Support, design: Design) -> Self | None:
-        """None if the model has no such check, or the country no bona fide shot that lines up with its design."""
-        check = model.composite and cls(model.composite, model.policy, support, design)
-        return check if check and check._bona_fide else None
-
-    def suspicion(self, features: Features) -> Suspicion | None:
-        if not self._lines_up(features):
+        """None if the model has no such check, or the country has no bona fide shot to compare with."""
+        if model.composite is None:
             return None
-        log_odds: Floats = self._log_odds(features) + self._offsets
-        if self._is_upside_down(features):
+        check = cls(model.composite, model.policy, support, design)
+        return check if check._bona_fide else None
+
+    def suspicion(self, photo: Features) -> Suspicion | None:
+        """None if the photo cannot be compared with the shots. The box is on the card as it lies."""
+        if not self._is_comparable(photo):
+            return None
+        log_odds: Floats = self._region_log_odds(photo) + self._offsets
+        if self._is_upside_down(photo):
             log_odds = _turned(log_odds)
-        level = self._level(log_odds)
-        left, top, width, height = cv2.boundingRect(_suspect_part(log_odds, level))
-        return Suspicion(level, (UNIT_SQUARE * (width, height) + (left, top)) / log_odds.shape[::-1])
+        left, top, width, height = cv2.boundingRect(self._suspect_part(log_odds))
+        box = (UNIT_SQUARE * (width, height) + (left, top)) / log_odds.shape[::-1]
+        return Suspicion(self._card_log_odds(log_odds), box)
 
-    def misses_most(self, shots: Sequence[Features]) -> bool:
-        found = (suspicion for suspicion in map(self.suspicion, shots) if suspicion)
-        return 2 * sum(suspicion.log_odds > self._limit for suspicion in found) < len(shots)
+    def misses_most(self, composites: Sequence[Features]) -> bool:
+        """Whether more than half of these would pass the check."""
+        stopped = sum(found is not None and found.log_odds > self._limit for found in map(self.suspicion, composites))
+        return stopped < len(composites) / 2
 
-    def _lines_up(self, features: Features) -> bool:
-        return self._design.is_one_design and REGIONS in features and self._design.fits(features[LAYOUT])
+    def _is_comparable(self, photo: Features) -> bool:
+        return self._design.is_one_design and REGIONS in photo and self._design.fits(photo[LAYOUT])
 
-    def _is_upside_down(self, features: Features) -> bool:
-        return bool(np.argmax(features[LAYOUT] @ self._design.both_ways_up[0]))
+    def _is_upside_down(self, photo: Features) -> bool:
+        return bool(np.argmax(photo[LAYOUT] @ self._design.both_ways_up[0]))
 
-    def _upright(self, features: Features) -> Floats:
-        return _turned(features[REGIONS]) if self._is_upside_down(features) else features[REGIONS]
+    def _upright_regions(self, photo: Features) -> Floats:
+        return _turned(photo[REGIONS]) if self._is_upside_down(photo) else photo[REGIONS]
 
     @cached_property
-    def _memory(self) -> VectorIndex:
-        grids = np.stack([self._upright(shot).ravel() for shot in self._bona_fide])
-        memory = VectorIndex(grids.shape[1], "l2")
-        memory.add(grids)
-        return memory
+    def _shot_index(self) -> VectorIndex:
+        grids = np.stack([self._upright_regions(shot).ravel() for shot in self._bona_fide])
+        index = VectorIndex(grids.shape[1], "l2")
+        index.add(grids)
+        return index
 
-    def _log_odds(self, features: Features) -> Floats:
-        """Of each region of the upright card. A shot is not compared with itself."""
+    def _nearest_shots(self, photo: Features) -> list[Features]:
+        """A photo that is itself a shot is left out, unless there is no other."""
         count = self._networks.settings.compared_shots
-        nearest = self._memory.search(self._upright(features).reshape(1, -1), count + 1)[1][0]
-        others = [self._bona_fide[row] for row in nearest if row >= 0 and self._bona_fide[row] is not features]
-        shots = np.stack([self._upright(shot) for shot in others[:count] or self._bona_fide])
-        if self._is_upside_down(features):  # the networks read the card as it lies
-            return _turned(self._networks.log_odds(features[REGIONS], _turned(shots)))
-        return self._networks.log_odds(features[REGIONS], shots)
+        _, (rows,) = self._shot_index.search(self._upright_regions(photo).reshape(1, -1), count + 1)
+        others = [self._bona_fide[row] for row in rows if row >= 0 and self._bona_fide[row] is not photo]
+        return others[:count] or self._bona_fide
 
-    def _level(self, log_odds: Floats) -> float:
+    def _region_log_odds(self, photo: Features) -> Floats:
+        shots = np.stack([self._upright_regions(shot) for shot in self._nearest_shots(photo)])
+        if self._is_upside_down(photo):  # the networks read the card as it lies, so the shots are turned to match
+            return _turned(self._networks.log_odds(photo[REGIONS], _turned(shots)))
+        return self._networks.log_odds(photo[REGIONS], shots)
+
+    def _card_log_odds(self, log_odds: Floats) -> float:
+        """The mean of the highest regions, so that a single odd one does not decide."""
         return float(np.sort(log_odds, axis=None)[-self._networks.settings.top_regions :].mean())
+
+    def _suspect_part(self, log_odds: Floats) -> Pixels:
+        """A mask of the highest region, and of the high ones that connect to it."""
+        is_high = log_odds >= min(self._card_log_odds(log_odds) - PART_TOLERANCE, PART_LOG_ODDS)
+        parts = cv2.connectedComponents(is_high.astype(np.uint8))[1]
+        return np.asarray(parts == parts.flat[log_odds.argmax()], np.uint8)
 
     @cached_property
     def _offsets(self) -> Floats:
-        """Lenient where most genuine cards look edited, and strict where a composite shot only just shows."""
-        offsets = np.zeros(self._networks.settings.grid[1:], np.float32)
-        limit, rule = self._limit, self._policy.composite_offsets
+        """What the country's shots add to each region's log-odds. It takes two bona fide shots to tell."""
         if len(self._bona_fide) < 2:
-            return offsets
-        genuine = np.stack([self._log_odds(shot) for shot in self._bona_fide[-rule.max_shots :]])
-        usual = np.quantile([cv2.dilate(grid, np.ones((3, 3))) for grid in genuine], 0.5, axis=0, method="lower")
-        discount = np.maximum(usual - (limit - rule.headroom), 0)
-        highest = max(map(self._level, genuine - discount))
-        for shot in self._composites[-rule.max_shots :]:
-            log_odds = self._log_odds(shot) - discount
-            if (level := self._level(log_odds)) > highest:  # or it says nothing of where it was edited
-                # The limit moves to midway between the genuine shots and this one.
-                gain = min(rule.max_gain, limit - (highest + level) / 2)
-                offsets = np.maximum(offsets, gain * cv2.dilate(_suspect_part(log_odds, level), np.ones((3, 3))))
-        return (offsets - discount).astype(np.float32)
+            return np.zeros(self._networks.settings.grid[1:], np.float32)
+        genuine = np.stack([self._region_log_odds(shot) for shot in self._bona_fide[-self._offset_rule.max_shots :]])
+        discount = self._discount(genuine)
+        return self._gain(genuine, discount) - discount
+
+    def _discount(self, genuine: Floats) -> Floats:
+        """What most bona fide shots show is part of the design. This brings such places safely under the limit."""
+        usual = np.quantile([_spread(grid) for grid in genuine], 0.5, axis=0, method="lower")
+        return np.asarray(np.maximum(usual - (self._limit - self._offset_rule.headroom), 0), np.float32)
+
+    def _gain(self, genuine: Floats, discount: Floats) -> Floats:
+        """Where a composite shot only just shows, this puts the limit midway between it and the bona fide shots."""
+        highest_genuine, gains = max(map(self._card_log_odds, genuine - discount)), np.zeros_like(discount)
+        for shot in self._composites[-self._offset_rule.max_shots :]:
+            log_odds = self._region_log_odds(shot) - discount
+            if (edited := self._card_log_odds(log_odds)) > highest_genuine:  # or it does not show where it was edited
+                gain = min(self._offset_rule.max_gain, self._limit - (highest_genuine + edited) / 2)
+                gains = np.maximum(gains, gain * _spread(self._suspect_part(log_odds)))
+        return gains
 
 
 def _turned(grids: Floats) -> Floats:
     return np.ascontiguousarray(grids[..., ::-1, ::-1])
 
 
-def _suspect_part(log_odds: Floats, level: float) -> Pixels:
-    """A mask of the regions that hang together with the most suspect one."""
-    parts = cv2.connectedComponents((log_odds >= min(level - OUTLINE_DEPTH, OUTLINE_ODDS)).astype(np.uint8))[1]
-    return (parts == parts.flat[log_odds.argmax()]).astype(np.uint8)
+def _spread(grid: Floats | Pixels) -> Floats:
+    """Each region takes the highest value among its neighbours, since cards never line up exactly."""
+    return np.asarray(cv2.dilate(grid, np.ones((3, 3))), np.float32)

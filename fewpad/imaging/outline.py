@@ -18,14 +18,15 @@ def outline_spill(card: Card) -> float:
     """How much the table changes just outside the card, as a share of the step between the two. 1 if unknown.
 
     A lens blurs the edge, a phone's sharpening rings around it, and the card casts a shadow. A pasted picture ends
-    within one pixel, and leaves the table as it was. This is the median over the sides that stand out from the table.
+    within one pixel, and leaves the table as it was. Two such sides are enough, since on the others the picture's
+    own rim or something beside it may pass for a spill. So this is the second lowest of the sides that can be read.
     """
     if card.is_crop:
         return 1.0
     reach = min(80, int(CORNER_ERROR * card_size(card.quad)[0])) + 4
     sides = zip(card.quad, np.roll(card.quad, -1, axis=0), strict=True)
     spills = [spill for side in sides if (spill := _spill(_profiles(card.pixels, *side, reach))) is not None]
-    return float(np.median(spills)) if len(spills) > 1 else 1.0
+    return sorted(spills)[1] if len(spills) > 1 else 1.0
 
 
 def _profiles(pixels: Pixels, start: Floats, end: Floats, reach: int) -> Pixels:
