@@ -1,9 +1,11 @@
 """What a customer is told, what the operator gets, and the limits on a service that faces the internet."""
 
+import hashlib
 import json
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import replace
@@ -71,6 +73,46 @@ def test_a_better_photo_does_not_overturn_an_attack(connect, registry):
     assert (session.report()["state"], session.outcome()) == ("done", "attack")
     assert session.send(photo(NORTH, 5)).json()["status"] == "done"
     assert (session.outcome(), [case.verdict.outcome for case in registry.cases()]) == ("attack", ["attack"])
+
+
+def test_a_failed_delivery_does_not_undo_an_attack(connect, registry):
+    statuses = [500, 500, 204]
+    with operator_site(lambda *_: (statuses.pop(0), "")) as site:
+        session = Session(connect(deliver_to=site, delivery_secret=SECRET), tries=1, case="1")
+        assert [session.send(photo(NORTH, 5, "print"), resent=True).status_code for _ in range(2)] == [503, 503]
+        assert session.send(photo(NORTH, 5)).json()["status"] == "done"
+    assert [each["outcome"] for each in session.report()["tries"]] == ["attack", "bona_fide"]
+    assert (session.outcome(), [case.verdict.outcome for case in registry.cases()]) == ("attack", ["attack"])
+
+
+def test_a_pass_vouches_only_for_the_frames_that_passed(connect, registry):
+    client, real = connect(), encoded(photo(NORTH, 5))
+    (session := Session(client)).send(far(photo(NORTH, 6)), real, NOTHING)
+    verdict = session.report()["verdict"]
+    assert (verdict["outcome"], len(verdict["photos"])) == ("bona_fide", 3)
+    assert verdict["passed_photos"] == [hashlib.sha256(real).hexdigest()]
+    two_sided(registry)
+    (session := Session(client)).send(real)
+    assert session.report()["verdict"]["passed_photos"] == []
+
+
+def test_a_try_whose_reply_was_lost_is_counted_once(connect):
+    session = Session(connect())
+    first, again = (session.send(NOTHING, resent=True).json() for _ in range(2))
+    assert (first["code"], again, session.report()["tries_left"]) == ("retry_no_card", first, 2)
+    assert session.send(photo(NORTH, 5), resent=True).json()["status"] == "done"
+
+
+def test_a_phone_may_upload_more_slowly_than_a_back_end(connect):
+    client, content = connect(Limits(upload_seconds=0.5)), encoded(NOTHING)
+
+    def slowly():
+        yield content[:100]
+        time.sleep(0.7)
+        yield content[100:]
+
+    session = Session(client)
+    assert client.post(f"/sessions/{session.id}/photos", content=slowly(), headers=bearer(session.token)).is_success
 
 
 def test_a_print_and_a_reused_photo_end_as_a_pass_does(connect):
@@ -157,7 +199,7 @@ def test_only_listed_origins_may_embed_it_and_only_the_customers_routes(connect)
 
 
 def test_previews_are_limited_in_size_and_rate_and_cost_no_try(connect, monkeypatch):
-    monkeypatch.setattr("fewpad.server.capture.context.PREVIEWS_A_SECOND", 0.01)
+    monkeypatch.setattr("fewpad.server.capture.context.PREVIEW_RATE", (2, 100))
     client = connect()
     for content, status in (
         (bytes(500_001), 413),
@@ -166,7 +208,7 @@ def test_previews_are_limited_in_size_and_rate_and_cost_no_try(connect, monkeypa
         (encoded(NOTHING), 200),
     ):
         session = Session(client)
-        assert [session.preview(content).status_code for _ in range(2)] == [status, 429]
+        assert [session.preview(content).status_code for _ in range(3)] == [status, status, 429]
     assert session.report()["tries_left"] == 3
 
 
@@ -192,7 +234,7 @@ def test_corrupted_photos_and_previews_never_give_a_500(connect):
 
 
 def test_schemathesis_finds_no_fault_with_a_sessions_token(connect, tmp_path, monkeypatch):
-    monkeypatch.setattr("fewpad.server.capture.context.PREVIEWS_A_SECOND", 1000)
+    monkeypatch.setattr("fewpad.server.capture.context.PREVIEW_RATE", (1000, 1))
     client, routes = connect(), ("link", "previews", "photos")
     (tmp_path / "schemathesis.toml").write_text(
         "".join(

@@ -24,6 +24,8 @@ def test_the_link_to_a_photo_is_checked_at_the_start(cli, served):
     [
         (["--embed-origin", "*"], "--embed-origin"),
         (["--embed-origin", "https://bank.example/apply"], "no path"),
+        (["--embed-origin", "https://bank.example:443"], "--embed-origin"),
+        (["--embed-origin", "http://bank.example"], "no camera"),
         (["--deliver-to", "file:///photos"], "http or https"),
         (["--deliver-to", "https://bank.example/ids"], "FEWPAD_DELIVERY_SECRET"),
         (["--public-url", "https://id.bank.example"], "FEWPAD_CHECK_TOKEN"),
@@ -44,6 +46,9 @@ def test_the_public_address_and_the_texts_reach_the_customer(cli, served, tmp_pa
     monkeypatch.setattr("uvicorn.run", run)
     (texts := tmp_path / "texts.json").write_text('{"blured": "Stillhalten"}')
     assert "'blured' is empty or unknown" in cli("serve", "--texts", texts)[2]
+    texts.write_text('{"card_too_small": "Näher"}', "cp1252")
+    assert "saved as UTF-8" in cli("serve", "--texts", texts)[2]
+    assert "no camera" in cli("serve", "--public-url", "http://192.168.1.5:8000")[2]
     texts.write_text('{"blurred": "Stillhalten"}', "utf-8-sig")
     assert not cli("serve", "--texts", texts, "--public-url", "https://bank.example/id/")[0]
     assert served[0].startswith("https://bank.example/id/capture/#")

@@ -16,6 +16,7 @@ from serving import CHECK_TOKEN, connected, running
 from benchmarks.fake_camera import FakeCamera, allow_camera
 from fewpad.cli.demo import capture_demo
 from fewpad.server import Access, CaptureSettings
+from fewpad.server.capture.guidance import Guidance, Guide
 from fewpad.server.capture.settings import ENGLISH
 
 EMBEDDING_PAGE = """<!doctype html><html lang="de"><title>Bank</title><link rel="icon" href="data:,">
@@ -195,6 +196,44 @@ def test_a_lost_connection_costs_no_try_and_no_photo(phone, camera, client):
     phone.connect(True)
     phone.is_told("done")
     assert (phone.run("return sent"), [each["outcome"] for each in session.report()["tries"]]) == (3, ["bona_fide"])
+
+
+def test_a_lost_reply_and_a_second_tap_cost_no_second_try(phone, client):
+    phone.follow(session := Session(client))
+    phone.is_told("no_card")
+    phone.run(
+        """const [real, shutter] = [fetch, arguments[0]]; let sent = 0;
+        window.fetch = async (url, options) => {
+          if (!url.pathname.endsWith("photos") || ++sent > 1) return real(url, options);
+          shutter.click();
+          await real(url, options);
+          throw new TypeError("Failed to fetch");
+        };
+        shutter.click()""",
+        phone.part(".take_now"),
+    )
+    phone.is_told("retry_no_card")
+    phone.part(".again").click()
+    phone.is_told("no_card")
+    phone.screen()  # the hint stands
+    phone.run("arguments[0].pause()", video := phone.part("video"))
+    phone.until(lambda: not video.get_property("paused"))
+    assert (phone.buttons(), session.report()["tries_left"]) == (["take_now"], 2)
+
+
+def test_a_missing_side_is_asked_for_even_if_no_preview_shows_the_design(phone, camera, client, registry, monkeypatch):
+    two_sided(registry)
+    monkeypatch.setattr(Guide, "guidance", lambda *_: Guidance("ready"))
+    camera.show(photo(NORTH, 5))
+    phone.follow(session := Session(client))
+    phone.is_told("retry_missing_side")
+    phone.part(".again").click()
+    phone.is_told("turn_over")
+    camera.show(photo(SOUTH, 5))
+    phone.screen()
+    phone.part(".take_now").click()
+    phone.is_told("done")
+    assert session.outcome() == "bona_fide"
 
 
 def test_the_demo_needs_no_camera(phone, registry, tmp_path):

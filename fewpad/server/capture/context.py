@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
 from typing import Annotated
 
 from cachetools import TTLCache
@@ -17,23 +19,26 @@ from fewpad.server.context import Bearer
 from fewpad.server.limits import Intake, Limits
 from fewpad.storage.database import Database
 
-PREVIEWS_A_SECOND = 5
+PREVIEW_RATE = (5, 1.0)  # previews, in seconds
 MAX_PACED = 100_000
+SLOW_UPLINK = 10  # a phone may take this many times as long over an upload as a back end
 
 
 class Pace:
-    """Gives a session one request at a time on this host, and the next no sooner than `seconds` after it began."""
+    """Gives a session one request at a time on this host, and `most` within `seconds` of the first.
 
-    def __init__(self, seconds: float) -> None:
-        self._running: set[str] = set()
-        self._recent: TTLCache[str, bool] = TTLCache(MAX_PACED, seconds)
+    It sets no least gap, since a mobile network bunches requests that were sent evenly.
+    """
+
+    def __init__(self, most: int = 1, seconds: float = 0) -> None:
+        self._most, self._running = most, set[str]()
+        self._counts: TTLCache[str, Iterator[int]] = TTLCache(MAX_PACED, seconds)
 
     @contextmanager
     def turn(self, session: Session) -> Iterator[None]:
-        if session.id in self._running or session.id in self._recent:
+        if session.id in self._running or next(self._counts.setdefault(session.id, count())) >= self._most:
             raise HTTPException(429, "This session sends too much. Try again shortly.", {"Retry-After": "1"})
         self._running.add(session.id)
-        self._recent[session.id] = True
         try:
             yield
         finally:
@@ -47,8 +52,9 @@ class Capture:
         self.settings, self.guide = settings, Guide(registry)
         self.sessions = Sessions(Database(registry.path), settings.subject_tries)
         small = Limits(queue=4 * usable_cores(), photo_bytes=500_000, photo_pixels=1_500_000, upload_seconds=10)
-        self.previews, self.preview_pace = Intake(small), Pace(1 / PREVIEWS_A_SECOND)
-        self.tries, self.try_pace = Intake(limits), Pace(0)
+        self.previews, self.preview_pace = Intake(small), Pace(*PREVIEW_RATE)
+        patient = replace(limits, upload_seconds=SLOW_UPLINK * limits.upload_seconds)
+        self.tries, self.try_pace = Intake(patient), Pace()
         self.openings = Intake(Limits(queue=200, photo_bytes=100_000))  # quick work, which need not wait for checks
 
     def close(self) -> None:

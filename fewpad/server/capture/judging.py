@@ -49,7 +49,9 @@ def judge(
     # The evidence is for the admin alone, and other people's references would outlive their erasure here.
     kept = tuple(replace(side, cues={}, region=None, earlier_cases=()) for side in document.sides)
     document = replace(document, sides=kept)
-    result = SessionVerdict(**vars(document), photos=tuple(frame.digest for frame in frames), taken_with=taken_with)
+    digests = tuple(frame.digest for frame in frames)
+    passed = tuple(digest for digest, verdict in zip(digests, alone, strict=True) if verdict and document)
+    result = SessionVerdict(**vars(document), photos=digests, passed_photos=passed, taken_with=taken_with)
     if any(verdict.rule == "grey_copy" for verdict in alone):  # it is no secret to its maker, and cannot be mended
         return result, None
     return result, next(filter(None, map(side_fault, sides.values())), None) or _document_fault(sides, countries)

@@ -1,6 +1,7 @@
 """The routes of sessions. Staff open one and read its verdict; the customer's token sends previews and tries."""
 
 import asyncio
+import hashlib
 import time
 from datetime import UTC, datetime
 
@@ -66,25 +67,36 @@ async def guide(capture: Capturing, session: Customer, request: Request) -> Guid
 
 @router.post("/{session_id}/photos", openapi_extra=ONE_PHOTO)
 async def try_photos(
-    service: Running, capture: Capturing, customer: Customer, request: Request, taken_with: TakenWith | None = None
+    service: Running,
+    capture: Capturing,
+    customer: Customer,
+    request: Request,
+    taken_with: TakenWith | None = None,
+    resent: bool = False,
 ) -> Reply:
-    """With the session's token: one try, of a photo or of several frames of each side."""
+    """With the session's token: one try, of a photo or of several frames of each side.
+
+    With `resent`, as after a lost reply, files that have been judged get their reply again and cost no try.
+    """
     if taken_with == "file" and not customer.allow_upload:
         raise HTTPException(403, "This session takes no uploaded files.")
     settings, sessions, begun = capture.settings, capture.sessions, list[Session]()
 
     def tried(photos: list[Photo]) -> Reply:
+        upload = hashlib.sha256(b"".join(hashlib.sha256(photo.getvalue()).digest() for photo in photos)).hexdigest()
+        if resent and (code := sessions.advice_on(customer.id, upload)):
+            return Reply("retry", settings.texts[code], code)
         with sessions.trying(customer.id) as session:
             begun.append(session)
             verdict, fault = judge(service.registry, session, photos, taken_with)
             session.verdicts.append(verdict)
             session.is_closed = not (fault and sessions.tries_left(session))
+            code = session.advice[upload] = "done" if session.is_closed else f"retry_{fault}"
             if settings.deliver_to:
                 report = _report(sessions, session).model_dump(mode="json")
                 deliver(settings.deliver_to, settings.delivery_secret, report, [photo.getvalue() for photo in photos])
         for side in verdict.sides:
             service.metrics.count(side)
-        code = "done" if session.is_closed else f"retry_{fault}"
         return Reply("done" if session.is_closed else "retry", settings.texts[code], code)
 
     with capture.try_pace.turn(customer):

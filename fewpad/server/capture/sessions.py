@@ -30,6 +30,7 @@ class SessionVerdict(DocumentVerdict):
     """The verdict on one try."""
 
     photos: tuple[str, ...]  # the SHA-256 of each file, in the order in which they were sent
+    passed_photos: tuple[str, ...]  # those that would pass alone, if the try passed. A poor frame may show anything
     taken_with: TakenWith | None  # as the sender says. The viewfinder always says
 
 
@@ -44,6 +45,7 @@ class Session(BaseModel):
     expires: float
     try_times: list[float] = []  # when each began
     verdicts: list[SessionVerdict] = []
+    advice: dict[str, str] = {}  # what each try was asked to mend, by the digest of its files
     is_closed: bool = False  # the customer has been told `done`
     lease: float = 0  # until then a try is being judged, and no other may begin
 
@@ -114,6 +116,10 @@ class Sessions:
             return "done"
         return "open" if now < session.expires and self.tries_left(session) else "expired"
 
+    def advice_on(self, session_id: str, upload: str) -> str | None:
+        """What an earlier try with these very files was asked to mend."""
+        return self._between_tries(session_id).advice.get(upload)
+
     @contextmanager
     def trying(self, session_id: str) -> Iterator[Session]:
         """Count a try, and store what the block makes of the session. If the block raises, the try is given back.
@@ -122,9 +128,7 @@ class Sessions:
         Afterwards the lease says when the try ends for the customer: neither the reply nor the link may show it sooner.
         """
         with self.store.recording():
-            now, before = time.time(), self._require_open(self._current(session_id))
-            if now < before.lease:
-                raise HTTPException(429, "An earlier try is being checked.", {"Retry-After": "1"})
+            before, now = self._between_tries(session_id), time.time()
             changes = {"try_times": [*before.try_times, now], "lease": now + LEASE_SECONDS}
             session = before.model_copy(update=changes, deep=True)
             queries.update(self.store, session_id, session.model_dump_json())
@@ -136,8 +140,16 @@ class Sessions:
             with self.store.recording():
                 if self._current(session_id).lease != session.lease:
                     raise HTTPException(408, "This try took so long that another has begun.")
+                if session.is_attack and not after.is_attack:  # the try is given back, but the attack stands
+                    after.verdicts = session.verdicts
                 after.lease = session.lease = now + STEP_SECONDS * math.ceil((time.time() - now) / STEP_SECONDS)
                 queries.update(self.store, session_id, after.model_dump_json())
+
+    def _between_tries(self, session_id: str) -> Session:
+        now, session = time.time(), self._require_open(self._current(session_id))
+        if now < session.lease:
+            raise HTTPException(429, "An earlier try is being checked.", {"Retry-After": "1"})
+        return session
 
     def _current(self, session_id: str) -> Session:
         if (session := self.find(session_id)) is None:  # its subject has just been erased

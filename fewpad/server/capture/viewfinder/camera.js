@@ -46,6 +46,7 @@ export class Camera {
   async preview() {
     const { videoWidth: width, videoHeight: height } = this.#video;
     if (!this.#stream.active || !width) throw new CameraError("no_camera");
+    if (this.#video.paused) this.#video.play().catch(() => {}); // a phone may pause it while another app is in front
     const scale = Math.min(1, PREVIEW_SIDE / Math.min(width, height), PREVIEW_LENGTH / Math.max(width, height));
     draw(this.#video, this.#frame, width, height);
     draw(this.#frame, this.#preview, Math.round(width * scale), Math.round(height * scale));

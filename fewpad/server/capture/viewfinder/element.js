@@ -42,8 +42,10 @@ class CaptureElement extends HTMLElement {
   async #tries(view, service, signal) {
     const { allow_upload: upload } = await service.link(signal);
     let advice;
+    let sides = 1; // until a preview shows a design with more, or a try turns out to lack one
     for (;;) {
-      const { files, takenWith } = await photos(view, service, upload, advice, signal);
+      if (advice === "retry_missing_side") sides = 2;
+      const { files, takenWith } = await photos(view, service, { upload, advice, sides }, signal);
       view.show({});
       view.say("sending");
       this.#tell("fewpad-photos", { files }); // first, so that the page has them even if the reply is lost
@@ -64,16 +66,16 @@ class CaptureElement extends HTMLElement {
 }
 
 /** The photos of one try: from the camera, or, if that is allowed and comes first, from the customer's files. */
-function photos(view, service, upload, advice, signal) {
+function photos(view, service, asked, signal) {
   const chosen = new AbortController();
   signal.addEventListener("abort", () => chosen.abort());
   return Promise.race([
-    fromCamera(view, service, upload, advice, chosen.signal).then((files) => ({ files, takenWith: "camera" })),
+    fromCamera(view, service, asked, chosen.signal).then((files) => ({ files, takenWith: "camera" })),
     view.chosenFiles().then((files) => ({ files, takenWith: "file" })),
   ]).finally(() => chosen.abort());
 }
 
-async function fromCamera(view, service, upload, advice, signal) {
+async function fromCamera(view, service, { upload, advice, sides }, signal) {
   for (;;) {
     if (advice) await view.askAgain(advice, upload);
     view.say("starting");
@@ -82,7 +84,7 @@ async function fromCamera(view, service, upload, advice, signal) {
     try {
       await camera.open(signal);
       view.show({ picture: true, shutter: true, upload });
-      return await guidedFrames(camera, service, view, signal);
+      return await guidedFrames(camera, service, view, sides, signal);
     } catch (error) {
       if (error instanceof Ended || signal.aborted) throw error;
       advice = error instanceof CameraError ? error.code : "unusable";

@@ -2,6 +2,7 @@
 
 const ENDINGS = { 401: "expired", 409: "done", 410: "expired" };
 const PASSING_FAULTS = [408, 429, 502, 503, 504];
+const SLOW_UPLINK = 30_000; // bytes a second, at which a try still arrives
 
 /** The session takes nothing more. `code` names the text that says so. */
 export class Ended extends Error {
@@ -17,6 +18,7 @@ export class Service {
   #base;
   #token;
   #say;
+  #outages = 0;
 
   constructor(session, token, say) {
     this.#base = new URL(`../sessions/${encodeURIComponent(session)}/`, import.meta.url);
@@ -36,7 +38,8 @@ export class Service {
   send(files, takenWith, signal) {
     const form = new FormData();
     for (const file of files) form.append("photo", file, "photo");
-    return persist(() => this.#call(`photos?taken_with=${takenWith}`, form, 120, signal));
+    const seconds = 120 + Math.round(files.reduce((bytes, file) => bytes + file.size, 0) / SLOW_UPLINK);
+    return persist((resent) => this.#call(`photos?taken_with=${takenWith}&resent=${resent}`, form, seconds, signal));
   }
 
   async #call(path, body, seconds, signal) {
@@ -60,14 +63,15 @@ export class Service {
     if (status in ENDINGS) throw new Ended(ENDINGS[status]);
     if (status && !PASSING_FAULTS.includes(status)) throw new Error(`The service answered ${status}.`);
     this.#say(status ? "busy" : "offline");
-    await pause(status === 503 ? 5000 : 1000);
+    // Each try that is sent into an outage costs the customer megabytes.
+    await pause(status === 503 ? Math.min(5000 * ++this.#outages, 60_000) : 1000);
     return null;
   }
 }
 
 async function persist(call) {
-  for (;;) {
-    const answer = await call();
+  for (let isRepeat = false; ; isRepeat = true) {
+    const answer = await call(isRepeat);
     if (answer) return answer;
   }
 }
