@@ -179,6 +179,13 @@ def test_the_shutter_a_retry_and_a_link_that_expires(phone, client, monkeypatch)
     assert (phone.buttons(), len(session.report()["tries"])) == ([], 1)
 
 
+def test_the_hint_the_picture_and_the_shutter_fit_a_phone_on_its_side(phone, client):
+    phone.open(Session(client).url, 640, 300)
+    phone.is_told("no_card")
+    assert phone.buttons() == ["take_now"]
+    assert phone.is_in_view("fewpad-capture")
+
+
 def test_a_lost_connection_costs_no_try_and_no_photo(phone, camera, client):
     phone.follow(session := Session(client))
     phone.is_told("no_card")

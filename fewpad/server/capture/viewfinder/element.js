@@ -84,6 +84,7 @@ async function fromCamera(view, service, { upload, advice, sides }, signal) {
     try {
       await camera.open(signal);
       view.show({ picture: true, shutter: true, upload });
+      view.reveal();
       return await guidedFrames(camera, service, view, sides, signal);
     } catch (error) {
       if (error instanceof Ended || signal.aborted) throw error;

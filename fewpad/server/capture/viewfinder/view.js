@@ -33,6 +33,7 @@ export class View {
     const chooser = add(box, "input", { type: "file", accept: "image/*", multiple: "", hidden: "" });
     shutter.onclick = () => (this.#isShutterPressed = true);
     upload.onclick = () => chooser.click();
+    this.video.onresize = () => this.reveal(); // the phone is turned
     this.#host = host;
     this.#texts = texts;
     this.#parts = { sentence, status, polygon, chooser, controls: { picture, shutter, again, upload } };
@@ -42,6 +43,11 @@ export class View {
   /** Hides each of `picture`, `shutter`, `again` and `upload` that is not true in `wanted`. */
   show(wanted) {
     for (const [name, node] of Object.entries(this.#parts.controls)) node.hidden = !wanted[name];
+  }
+
+  /** A customer who holds the phone over a card has no hand free to scroll. */
+  reveal() {
+    this.#host.scrollIntoView({ block: "nearest" });
   }
 
   say = (code) => {
