@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from fewpad.imaging.quality import Measures
 from fewpad.results import Corners
 
-TYPICAL_EVIDENCE = 2.0  # shifts the scale, so that the typical bona fide photo scores 0.75
+TYPICAL_EVIDENCE = 2.0  # is added to the evidence, so that the typical bona fide photo, at 0, scores 0.75
 
 
 def score_of(evidence: float) -> float:
     """From evidence to a score in 0..1: 0 gives 0.75, and -2 gives 0.5. Unlike a sigmoid, it never saturates.
 
-    Evidence is a z-score: how many standard deviations a photo lies above the typical bona fide one.
+    Evidence is a z-score: how many standard deviations ("deviations") a photo lies above the typical bona fide one.
     """
     return 0.5 + math.atan((evidence + TYPICAL_EVIDENCE) / 2) / math.pi
 
@@ -23,14 +23,15 @@ class Assessment:
     measures: Measures = field(default_factory=Measures)
     is_mirrored: bool = False
 
-    shows: str | None = None  # the registered design that it was seen to be, whatever was claimed
-    doubts: dict[str, str] = field(default_factory=dict)  # why it is not of a claimed or a registered design
+    # The type check, as in `claims.Match`.
+    shows: str | None = None  # the registered country that the card looks like, whatever was claimed
+    doubts: dict[str, str] = field(default_factory=dict)  # why the type check failed, by code. Empty if it passed
 
     country: str | None = None  # the one it was scored against. If None, the fields below are empty
     usual: Measures = field(default_factory=Measures)  # the medians of the country's bona fide shots
     cues: dict[str, float] = field(default_factory=dict)  # the terms that add up to the evidence, by name
     threshold: float = 1.0  # for this photo's framing
     leeway: float = 0.0  # a photo up to this many deviations below the threshold gets `retry`, not `attack`
-    review_band: float = 0.0
+    review_band: float = 0.0  # a score this near the threshold, on either side, sets `review`
     species: str | None = None  # the likeliest attack species, if it is an attack
-    regions: dict[str, Corners] = field(default_factory=dict)  # by veto: where in the photo its measure was taken
+    regions: dict[str, Corners] = field(default_factory=dict)  # by veto name: the suspect part's corners in the photo

@@ -8,8 +8,9 @@ from fewpad.results import Verdict
 def deciding_frames(alone: Sequence[Verdict]) -> list[int]:
     """The indices of the frames that count, given the verdict that each frame gets alone.
 
-    A frame that is an attack decides alone, or nine genuine seconds would outvote one second of a screen. Otherwise all
-    do, except those where motion hides the design: a card that is blurred, or is just coming into view or leaving it.
+    If any frame is an attack, the lowest-scoring such frame decides alone. In a mean, nine bona fide seconds would
+    outvote one second of a screen. Otherwise every frame with a card counts, except where motion hides the design: the
+    card is blurred, or is just entering or leaving the picture. If that leaves no frame, all count.
     """
     if attacks := [number for number, verdict in enumerate(alone) if verdict.outcome == "attack"]:
         return [min(attacks, key=lambda number: alone[number].score or 0)]

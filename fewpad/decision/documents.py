@@ -10,14 +10,15 @@ from collections.abc import Iterable, Sequence
 from fewpad.results import Country, DocumentVerdict, Outcome, Verdict
 
 _LETTER = r"[^\W\d_]"
-_CAMEL_HUMP = r"(?-i:(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
+_CAMEL_HUMP = r"(?-i:(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"  # a word boundary in camel case, as in `estonia|Front`
+# A side as a word of its own, with the punctuation around it: in `chile-front`, `ChileBack` or `chile (rear side)`.
 SIDE = re.compile(
     rf"""[\W_]* (?:(?<!{_LETTER})|{_CAMEL_HUMP})
     (?:(?P<front>front|obverse|recto)|back|rear|reverse|verso) (?:[\W_]?side)?
     (?:(?!{_LETTER})|{_CAMEL_HUMP}) [)\]]?""",
     re.IGNORECASE | re.VERBOSE,
 )
-# Words that may name a side without saying so outright: a letter, a digit, or a side in a common language.
+# Words that may or may not name a side: a single letter or digit, as in `chile-a`, or a side in a common language.
 SIDE_HINT = re.compile(
     r"\w|front|back|rear|obverse|reverse|recto|verso|side|page|vorne?|vorder(seite)?|hinten|r(ue|ü|u)ck(seite)?"
     r"|anverso|reverso|frente|fronte|dorso|retro|avant|arri[eè]re|voor(kant)?|achter(kant)?"
@@ -37,7 +38,10 @@ def sides_of(claim: str, countries: Sequence[Country]) -> list[str]:
 
 
 def decide_document(verdicts: Sequence[Verdict], countries: Sequence[Country]) -> DocumentVerdict:
-    """It passes only if every photo does, and they show each side of one document whose sides are not in doubt."""
+    """It passes only if every photo passes, and together they show every registered side of one document.
+
+    A document with one registered side does not pass if it may have a second (see `_doubt`).
+    """
     shown = {verdict.country for verdict in verdicts if verdict.country and "other_design" not in verdict.reasons}
     seen = sorted((country for country in countries if country.name in shown), key=lambda country: country.name)
     names = sorted({_key(document_of(country)): document_of(country) for country in seen}.values())
@@ -63,15 +67,18 @@ def decide_document(verdicts: Sequence[Verdict], countries: Sequence[Country]) -
 
 
 def _doubt(sides: Sequence[Country], documents: Iterable[Sequence[Country]]) -> str | None:
-    """A sentence if a document with one registered side may really have two. One photo must not pass for both."""
+    """Why a document with one registered side may really have two, or None.
+
+    `estonia-a` and `estonia-b` are read as two documents. If they are one card's sides, its front alone would pass.
+    """
     if not sides:
         return "The design is no longer registered."
     if len({_side_key(side) for side in sides}) > 1:
         return None
     if (country := sides[0]).document:
         return f"{country.name} is the {country.side} of a document that has no other side." if country.side else None
-    loners = (other for other, *partners in documents if not partners and (other.side or not other.document))
-    other = next((other for other in loners if _may_be_sides(country.name, other.name)), None)
+    unpaired = (other for other, *partners in documents if not partners and (other.side or not other.document))
+    other = next((other for other in unpaired if _may_be_sides(country.name, other.name)), None)
     return f"{country.name} and {other.name} may be the sides of one document." if other else None
 
 
@@ -106,5 +113,5 @@ def _without_side(name: str) -> str:
 
 
 def _key(document: str) -> str:
-    """Case and punctuation do not count, so that a slip cannot make one side a whole document."""
+    """Ignores case and punctuation. Otherwise `US-ID-front` and `us_id-back` would each pass as a whole document."""
     return re.sub(r"[\W_]+", "", document.casefold())

@@ -14,7 +14,8 @@ class Veto(PolicySection):
     measure: str
     min: float | None = None
     max: float | None = None
-    needs: tuple[Trait, ...]  # where a flaw hides one of these, the photo is sent back instead
+    # What must be readable for the veto to count. Glare hides colour, so a card that glare has bleached gets `retry`.
+    needs: tuple[Trait, ...]
     species: str
     reason: str
 
@@ -24,15 +25,15 @@ class Veto(PolicySection):
 
 
 class Vetoes(PolicySection):
-    """Each field's name is its rule's. `Assessor.assess` takes the measures."""
+    """A field's name is the `verdict.rule` that its veto gives. `Assessor.assess` computes the measures."""
 
-    # A genuine card keeps about all of the design's colour pattern, and a grey copy none.
+    # `colour_kept` is the share of the design's colour pattern that shows: about 1 if bona fide, and 0 in a grey copy.
     grey_copy: Veto = Veto(
         measure="colour_kept", min=0.3, needs=("colour",), species="print", reason="The card has lost its colours."
     )
     composite: Veto = Veto(
         measure="seam_log_odds",
-        max=9.0,  # honest frames reach 3.3, and 8.4 with a head covering painted on
+        max=9.0,  # well above every bona fide card that was measured: see docs/composites.md
         needs=("design", "surface"),
         species="composite",
         reason="Part of the card looks pasted on or overwritten.",
@@ -42,18 +43,21 @@ class Vetoes(PolicySection):
 class CompositeOffsets(PolicySection):
     """How far a country's own shots move the composite check's limit, region by region, in log-odds."""
 
-    headroom: float = 1.0  # the limit stays this far above what most of its bona fide shots give
-    max_gain: float = 1.0  # and falls by no more than this where a composite shot was edited
-    max_shots: int = 8  # of a class, the latest: each costs as much as a photo when a country is first used
+    # Where most bona fide shots look edited, the limit rises to stay this far above them: they give 2, so it is 3.
+    headroom: float = 1.0
+    max_gain: float = 1.0  # where a composite shot was edited, the limit falls by at most this
+    max_shots: int = 8  # only a class's latest shots count, since each costs a run of the networks
 
 
 class QualityMargin(PolicySection):
-    """Shrinking or compressing a photo removes moiré, so one that is poorer than the shots needs a margin.
+    """Extra evidence that a photo needs if it is smaller or more compressed than the shots, since both remove moiré.
 
-    A small loss is free. For example, a card of half the usual length needs (1 - 0.25) * 2.5 = 1.9 deviations more.
+    Size is lost in octaves (halvings of the card's length). Compression shows as `flatness`, the share of perfectly
+    even pixels. Each loss has a free allowance, and then a price in deviations. A card of half the usual length must
+    clear the threshold by (1 - 0.25) * 2.5 = 1.9 deviations, or it gets `retry`.
     """
 
-    full_length: float = 1600  # a smaller card begins to lose moiré
+    full_length: float = 1600  # pixels. A card at least this long loses nothing, however large the shots are
     free_octaves: float = 0.25
     per_octave: float = 2.5
     free_flatness: float = 0.05
@@ -61,7 +65,7 @@ class QualityMargin(PolicySection):
     max: float = 2.0
 
     def of(self, photo: Measures, usual: Measures) -> tuple[float, Flaws]:
-        """The margin, and the flaw of a photo that falls within it."""
+        """The margin in deviations, and the flaw to report if the photo clears the threshold by less."""
         if "length" not in usual:
             return 0.0, {}
         octaves = math.log2(min(usual["length"], self.full_length) / photo["length"])
@@ -80,19 +84,24 @@ class Policy(PolicySection):
     vetoes: Vetoes = Vetoes()
     composite_offsets: CompositeOffsets = CompositeOffsets()
     quality_margin: QualityMargin = QualityMargin()
-    # Deviations that the mean of frames may lie above the worst, so that genuine ones cannot carry a glaring attack.
+    # The frames' mean evidence is capped this far above the worst frame's, so bona fide frames cannot dilute an attack.
+    # Frames at 0, 0 and -9 have a mean of -3, and count as -6.
     max_frame_gain: float = 3.0
-    # Deviations below a frame's threshold in which real cards of a new design still lie. They get a retry there.
+    # An uncropped photo up to this many deviations below the default threshold gets `retry`, and not `attack`, since
+    # bona fide cards of a new design often fall just short.
     frame_leeway: float = 1.5
-    # A claimed design needs this share of the similarity of the nearest other, as well as the model's minimum.
+    # A claim needs this share of the best rival design's similarity: 0.45 against a rival at 0.6. See `match_design`.
     min_claim_share: float = 0.75
-    # A card less like any design than this gets a second look, mirrored or outlined anew, which must gain this much.
+    # If a card's best similarity is below `sure_similarity`, `detector/second_look.py` tries it mirrored and with other
+    # corners. The new reading counts only if it is better by `min_similarity_gain`: from 0.4, it must reach 0.6.
     sure_similarity: float = 0.55
     min_similarity_gain: float = 0.2
-    # Of a design's colour pattern, for it to have one. Grey prints reach 0.006 in coloured light, and pale cards 0.02.
+    # The veto `grey_copy` is on only for a design whose shots have a colour pattern, and that takes two things.
+    # Its RMS must reach this. Grey prints reach 0.006 in coloured light, and pale cards have 0.02.
     min_colour_strength: float = 0.012
-    min_shared_colour: float = 1 / 3  # of a shot's colour pattern that the others must show too, or it is the light's
-    # The cosine between two shots' colour patterns at which both show the card's. Grey prints reach 0.66, cards 0.9.
+    # And the shots must have this share of its energy in common. What they do not share comes from the lighting.
+    min_shared_colour: float = 1 / 3
+    # Two shots agree on the card's colours if their patterns' cosine reaches this. Grey prints reach 0.66, cards 0.9.
     min_pair_match: float = 0.7
 
     @property

@@ -11,16 +11,17 @@ from fewpad.results import Outcome, Verdict
 NO_CARD = {"no_card": "No card was found in the photo."}
 MIRRORED = {"mirrored": "The photo is mirrored, and was judged the right way round."}
 SCORE_RULES = ("accepted", "below_threshold", "too_close_to_call")  # where the score decides
-INCURABLE = {"unclear_part", "below_threshold", "mirrored"}  # a retry for these alone leaves the holder nothing to mend
+# Reasons that a new photo would probably get again. A retry that has no other reason sets `review`.
+NOT_FIXED_BY_RETAKE = {"unclear_part", "below_threshold", "mirrored"}
 BELOW_THRESHOLD = {"below_threshold": "The score is below this country's threshold."}
 
 
 def rules(card: Presentation, policy: Policy) -> Iterator[tuple[str, Outcome, bool]]:
-    """Each rule's name, its outcome, and whether it applies."""
+    """Each rule's name, its outcome, and whether it applies. `presentation.Frame` explains a frame's fields."""
     frames = card.frames
     yield "no_card", "retry", not frames
 
-    # Which design is it? A flaw can hide a design, but cannot turn it into another.
+    # Which design is it? A flaw such as blur can explain why a card matches no design, but not why it matches another.
     yield "mixed_types", "unknown_type", len(card.designs) > 1
     yield "unknown_design", "unknown_type", any(f.doubts and (f.shows or "design" not in f.hidden) for f in frames)
     yield "hidden_design", "retry", any(f.doubts for f in frames)
@@ -28,8 +29,8 @@ def rules(card: Presentation, policy: Policy) -> Iterator[tuple[str, Outcome, bo
     # Is it an attack? Only by evidence that no flaw of the photo could explain.
     for veto, _ in policy.vetoes:
         yield veto, "attack", any(veto in f.upheld for f in frames)
-    is_accused = any(f.is_far_below and "surface" not in f.hidden for f in frames)
-    yield "below_threshold", "attack", is_accused and card.score < card.threshold
+    has_clear_attack = any(f.is_far_below and "surface" not in f.hidden for f in frames)
+    yield "below_threshold", "attack", has_clear_attack and card.score < card.threshold
 
     # Could it be judged? A clean frame makes up for poor ones, but not for one that may show another card.
     yield "several_cards", "retry", any("several_cards" in f.flaws for f in frames)
@@ -38,7 +39,7 @@ def rules(card: Presentation, policy: Policy) -> Iterator[tuple[str, Outcome, bo
 
     # The only way to pass: together, and with a frame that would pass alone.
     yield "accepted", "bona_fide", card.score >= card.threshold and any(not f.is_below for f in card.clean)
-    yield "inconclusive", "retry", True
+    yield "inconclusive", "retry", True  # as for a score of NaN, which fails every comparison above
 
 
 def decide(assessments: Sequence[Assessment], policy: Policy) -> Verdict:
@@ -47,8 +48,9 @@ def decide(assessments: Sequence[Assessment], policy: Policy) -> Verdict:
     rule, outcome = next((name, outcome) for name, outcome, applies in rules(card, policy) if applies)
     if not card.frames:
         return Verdict(outcome, reasons=dict(NO_CARD), rule=rule)
-    shown = min(card.vetoed or card.frames, key=lambda frame: len(frame.flaws))
-    verdict = Verdict(outcome, quad=shown.assessment.quad, reasons=_reasons(card), rule=rule)
+    # The frame whose corners and region the verdict gives.
+    reported = min(card.vetoed or card.frames, key=lambda frame: len(frame.flaws))
+    verdict = Verdict(outcome, quad=reported.assessment.quad, reasons=_reasons(card), rule=rule)
     if rule == "mixed_types":
         return replace(verdict, reasons={rule: f"The frames show different designs: {', '.join(card.designs)}."})
     if not card.scored:
@@ -57,22 +59,23 @@ def decide(assessments: Sequence[Assessment], policy: Policy) -> Verdict:
     worst = min(card.scored, key=lambda frame: frame.evidence).assessment
     verdict = replace(verdict, score=card.score, threshold=card.threshold, country=worst.country, cues=card.cues)
     if card.vetoed:
-        name = (shown.upheld or list(shown.vetoes))[0]
-        veto, region = shown.vetoes[name], shown.assessment.regions.get(name)
+        name = (reported.upheld or list(reported.vetoes))[0]
+        veto, region = reported.vetoes[name], reported.assessment.regions.get(name)
+        # An attack drops `unclear_part`, which is only the doubtful form of the veto `composite`.
         flaws = {code: text for code, text in verdict.reasons.items() if code != "unclear_part" or outcome != "attack"}
         reasons = flaws | {name: veto.reason} | BELOW_THRESHOLD
         return replace(verdict, attack=veto.species, reasons=reasons, region=region)
     if card.score < card.threshold:
         verdict = replace(verdict, attack=worst.species, reasons=verdict.reasons | BELOW_THRESHOLD)
     if "unclear_part" in verdict.reasons:
-        verdict = replace(verdict, region=shown.assessment.regions.get("composite"))
-    is_close = abs(card.score - card.threshold) < worst.review_band
-    is_stuck = outcome == "retry" and verdict.reasons.keys() <= INCURABLE
-    return replace(verdict, review=is_stuck or (is_close and rule in SCORE_RULES))
+        verdict = replace(verdict, region=reported.assessment.regions.get("composite"))
+    is_in_review_band = abs(card.score - card.threshold) < worst.review_band
+    retake_is_futile = outcome == "retry" and verdict.reasons.keys() <= NOT_FIXED_BY_RETAKE
+    return replace(verdict, review=retake_is_futile or (is_in_review_band and rule in SCORE_RULES))
 
 
 def _reasons(card: Presentation) -> dict[str, str]:
-    """Flaws that a clean frame made up for are left out."""
+    """The frames' flaws and doubts. If one frame is clean, only frames that may show another card are reported."""
     reasons: dict[str, str] = {}
     for frame in card.frames:
         if not card.clean or frame.doubts or "several_cards" in frame.flaws:

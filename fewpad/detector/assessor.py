@@ -18,7 +18,11 @@ from fewpad.results import Corners, Verdict
 
 
 class Assessor:
-    """`point` holds any threshold that a user chose. It applies in full only if it was chosen for this `basis`."""
+    """Measures and scores photos against one country's shots.
+
+    `point` holds any calibrated or manual threshold. `basis` is the digest of the model and shots. If the threshold was
+    chosen on another basis it is stale, and can raise the default threshold but not lower it.
+    """
 
     def __init__(
         self, model: Model, support: Support, name: str = "", point: OperatingPoint = DEFAULT_POINT, basis: str = ""
@@ -30,13 +34,14 @@ class Assessor:
         self.thresholds = {
             name: point.threshold(name, margin, basis) for name, margin in self.enrolment.margins.items()
         }
+        # Only uncropped photos have a leeway, and only until a user sets or calibrates their threshold.
         self._leeways: dict[Framing, float] = {"frame": self.policy.frame_leeway}
         if point.chosen:
             self._leeways.pop(point.chosen.framing or self.enrolment.framing, None)
 
     @property
     def covered_species(self) -> set[str]:
-        """The classes that the shots teach, or that the model has seen."""
+        """The classes that the head has shots of or was trained on, and `composite` if the composite check runs."""
         taught = (
             label
             for label, shots in self.support.items()
@@ -45,7 +50,7 @@ class Assessor:
         return {*taught, *self.model.settings.species, *([COMPOSITE] if self._composite else [])}
 
     def assess(self, embedding: Embedding) -> Assessment:
-        """It assumes that the card is of this country's design."""
+        """Measure and score the card as one of this country's. It makes no type check: see `decision/claims.py`."""
         if embedding.quad is None:
             return Assessment()
         features = embedding.features
@@ -74,7 +79,10 @@ class Assessor:
         return decide([self.assess(frame) for frame in frames], self.policy)
 
     def would_not_judge(self, embedding: Embedding) -> list[str]:
-        """The flaws that get this photo `retry` or `unknown_type` at any score. Empty for a country of patches."""
+        """Why this photo's score means nothing: flaws that hide its surface, such as `blurred`, or `other_design`.
+
+        It is always empty if the shots share no design, as with patches or photos of assorted objects.
+        """
         if not self.design.is_one_design:
             return []
         gates, photo = self.policy.gates, self.assess(embedding).measures
@@ -87,5 +95,6 @@ def _usual(support: Support) -> Measures:
     shots = support.get(BONA_FIDE, [])
     rows = [measures_of(s) for s in shots] or [Measures(aspect=measures_of(s)["aspect"]) for s in support[SPECIMEN]]
     medians = {name: float(np.median([row[name] for row in rows if name in row])) for name in set().union(*rows)}
+    # For the gate `flat_picture`. A shot without this measure counts as blank if it is a crop or a patch.
     blank = (measures_of(shot).get("blank_surround", framing_of(shot) != "frame") for shot in shots)
     return Measures(medians, shots=len(shots), max_blank_surround=max(blank, default=0))

@@ -26,7 +26,7 @@ from fewpad.runtime.backbones import PinnedBackbone
 from fewpad.runtime.networks import load_backbone, load_graph
 from fewpad.runtime.parallel import Job, delaying_forks, together
 
-MIRRORED_ORDER = [1, 0, 3, 2]
+MIRRORED_ORDER = [1, 0, 3, 2]  # swaps a quad's left and right corners
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +36,15 @@ class Embedding:
     name: str  # for messages; never stored
     model: str  # the model's fingerprint
     quad: Corners | None  # None if no card was found, and then there are no features
-    flaws: Flaws  # those that it has in any country
+    flaws: Flaws  # the quality gates that it fails without comparison to any country's shots
     features: Features = field(repr=False)
     subject: str | None = field(default=None, repr=False)  # whose card it is, if it is a shot and that is known
     digest: str = field(default="", repr=False)  # of the image, for a verdict's provenance; never stored
-    is_mirrored: bool = False  # and so the features are of the mirror image. The corners are the photo's own
+    is_mirrored: bool = False  # if so, the features are of the flipped photo, but `quad` is in the original
 
     @property
     def card_quad(self) -> Floats:
-        """The corners in the order of the flat card that the features are of."""
+        """`quad`, in the order of the rectified card's corners. For a mirrored photo, left and right are swapped."""
         quad = np.array(self.quad, np.float32)
         return quad[MIRRORED_ORDER] if self.is_mirrored else quad
 
@@ -78,6 +78,7 @@ def embed_pixels(
     is_specimen: bool = False,
 ) -> Embedding:
     finder = (model.settings.finder_backbone, model.finder) if model.finder else None
+    # A specimen is artwork, and often fills its image. If no card is found, the whole image is taken.
     cropped = cropped or (is_specimen and not finder and quad is None)
     cards = locate(pixels, source.name, finder, cropped=cropped, quad=quad)
     if not (cards := cards or ([Card.whole(pixels)] if is_specimen else [])):
@@ -87,7 +88,7 @@ def embed_pixels(
 
 
 def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], is_mirrored: bool = False) -> Embedding:
-    """`facts` are measures that the card's pixels do not give."""
+    """`facts` are measures from outside this card: how many cards the photo has, and if the caller called it a crop."""
     corners = corners_of(card.quad)
     if is_mirrored:
         quad = card.quad[MIRRORED_ORDER] * (-1, 1) + (card.pixels.shape[1], 0)
@@ -111,17 +112,19 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
         is_patch = photo_framing(Measures(length=length, aspect=length / height), is_framed=False) == "patch"
         return {REGIONS: model.composite.regions(flat)} if model.composite and not is_patch else {}
 
+    # The jobs are independent, and each returns some of the features.
     features = dict(ChainMap(*together(Job(measures), *model.jobs(card), Job(design), Job(regions))))
     flaws = gates.flaws(measures_of(features), Measures())
     return Embedding(name, model.fingerprint, corners, flaws, features, is_mirrored=is_mirrored)
 
 
 def corners_of(quad: Floats) -> Corners:
-    """As a verdict gives them."""
+    """As in `verdict.quad`: plain floats, rounded to a tenth of a pixel."""
     return tuple((round(x, 1), round(y, 1)) for x, y in quad.tolist())
 
 
 def layout_of(model: Model, flat: Pixels) -> Floats:
+    """The vectors that identify a rectified card's design: one row as it lies, and one turned by 180 degrees."""
     return model.layout_projection(model.settings.layout.grids(flat))
 
 
@@ -146,7 +149,7 @@ def locate(
 
 
 def cards_in(pixels: Pixels, backbone: PinnedBackbone, finder: bytes) -> list[Card]:
-    """Largest first."""
+    """The cards that the finder sees, largest first. `finder` is the ONNX decoder on top of `backbone`."""
     encoder, decoder = load_backbone(backbone), load_graph(finder)
     quads = find_cards(pixels, lambda view: decoder(*encoder(view[None])[2:])[0][0])
     return [card_at(pixels, quad) for quad in quads]
@@ -158,6 +161,7 @@ def card_finder(model: Model) -> CardFinder | None:
 
 
 def checked_quad(corners: ArrayLike, pixels: Pixels, name: str) -> Floats:
+    """A caller's corners, in order. They must be convex, with at least a quarter of their area inside the image."""
     try:
         points = np.asarray(corners, np.float32)
     except (TypeError, ValueError):
