@@ -139,7 +139,13 @@ def test_a_token_opens_only_its_own_session(client):
 @on_sqlite
 @pytest.mark.parametrize(
     ("asked", "status"),
-    [({"country": "west"}, 404), ({"country": []}, 404), ({"contry": "north"}, 422), ({"case": "a\nb"}, 422)],
+    [
+        ({"country": "west"}, 404),
+        ({"country": []}, 404),
+        ({"contry": "north"}, 422),
+        ({"case": "a\nb"}, 422),
+        ({"subject": " "}, 422),
+    ],
 )
 def test_a_slip_is_refused_when_the_session_is_opened(client, asked, status):
     assert client.post("/sessions", json=asked, headers=bearer(CHECK_TOKEN)).status_code == status

@@ -14,7 +14,7 @@ class SessionRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     country: str | Annotated[list[str], Field(max_length=1000)] | None = None
-    subject: str | None = None
+    subject: str | None = Field(None, pattern=r"\S")  # a blank one would escape the limit on a subject's tries
     case: str | None = None
     allow_upload: bool = False
     tries: int = Field(3, ge=1, le=10)
