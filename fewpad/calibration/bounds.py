@@ -53,7 +53,7 @@ def interval(errors: int, count: int, effective_count: float, confidence: float 
 
 def errors_allowed(count: int, effective_count: float, target: float, confidence: float) -> int | None:
     """The most errors among `count` photos whose Clopper-Pearson bound meets the target. None if not even 0 does."""
-    errors = np.arange(count) * effective_count / count
-    correct = effective_count - errors
+    errors = [n * effective_count / count for n in range(count)]
+    correct = [effective_count - wrong for wrong in errors]
     meeting = bisect_left(range(count), True, key=lambda n: beta_cdf(target, errors[n] + 1, correct[n]) < confidence)
     return meeting - 1 if meeting else None
