@@ -94,6 +94,18 @@ def test_no_case_is_scored_with_a_shot_of_its_own_subject(estonia, monkeypatch):
 
 
 @on_sqlite
+def test_a_support_photo_that_comes_back_as_a_case_counts_towards_no_rate(empty):
+    cards = [embedded(NORTH, holder) for holder in range(6)]
+    empty.register_country(cards[:4], "north")
+    for number, card in enumerate(cards):
+        empty.check(card, case=number, subject=f"archived {number}")
+        empty.label(number, "bona_fide")
+    assert empty.dry_run("north").before["bona_fide"].count == 2
+    with pytest.raises(fewpad.CalibrationError, match=r"there are 2\)"):
+        empty.calibrate_from_cases("north", bpcer=0.05)
+
+
+@on_sqlite
 def test_mislabelled_repeated_and_foreign_cases_are_left_out(registry):
     sent = {
         "good": (embedded(NORTH, 5), "ana", "bona_fide"),

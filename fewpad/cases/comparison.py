@@ -6,7 +6,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from fewpad.cases.rates import Trial, rates
-from fewpad.cases.rescoring import scored, with_photos
+from fewpad.cases.rescoring import new_to, scored, with_photos
 from fewpad.classes import BONA_FIDE, UNCLEAR
 from fewpad.detector.assessor import Assessor
 from fewpad.results import Outcome, Rate
@@ -47,7 +47,8 @@ def compare(
 
     trials: tuple[list[Trial], list[Trial]] = [], []
     compared, flips = 0, []
-    for case in with_photos(store, [row for row in _rows(store, country) if row.subject not in old_subjects]):
+    rows = [row for row in _rows(store, country) if row.subject not in old_subjects]
+    for case in new_to(before, with_photos(store, rows)):
         assessors = before, after(folds.get(case.row.subject))
         old, new = verdicts = [assessor.verdict(case.photo) for assessor in assessors]
         compared += 1

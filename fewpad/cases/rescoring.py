@@ -1,6 +1,6 @@
 """Score kept cases again, with a country's shots as they are or as they might be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fewpad.calibration.record import Scored
@@ -12,6 +12,7 @@ from fewpad.progress import tracked
 from fewpad.results import Verdict
 from fewpad.storage.cases import CaseRow
 from fewpad.storage.store import Store
+from fewpad.storage.twins import case_key
 
 
 class Kept(NamedTuple):
@@ -27,6 +28,12 @@ def with_photos(store: Store, rows: Sequence[CaseRow]) -> Iterator[Kept]:
         if features:
             subject = StoredSubject(row.subject)
             yield Kept(row, Embedding(f"case {row.reference}", fingerprint, row.verdict.quad, {}, features, subject))
+
+
+def new_to(assessor: Assessor, cases: Iterable[Kept]) -> Iterator[Kept]:
+    """Without the photos that are its shots. Those may have been registered with no subject, or another."""
+    shots = {case_key(shot) for class_shots in assessor.support.values() for shot in class_shots}
+    return (case for case in cases if case_key(case.photo.features) not in shots)
 
 
 def scored(assessor: Assessor, case: Kept, verdict: Verdict) -> Scored | None:

@@ -6,7 +6,7 @@ from fewpad.calibration.bounds import photos_needed
 from fewpad.calibration.operating_point import DEFAULT_POINT
 from fewpad.calibration.record import CalibrationRecord
 from fewpad.calibration.target import LabelledScores, Target
-from fewpad.cases.rescoring import scored, with_photos
+from fewpad.cases.rescoring import new_to, scored, with_photos
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.features import framing_of
 from fewpad.detector.model import Model
@@ -32,12 +32,10 @@ def sampled_scores(
             if subject not in shot_subjects:
                 by_class.setdefault(label, []).append(number)
         rows = store.cases.by_id([number for ids in by_class.values() for number in ids[-enough:]])
-    shots = {photo_key(shot) for class_shots in assessor.support.values() for shot in class_shots}
     sample = LabelledScores()
-    for case in with_photos(store, rows):
-        key = photo_key(case.photo.features)
-        if key not in shots and (score := scored(assessor, case, assessor.verdict(case.photo))):
-            sample.add(key, score, framing_of(case.photo.features))
+    for case in new_to(assessor, with_photos(store, rows)):
+        if score := scored(assessor, case, assessor.verdict(case.photo)):
+            sample.add(photo_key(case.photo.features), score, framing_of(case.photo.features))
     return sample
 
 

@@ -15,6 +15,11 @@ def photo_key(features: Features) -> bytes:
     return features[TEXTURE].tobytes()
 
 
+def case_key(features: Features) -> bytes:
+    """The same for a photo and for its case, which keeps fewer bits."""
+    return features[TEXTURE].astype(np.float16).tobytes()
+
+
 def distances(model: Model, some: Sequence[Features], others: Sequence[Features]) -> Floats:
     """Root-mean-square distances of whitened textures: a row for each of `some`, and a column for each of `others`."""
     if not (some and others):
