@@ -19,6 +19,8 @@ ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # A formula's first character, wherever a spreadsheet may start a cell. One whose list separator is a semicolon splits
 # `a;=1+1;.jpg` in three, whatever quotes a comma-separated file puts around it.
 FORMULA_START = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@])""")
+# What a spreadsheet would save in another form: 007, 1.10, 2-3, 12e4, or a number of twelve digits or more.
+LIKE_A_NUMBER = re.compile(r"(?!(?:0|[1-9]\d{0,10})$)[.,]?\d[-+\d.,:/ eE]*")
 EITHER_MARK = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,])\d{3}")  # of decimals, or of thousands
 DECIMAL_MARK = re.compile(r"[^.,]*(?:\.[^,]*(,)|,[^.]*(\.)|([.,]))\d+(?:[eE][-+]?\d+)?")
 SPACED_THOUSANDS = re.compile(r"(?<=\d)[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE} '\u2019](?=\d{3}(?!\d))")
@@ -60,13 +62,14 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     return {match[match.lastindex or 0] for match in found if match}
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+def read_table(table: Path | bytes, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names the required columns. Columns are in lower case, with underscores."""
-    lines = _lines(path)
-    delimiter, header, above = _header(path, lines, required)
+    name = "The table" if isinstance(table, bytes) else str(table)
+    lines = _lines(name, table)
+    delimiter, header, above = _header(name, lines, required)
     rows, marks = [], dict[str, set[str]]()
-    for number, cells in _records(path, lines, above, delimiter, len(header)):
-        place = f"{path}, line {number}"
+    for number, cells in _records(name, lines, above, delimiter, len(header)):
+        place = f"{name}, line {number}"
         values = [unicodedata.normalize("NFC", cell).replace("\0", "").strip() for cell in cells]
         if any(values[len(header) :]):
             raise DataError(f"{place}: there are more cells than columns. Quote any cell with a {delimiter!r}.")
@@ -76,20 +79,20 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     return rows
 
 
-def _lines(path: Path) -> list[str]:
+def _lines(name: str, table: Path | bytes) -> list[str]:
     import chardet
 
     try:
-        content = path.read_bytes()
+        content = table if isinstance(table, bytes) else table.read_bytes()
         guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
         return list(io.TextIOWrapper(io.BytesIO(content), str(guess["encoding"])))
     except (LookupError, UnicodeDecodeError):  # binary data has no encoding
-        raise DataError(f"{path}: this is not text. Save it as 'CSV UTF-8'.") from None
+        raise DataError(f"{name}: this is not text. Save it as 'CSV UTF-8'.") from None
     except OSError as error:
-        raise DataError(f"{shortened(str(path))}: cannot be read: {error.strerror}") from None
+        raise DataError(f"{shortened(name)}: cannot be read: {error.strerror}") from None
 
 
-def _records(path: Path, lines: list[str], above: int, delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
+def _records(name: str, lines: list[str], above: int, delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
     """Each record with its line number. A quoted cell may span lines, but a stray quote must not swallow rows."""
     lines = [*lines, "\n"]  # so that a quote left open in the last line spans two
     reader, start = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True), above
@@ -102,18 +105,18 @@ def _records(path: Path, lines: list[str], above: int, delimiter: str, width: in
             yield start + 1, cells
             start = end
     if start < len(lines):
-        raise DataError(f"{path}, line {start + 1}: a quote is not closed, or a cell is far too long.")
+        raise DataError(f"{name}, line {start + 1}: a quote is not closed, or a cell is far too long.")
 
 
-def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[str, list[str], int]:
+def _header(name: str, lines: list[str], required: Sequence[str]) -> tuple[str, list[str], int]:
     for number, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER], start=1):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
             if set(required) <= set(header := [_column(cell) for cell in cells]):
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise DataError(f"{path}: there are two columns named {twice[0]!r}.")
+                if twice := [column for column in header if column and header.count(column) > 1]:
+                    raise DataError(f"{name}: there are two columns named {twice[0]!r}.")
                 return delimiter, header, number
-    raise DataError(f"{path}: no line names the columns {', '.join(required)}.")
+    raise DataError(f"{name}: no line names the columns {', '.join(required)}.")
 
 
 def _column(name: str) -> str:
@@ -132,3 +135,8 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 def inert(cell: str) -> str:
     """Puts an apostrophe before whatever a spreadsheet would run as a formula. Doing it twice changes nothing."""
     return FORMULA_START.sub("'", cell)
+
+
+def as_text(key: str) -> str:
+    """For a key that must come back from a spreadsheet as it was."""
+    return f"'{key}" if LIKE_A_NUMBER.fullmatch(key) else inert(key)

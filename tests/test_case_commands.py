@@ -1,7 +1,7 @@
 import csv
 import json
 
-from case_traffic import references, send, with_made_up_country
+from case_traffic import references, send, upload, with_made_up_country
 from conftest import NORTH, photo, save
 from test_docs import run_examples
 
@@ -20,6 +20,30 @@ def test_checks_keep_cases_under_their_files_names(registry, cli, tmp_path):
     listed = cli("cases", "--subject", "eve", "-f", "jsonl")[1].splitlines()
     assert [json.loads(line)["reference"] for line in listed] == ["document", "up-b"]
     assert "Erased 1 cases" in cli("erase", "--case", "up-b")[1]
+
+
+def test_files_of_one_name_in_several_folders_are_not_tries_of_one_case(registry, cli, tmp_path):
+    for holder, name in ((5, "ana"), (6, "bo")):
+        save(photo(NORTH, holder), tmp_path / f"in/{name}/front.jpg")
+    assert cli("check", tmp_path / "in", "--case", "{stem}", "--subject", "{folder}")[0] == 2
+    cli("check", tmp_path / "in", "--case", "{folder}/{stem}", "--subject", "{folder}")
+    assert references(registry.cases()) == ["ana/front", "bo/front"]
+
+
+def test_a_document_that_passes_shows_the_match_of_its_side(registry, cli, tmp_path):
+    registry.check(file := save(photo(NORTH, 5), tmp_path / "front.jpg"), case="first")
+    (row,) = csv.DictReader(cli("check-document", file, "--case", "second", "-f", "csv")[1].splitlines())
+    assert (row["outcome"], row["review"], row["earlier_cases"]) == ("bona_fide", "True", "first")
+
+
+def test_references_that_a_spreadsheet_would_change_come_back_from_it(empty, cli):
+    with_made_up_country(empty)
+    for number, reference in enumerate(["7", "007", "123456789012", "1.10", "3-4", "12e4", "7a"]):
+        empty.check(upload(number), case=reference)
+    table = cli("review-queue", "estonia", "-f", "csv")[1]
+    written = [row["case"] for row in csv.DictReader(table.splitlines())]
+    assert written == ["7", "'007", "'123456789012", "'1.10", "'3-4", "'12e4", "7a"]
+    assert empty.label_many(table.replace(",1,0,,", ",1,0,print,").encode()) == 7
 
 
 def test_from_the_queue_to_a_calibration_and_a_report(empty, cli, tmp_path):

@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from case_traffic import references, reopened, send, upload, wait_days, with_made_up_country
 from conftest import NORTH, SOUTH, STRANGER, embedded, fast_model, photo, shots
 from databases import all_bytes, location, on_sqlite, sql  # noqa: F401
+from serving import serving
 
 import fewpad
 from benchmarks.made_up import support
@@ -169,6 +172,62 @@ def test_erasing_one_case_takes_its_shot_too(estonia, subject):
 
     erased = estonia.erase(case="a")
     assert (erased.cases, erased.shots, references(estonia.cases())) == (1, {"estonia": 1}, ["b"])
+
+
+@on_sqlite
+def test_an_erasure_finds_the_shot_of_a_case_that_was_registered_with_no_subject(empty):
+    cards = [embedded(NORTH, holder) for holder in range(4)]
+    empty.register_country([replace(card, subject=None) for card in cards], "north")
+    empty.check(cards[0], case="a", subject="ana")
+    assert empty.erase("ana").shots == {"north": 1}
+
+
+@on_sqlite
+def test_erasing_one_case_takes_its_score_out_of_the_calibration(estonia):
+    estonia.label_many(send(estonia, 16))
+    estonia.calibrate_from_cases("estonia", bpcer=0.2, force=True)
+    assert estonia.erase(case="bona_fide-7-0").calibrations == ("estonia",)
+    assert estonia.country("estonia").calibration.photos == {"bona_fide": 15}
+    assert subject_digest("holder of bona_fide-7-0").encode() not in all_bytes(estonia)
+
+
+@on_sqlite
+def test_a_shot_from_a_case_moves_to_a_new_model_and_is_still_erased_with_its_case(empty):
+    photos = [photo(NORTH, holder) for holder in range(5)]
+    empty.register_country(photos[:4], "north")
+    empty.check(photos[4], case="a", subject="ana")
+    empty.label("a", "bona_fide")
+    empty.propose("north").apply()
+    empty.switch_model("fast", {"north": photos})
+    assert empty.erase(case="a").shots == {"north": 1}
+
+
+@pytest.mark.parametrize("label", [None, "unclear"])
+def test_an_old_case_that_loses_its_label_stays_until_its_shot_can_go(estonia, monkeypatch, label):
+    estonia.label_many(send(estonia, 1))
+    estonia.propose("estonia").apply()
+    wait_days(monkeypatch, 40)
+    estonia.label("bona_fide-7-0", label)
+    assert estonia.propose("estonia").apply().shots == {"bona_fide": 4}
+
+    wait_days(monkeypatch, 69)
+    estonia.label("bona_fide-7-0", label)
+    wait_days(monkeypatch, 71)
+    assert estonia.cases() == []
+
+
+@on_sqlite
+def test_the_service_deletes_expired_cases_with_no_traffic_and_no_byte_stays(registry, monkeypatch):
+    registry.check(photo(NORTH, 5), case="never-labelled", subject="ana")
+    found = traces(registry, "never-labelled")
+    monkeypatch.setattr("fewpad.server.cases.EXPIRY_SECONDS", 0.05)
+    with serving(registry):
+        wait_days(monkeypatch, 31)
+        deadline = time.monotonic() + 30
+        while sql(registry, "SELECT id FROM cases") and time.monotonic() < deadline:
+            time.sleep(0.05)
+    stored = all_bytes(registry)
+    assert not [trace for trace in found if trace in stored]
 
 
 def test_cases_expire_and_labelled_ones_later(registry, monkeypatch):

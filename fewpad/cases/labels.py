@@ -3,13 +3,13 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from fewpad.cases.references import HAND_PICKED, valid_reference
 from fewpad.classes import SPECIMEN, UNCLEAR, known_class
 from fewpad.errors import CaseError, DataError, UnknownCaseError, shortened
 from fewpad.storage.cases import DAY, CaseRow, CaseTable, now
-from fewpad.tables import inert, read_table
+from fewpad.tables import as_text, read_table
 
 Labels = str | os.PathLike[str] | bytes | Mapping[str, str | None]
 
@@ -22,22 +22,12 @@ class Labelling(NamedTuple):
     place: str = ""  # starts a message about it
 
 
-class _Upload(bytes):
-    """A table in memory, with all that `read_table` asks of a path."""
-
-    def read_bytes(self) -> bytes:
-        return bytes(self)
-
-    def __str__(self) -> str:
-        return "The table"
-
-
 def read_labels(labels: Labels) -> Iterator[Labelling]:
     """A table's rows with an empty label are passed over: they have not been reviewed yet."""
     if isinstance(labels, Mapping):
         yield from (Labelling(reference, label) for reference, label in labels.items())
         return
-    table = cast(Path, _Upload(labels)) if isinstance(labels, bytes) else Path(labels).expanduser()
+    table = labels if isinstance(labels, bytes) else Path(labels).expanduser()
     for row in (row for row in read_table(table, ("case", "label")) if row["label"]):
         numbers = [row.number(column) if row[column] else None for column in ("attempt", "side")]
         if not all(number is None or number.is_integer() for number in numbers):
@@ -60,8 +50,7 @@ def set_labels(table: CaseTable, labellings: Iterable[Labelling], species: Colle
         except CaseError as error:
             raise type(error)(f"{each.place}{error}") from None
     for label in set(given.values()):
-        table.update([number for number in given if given[number] == label], "label = $1", label)
-    table.renew(list(given))
+        table.set_label([number for number in given if given[number] == label], label)
     for country in countries - {None}:
         _extend_sample(table, country)
     return list(given)
@@ -82,7 +71,7 @@ def valid_label(label: object, species: Collection[str]) -> str:
 def _rows(table: CaseTable, labelling: Labelling) -> list[CaseRow]:
     reference = valid_reference(labelling.reference)
     rows = table.rows("reference = $1", reference)
-    if not rows and inert(bare := reference.removeprefix("'")) == reference:  # as fewpad writes it for spreadsheets
+    if not rows and as_text(bare := reference.removeprefix("'")) == reference:  # as fewpad writes it for spreadsheets
         rows = table.rows("reference = $1", bare)
     if not rows:
         raise UnknownCaseError(f"No case {shortened(reference)!r} is kept. It may have expired, or been erased.")

@@ -11,6 +11,7 @@ from fewpad.cli.countries import Name, Side, print_country
 from fewpad.cli.options import Cropped, Force, OutputFormat, RegistryPath
 from fewpad.cli.output import Format, print_rows, printable
 from fewpad.files import write_whole
+from fewpad.tables import as_text
 
 Since = Annotated[str | None, typer.Option(help="From this date or time, as in 2030-01-31. In UTC.")]
 Until = Annotated[str | None, typer.Option(help="Up to and including this one.")]
@@ -169,7 +170,8 @@ def expire_cases(registry: RegistryPath = None) -> None:
 
 def _print_cases(found: list[fewpad.Case], form: Format) -> None:
     """JSON Lines has the verdict whole, and the other forms its fields as columns."""
-    rows = (asdict(case.verdict) | vars(case) | {"case": case.reference} for case in found)
+    written = as_text if form is Format.CSV else str
+    rows = (asdict(case.verdict) | vars(case) | {"case": written(case.reference)} for case in found)
     print_rows(map(fewpad.Case.to_dict, found) if form is Format.JSONL else rows, COLUMNS, form)
 
 

@@ -63,8 +63,8 @@ def check(
     if explain and (explain.suffix.lower() != ".png" or (explain.exists() and not _is_explanation(explain))):
         raise typer.BadParameter("name a .png file that is new, or an earlier explanation", param_hint="--explain")
     options: dict[str, Any] = {"country": country or None, "cropped": cropped, "verify_type": verify_type}
-    if case and count > 1 and not frames and "{stem}" not in case:
-        raise typer.BadParameter("each photo needs a reference of its own, as in upload-{stem}", param_hint="--case")
+    if case and not frames:
+        _require_own_references(_files(photos, skipped), case)
     sender = {name: value for name, value in (("case", case), ("subject", subject)) if value is not None}
     options, shown = options | sender, VERDICT_COLUMNS + ("earlier_cases",) * bool(sender)
     outcomes: Counter[str] = Counter()
@@ -116,7 +116,12 @@ def check_document(
     verdict = fewpad.check_document(
         list(_files(photos)), country=country or None, cropped=cropped, case=case, subject=subject, registry=registry
     )
-    print_rows([verdict.to_dict()], ("document", "outcome", "rule", "reasons", "message"), form)
+    row, columns = verdict.to_dict(), ["document", "outcome", "rule", "reasons", "message"]
+    if case or subject:  # a pass has no reasons of its own, so a side's match would not show
+        earlier = dict.fromkeys(reference for side in verdict.sides for reference in side.earlier_cases)
+        row |= {"review": any(side.review for side in verdict.sides), "earlier_cases": tuple(earlier)}
+        columns += ["review", "earlier_cases"]
+    print_rows([row], columns, form)
     _exit([verdict.outcome])
 
 
@@ -176,6 +181,18 @@ def _one_verdict(
     with drafted(out) as draft:  # it shows the ID, so only its owner may read it
         picture.save(draft, "PNG", pnginfo=notes)
     return verdict
+
+
+def _require_own_references(files: Iterable[Path], case: str) -> None:
+    """Or `ana/front.jpg` and `bo/front.jpg` would be tries of one case. A file may have sidecars of its own name."""
+    taken: dict[str, str] = {}
+    for file in files:
+        reference, name = options_for(file, {"case": case})["case"], str(file.absolute().with_suffix(""))
+        if taken.setdefault(reference, name) != name:
+            raise typer.BadParameter(
+                printable(f"{file} would not be the only photo under {reference!r}. Try {{folder}}/{{stem}}"),
+                param_hint="--case",
+            )
 
 
 def _is_explanation(path: Path) -> bool:

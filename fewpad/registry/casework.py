@@ -122,12 +122,16 @@ def set_retention(state: State, days: float | None = None, labelled_days: float 
     return chosen
 
 
-def expire_cases(state: State) -> int:
-    """Delete the expired cases that are left, and count them. It then clears the files of all deleted rows' bytes."""
+def expire_cases(state: State, *, rewrite: bool = True) -> int:
+    """Delete the expired cases that are left, and count them.
+
+    With `rewrite` it then clears the files of all deleted rows' bytes, while checks wait.
+    """
     deleted = keeping.delete_expired(state.store)
-    with state.store.recording():  # an older registry gets the tables that are about to be cleared
-        state.forget_cases()
-    state.store.drop_free_space()
+    if rewrite:
+        with state.store.recording():  # an older registry gets the tables that are about to be cleared
+            state.forget_cases()
+        state.store.drop_free_space()
     return deleted
 
 

@@ -3,22 +3,46 @@
 A case's reference is a parameter, since it may hold a slash.
 """
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, FastAPI, Query, Request
 
+from fewpad import Registry, RegistryError
 from fewpad.results import Outcome
 from fewpad.server import case_admin
 from fewpad.server.context import Running, authenticate
 from fewpad.server.parameters import Day, Subject
+from fewpad.server.refusals import log
 from fewpad.server.schemas import TABLE, UPLOAD_PROBLEMS, Count, problems
 from fewpad.server.shown_cases import Show, ShownCase
 
 MAX_LISTED = 1000
+EXPIRY_SECONDS = 600
 
 Limit = Annotated[int, Query(ge=1, le=MAX_LISTED)]
 
-router = APIRouter(dependencies=[Depends(authenticate)], responses=problems(404, *UPLOAD_PROBLEMS))
+
+@asynccontextmanager
+async def _expiring(app: FastAPI) -> AsyncIterator[None]:
+    """Checks delete expired cases too, but traffic may stop."""
+
+    async def expire(registry: Registry) -> None:
+        while True:
+            try:
+                await asyncio.to_thread(registry.expire_cases, rewrite=False)
+            except RegistryError as error:
+                log.warning("The expired cases stay for now. %s", error)
+            await asyncio.sleep(EXPIRY_SECONDS)
+
+    task = asyncio.create_task(expire(app.state.service.registry))
+    yield
+    task.cancel()
+
+
+router = APIRouter(dependencies=[Depends(authenticate)], responses=problems(404, *UPLOAD_PROBLEMS), lifespan=_expiring)
 router.include_router(case_admin.router)
 
 

@@ -82,6 +82,11 @@ class CaseTable:
         found = {row.id: row for part in parts(ids) for row in self.rows(f"id {among(part)}")}
         return [found[number] for number in ids if number in found]
 
+    def of_sender(self, subject: str | None, reference: str | None) -> list[CaseRow]:
+        """For an erasure, so with those that have expired."""
+        query = f"SELECT {', '.join(CaseRow._fields)} FROM cases WHERE subject = $1 OR reference = $2"
+        return [CaseRow(*row) for row in self._sql.execute(query, (subject, reference))]
+
     def features(self, number: int) -> Features | None:
         """None if it showed no card, is gone, or was embedded by an earlier model."""
         row = self._sql.execute("SELECT features FROM case_features WHERE id = $1", (number,)).fetchone()
@@ -124,13 +129,21 @@ class CaseTable:
     def set_retention(self, retention: Retention) -> None:
         self._sql.execute("DELETE FROM retention")
         self._sql.execute("INSERT INTO retention VALUES ($1, $2)", (retention.days, retention.labelled_days))
-        self.renew(self.ids("TRUE"))
-
-    def renew(self, ids: Sequence[int]) -> None:
-        """Work out how long these are kept, after a change of their labels or of the retention."""
-        retention = self.retention()
         short, long = round(retention.days * DAY), round(retention.labelled_days * DAY)
-        self.update(ids, f"kept_until = time + CASE WHEN {IS_LABELLED} THEN {long:d} ELSE {short:d} END")
+        self.update(self.ids("TRUE"), f"kept_until = time + CASE WHEN {IS_LABELLED} THEN {long:d} ELSE {short:d} END")
+
+    def set_label(self, ids: Sequence[int], label: str | None) -> None:
+        """A case that loses its label gets the shorter retention from now.
+
+        Counted from its check, it could be gone at once: before it is labelled anew, or a proposal removes its shot.
+        """
+        retention = self.retention()
+        if label in (None, UNCLEAR):
+            latest = now() + round(retention.days * DAY)
+            kept_until = f"CASE WHEN kept_until < {latest:d} THEN kept_until ELSE {latest:d} END"
+        else:
+            kept_until = f"time + {round(retention.labelled_days * DAY):d}"
+        self.update(ids, f"label = $1, kept_until = {kept_until}", label)
 
     def _public(self, row: CaseRow, names: Mapping[int | None, str]) -> Case:
         try:

@@ -1,7 +1,7 @@
 """Delete a subject, a case or single shots from a registry's tables. It runs within a writing transaction."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from fewpad.detector.model import Model
@@ -9,6 +9,7 @@ from fewpad.errors import RefusedChangeError
 from fewpad.results import Erasure
 from fewpad.storage import sessions, twins
 from fewpad.storage.backend import among
+from fewpad.storage.cases import CaseRow
 from fewpad.storage.store import Store
 
 Owners = dict[int, int]  # from shot id to country id
@@ -40,18 +41,17 @@ def delete(
     owned = store.shots_of_subject(subject) if subject else {}
     owners = {shot: owner for shot, owner in owned.items() if only in (None, owner)}
     owners |= dict.fromkeys(shot_ids, only or 0)
-    cases = store.sql.execute(
-        "SELECT id, subject, country FROM cases WHERE subject = $1 OR reference = $2", (subject, reference)
-    ).fetchall()
-    cases = {number: holder for number, holder, owner in cases if only in (None, owner)}
-    owners |= _made_from(store, {number: holder for number, holder in cases.items() if holder != subject})
+    cases = [case for case in store.cases.of_sender(subject, reference) if only in (None, case.country)]
+    owners |= _shots_of(store, model, cases)
     owners |= _twins(store, model, owners, only)
-    store.cases.delete(f"id {among(cases)}")
+    store.cases.delete(f"id {among(case.id for case in cases)}")
     before = {owner: store.contents(owner) for owner in set(owners.values())}
     store.delete_shots(list(owners))
 
     erased_sessions = sessions.erase(store, subject, reference) if only is None else 0
     calibrated = _erase_scores(store, subject, only) if subject else set()
+    for holder in {case.subject for case in cases if case.is_sampled} - {subject}:
+        calibrated |= _erase_scores(store, holder, only, only_of_cases=True)
     removed = {owner for owner in before if not store.is_usable(store.contents(owner))}
     if removed and not force:
         raise RefusedChangeError(
@@ -77,11 +77,21 @@ def delete(
     return Deleted(report, deleted, sorted((before.keys() | calibrated) - removed))
 
 
-def _made_from(store: Store, cases: dict[int, str]) -> Owners:
-    """The shots that these cases became. `cases` has their subjects, by id."""
-    photos = {twins.photo_key(features) for features in map(store.cases.features, cases) if features}
-    owners = {shot: owner for subject in set(cases.values()) for shot, owner in store.shots_of_subject(subject).items()}
-    return {shot.id: owners[shot.id] for shot in store.shots(list(owners)) if twins.photo_key(shot.features) in photos}
+def _shots_of(store: Store, model: Model, cases: Sequence[CaseRow]) -> Owners:
+    """The shots of these cases' photos: made from them, or registered with their subject or none.
+
+    After a change of model a case has no features. A shot of its subject and label may be its own, and so it goes.
+    """
+    found = {}
+    for country in {case.country for case in cases if case.country}:
+        photos = {case: store.cases.features(case.id) for case in cases if case.country == country}
+        subjects, kept = {None, *(case.subject for case in photos)}, [photo for photo in photos.values() if photo]
+        unreadable = {(case.subject, case.label) for case, photo in photos.items() if not photo}
+        shots = [shot for shot in store.shots(store.shot_ids(country)) if shot.subject in subjects]
+        for shot, apart in zip(shots, twins.distances(model, [shot.features for shot in shots], kept), strict=True):
+            if (apart < twins.SAME_FILE).any() or (shot.subject, shot.label) in unreadable:
+                found[shot.id] = country
+    return found
 
 
 def _twins(store: Store, model: Model, erased: Owners, only: int | None) -> Owners:
@@ -101,11 +111,11 @@ def _twins(store: Store, model: Model, erased: Owners, only: int | None) -> Owne
     return found
 
 
-def _erase_scores(store: Store, subject: str, only: int | None) -> set[int]:
+def _erase_scores(store: Store, subject: str, only: int | None, *, only_of_cases: bool = False) -> set[int]:
     """Take the subject's scores out of calibrations, and return the countries that had any."""
     countries = set()
     for number, country, settings in store.settings_with_subject(subject):
-        if settings.calibration and only in (None, country):
+        if settings.calibration and only in (None, country) and (settings.calibration.from_cases or not only_of_cases):
             rest = settings.calibration.without(subject)
             store.replace_settings(number, settings.model_copy(update={"calibration": rest}))
             countries.add(country)
