@@ -52,6 +52,17 @@ def test_a_loose_match_of_fingerprints_needs_the_same_holder(registry, monkeypat
 
 
 @on_sqlite
+def test_a_copy_whose_surroundings_nearly_agree_is_marked_for_review(registry, monkeypatch):
+    monkeypatch.setattr("fewpad.cases.reuse.SURE_SURROUNDINGS", 0)
+    monkeypatch.setattr("fewpad.cases.reuse.MIN_CARD_COSINE", 2)  # so that the layouts find nothing
+    registry.check(photo(NORTH, 5), case="first", subject="ana")
+    (copy,) = registry.embed([np.uint8(photo(NORTH, 5) * 0.9)])
+    verdict = registry.check(copy, subject="eve")
+    assert (verdict.rule, verdict.review, verdict.earlier_cases) == ("accepted", True, ("first",))
+    assert not registry.check(copy, subject="ana").review
+
+
+@on_sqlite
 def test_another_photo_of_the_card_only_sets_review(registry):
     registry.check(photo(NORTH, 5), case="first", subject="ana")
     (other,) = registry.embed([posed(5, 106)])

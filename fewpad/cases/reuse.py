@@ -19,7 +19,8 @@ from fewpad.storage.shots import HASH
 # Of copies, 92% lie within the sure distance and 99% within the other. In a few thousand pairs the nearest stranger
 # lies at 0.15, and among millions some will come nearer. So between the two, the holder must look alike too.
 SURE_DISTANCE, MAX_DISTANCE, MIN_COPY_LIKENESS = 0.05, 0.1, 0.35
-MAX_SURROUNDINGS_DISTANCE = 0.04  # another photo of the same card mostly lies further
+# Another photo of the same card mostly lies beyond the sure distance. So do a few copies, whose corners have moved.
+SURE_SURROUNDINGS, MAX_SURROUNDINGS = 0.04, 0.08
 MIN_CARD_COSINE = 0.8  # of two layouts of one card. Strangers' reach 0.79
 STRANGERS = NormalDist(0.19, 0.095)  # the `holder_likeness` of two holders of one design
 FALSE_REVIEWS, MIN_RIVALS = 0.005, 100  # the share of checks in which a stranger may come too close by chance
@@ -43,30 +44,35 @@ class ReuseSearch:
     def earlier_cases(self, frames: Sequence[Features]) -> Earlier | None:
         """A photo belongs to whoever sent it first, so a thief's copy cannot lock its holder out."""
         copies: dict[bool | None, set[CaseRow]] = {False: set(), None: set()}
+        of_card: set[CaseRow] = set()
         for frame in (frame for frame in frames if HASH in frame):
-            for row in self._same_photo(frame):
-                if is_own := self._is_own(row):
+            for row, is_sure in self._same_photo(frame):
+                if (is_own := self._is_own(row)) and is_sure:
                     break
-                copies[is_own].add(row)
+                if is_sure:
+                    copies[is_own].add(row)
+                elif is_own is False:
+                    of_card.add(row)
         for reason, rows in ((REUSED_PHOTO, copies[False]), (REPEATED_PHOTO, copies[None])):
             if rows:
                 return Earlier(reason, sorted(rows)[:MAX_NAMED])
-        of_card = list(self._same_card(frames[0])) if frames and self.country and self.sender.subject else []
-        return Earlier(SAME_CARD, of_card) if of_card else None
+        if frames and self.country and self.sender.subject:
+            of_card.update(self._same_card(frames[0]))
+        return Earlier(SAME_CARD, sorted(of_card)[:MAX_NAMED]) if of_card else None
 
     def _is_own(self, row: CaseRow) -> bool | None:
         return self.sender.is_same(Sender.stored(row.reference, row.subject))
 
-    def _same_photo(self, photo: Features) -> Iterator[CaseRow]:
-        """Oldest first."""
+    def _same_photo(self, photo: Features) -> Iterator[tuple[CaseRow, bool]]:
+        """Oldest first, each with whether the surroundings agree well enough to accuse."""
         ids, stored = fingerprints_in(list(self.table.sketches("photos", self.index.like_photo(photo))))
         apart, flips = distances(photo, stored)
         for place in np.flatnonzero(apart < MAX_DISTANCE):
-            if surroundings_distance(photo, stored[place], flips[place]) < MAX_SURROUNDINGS_DISTANCE:
+            if (around := surroundings_distance(photo, stored[place], flips[place])) < MAX_SURROUNDINGS:
                 number = ids[place] // MAX_FRAMES
                 other = self.table.features(number) if apart[place] > SURE_DISTANCE else None
                 if not (other and holder_likeness(self.country, photo, other) < MIN_COPY_LIKENESS):
-                    yield from self.table.by_id([number])
+                    yield from ((row, around < SURE_SURROUNDINGS) for row in self.table.by_id([number]))
 
     def _same_card(self, card: Features) -> Iterator[CaseRow]:
         """The more cases there are, the closer some stranger comes by chance, so the limit rises with their number."""
