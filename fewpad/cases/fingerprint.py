@@ -30,9 +30,9 @@ def fingerprint(pixels: Pixels, quad: Floats) -> Features:
     ring = 1 / np.array(CARD_CELLS[::-1])
     view = rectified(pixels, to_photo(UNIT_SQUARE * (1 + 2 * ring) - ring, quad), (CELL * GRID[1], CELL * GRID[0]))
     light = np.log(view.mean(axis=2, dtype=np.float32) + 8)
-    points = np.indices(np.add(GRID, 1))[::-1].reshape(2, -1).T * ring - ring
+    points = np.indices((GRID[0] + 1, GRID[1] + 1))[::-1].reshape(2, -1).T * ring - ring
     corners = to_photo(points, quad).reshape(GRID[0] + 1, GRID[1] + 1, 2)
-    inside = ((corners >= 0) & (corners <= size_of(pixels))).all(axis=2)
+    inside = np.asarray(((corners >= 0) & (corners <= size_of(pixels))).all(axis=2))
     is_shown = inside[:-1, :-1] & inside[1:, :-1] & inside[:-1, 1:] & inside[1:, 1:]
     cells = light.reshape(GRID[0], CELL, GRID[1], CELL).mean(axis=(1, 3))
     return {HASH: _hash_and_tangents(light[CELL:-CELL, CELL:-CELL]), SURROUNDINGS: np.where(is_shown, cells, np.nan)}
