@@ -66,10 +66,12 @@ class DocumentVerdict:
     reasons: dict[str, str]
     sides: tuple[Verdict, ...]  # one for each image, or for each card of a PDF, in their order
     message: str = field(default="", compare=False)  # as a `Verdict`'s
+    review: bool = False  # a person should look at one of the sides
 
     def __post_init__(self) -> None:
-        review = any(side.review and side.rule == self.rule for side in self.sides)
-        object.__setattr__(self, "message", message_for(self.outcome, self.rule, self.reasons, review))
+        object.__setattr__(self, "review", any(side.review for side in self.sides))
+        is_cause = any(side.review and side.rule == self.rule for side in self.sides)
+        object.__setattr__(self, "message", message_for(self.outcome, self.rule, self.reasons, is_cause))
 
     def __bool__(self) -> bool:
         return self.outcome == "bona_fide"

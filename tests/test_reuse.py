@@ -42,7 +42,7 @@ def test_other_holders_in_the_very_same_pose_and_light_are_no_match(registry):
 
 
 @on_sqlite
-def test_a_loose_match_of_fingerprints_needs_the_same_holder(registry, monkeypatch):
+def test_a_loose_match_of_hashes_needs_the_same_holder(registry, monkeypatch):
     monkeypatch.setattr("fewpad.cases.reuse.MAX_DISTANCE", 1)
     monkeypatch.setattr("fewpad.cases.reuse.SURE_DISTANCE", 0)
     monkeypatch.setattr("fewpad.cases.reuse_index.MIN_COARSE_COSINE", 0)

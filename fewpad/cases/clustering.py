@@ -8,8 +8,8 @@ from fewpad.progress import tracked
 
 Bits = NDArray[np.uint8]  # for each card and each way up, the packed signs of its layout
 
-SAMPLE = 1000  # linkage takes the cube of this
-ROUNDS = 6  # each takes a new sample of what is left, and so finds rarer designs
+SAMPLE = 1000  # cards that are clustered in a round. The time grows with the cube of this
+ROUNDS = 6  # each samples the cards that have no group yet, and so finds rarer designs
 AT_ONCE = 1000
 
 
@@ -73,5 +73,5 @@ def _signs(layouts: Bits) -> Floats:
 
 
 def _cosine(of_signs: Floats) -> Floats:
-    """Of the layouts themselves, from that of their signs."""
+    """Estimate two layouts' cosine from the cosine of their signs, as in SimHash: 0.5 for the signs gives 0.71."""
     return np.sin(np.float32(np.pi / 2) * of_signs)

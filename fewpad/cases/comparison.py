@@ -6,7 +6,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from fewpad.cases.rates import Trial, rates
-from fewpad.cases.rescoring import new_to, scored, with_photos
+from fewpad.cases.rescoring import new_to, scored, with_embeddings
 from fewpad.classes import BONA_FIDE, UNCLEAR
 from fewpad.detector.assessor import Assessor
 from fewpad.results import Outcome, Rate
@@ -14,7 +14,7 @@ from fewpad.storage.cases import IS_LABELLED, IS_SCORABLE, CaseRow
 from fewpad.storage.shots import StoredShot
 from fewpad.storage.store import Store
 
-MAX_LABELLED, MAX_UNLABELLED = 300, 150  # the latest. The labels share theirs evenly
+MAX_LABELLED, MAX_UNLABELLED = 300, 150  # the latest cases. With 3 labels, each gets 100 if it has them
 FOLDS = 8
 
 
@@ -33,7 +33,7 @@ def compare(
     shots: Sequence[StoredShot],
     assessor_with: Callable[[Sequence[StoredShot]], Assessor],
 ) -> Comparison:
-    """`shots` are those after the change. No case is scored with a shot of its own subject.
+    """`shots` are those after the change. No case is scored with its subject's shots, if that can be helped.
 
     So the cases of `old_subjects`, who have shots today, are left out. The new shots' subjects are dealt into folds,
     and the cases of each fold are scored without that fold's shots.
@@ -48,7 +48,7 @@ def compare(
     trials: tuple[list[Trial], list[Trial]] = [], []
     compared, flips = 0, []
     rows = [row for row in _rows(store, country) if row.subject not in old_subjects]
-    for case in new_to(before, with_photos(store, rows)):
+    for case in new_to(before, with_embeddings(store, rows)):
         assessors = before, after(folds.get(case.row.subject))
         old, new = verdicts = [assessor.verdict(case.photo) for assessor in assessors]
         compared += 1

@@ -17,7 +17,7 @@ from fewpad.storage.cases import DAY, RECORD, CaseTable, Record, now, stand_in_s
 from fewpad.storage.database import CASES_AT_ONCE
 from fewpad.storage.store import Store
 
-EXPIRED_A_CHECK = 4  # more than it adds, and too few to slow it down
+EXPIRED_PER_CHECK = 4  # expired cases that each check deletes: more than it adds, but too few to slow it down
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def keep(table: CaseTable, sender: Sender, upload: str, cards: Sequence[Judged],
         is_original = bool(card.frames) and verdict.rule != REUSED_PHOTO
         features, sketches = (packed(card.frames[0]), sketches_of(card.frames)) if is_original else (None, None)
         table.add(columns, features, sketches)
-    if expired := table.expired(EXPIRED_A_CHECK):
+    if expired := table.expired(EXPIRED_PER_CHECK):
         table.delete(f"id {among(expired)}")
 
 

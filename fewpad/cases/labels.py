@@ -82,9 +82,10 @@ def _rows(table: CaseTable, labelling: Labelling) -> list[CaseRow]:
 
 
 def _extend_sample(table: CaseTable, country: int | None) -> None:
-    """In the order of the draw, the cases before the first unlabelled one are a random sample, whoever chose them.
+    """Mark as sampled the cases before the first unlabelled one, in the random order of `draw_of`.
 
-    Cases from before the retention's days do not join it: of those, only the ones that someone chose to label are left.
+    If places 1, 2, 3 and 7 are labelled, 1 to 3 join: 7 may have been picked for its looks, which would bias the rates.
+    Cases older than `retention.days` cannot join, since their unlabelled neighbours have expired and left no gaps.
     """
     recent = f"country = $1 AND is_queued = 1 AND time > {now() - round(table.retention().days * DAY):d}"
     recent += f" AND substr(reference, 1, {len(HAND_PICKED)}) != '{HAND_PICKED}'"

@@ -7,25 +7,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewpad.cases.fingerprint import distances, surroundings_distance
+from fewpad.cases.photo_hash import distances, surroundings_distance
 from fewpad.cases.references import Sender
-from fewpad.cases.reuse_index import MAX_FRAMES, ReuseIndex, fingerprints_in
+from fewpad.cases.reuse_index import MAX_FRAMES, ReuseIndex, hashes_in
 from fewpad.decision.reuse import REPEATED_PHOTO, REUSED_PHOTO, SAME_CARD
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.features import LAYOUT, Features
 from fewpad.storage.cases import CaseRow, CaseTable
 from fewpad.storage.shots import HASH
 
-# Of copies, 92% lie within the sure distance and 99% within the other. In a few thousand pairs the nearest stranger
-# lies at 0.15, and among millions some will come nearer. So between the two, the holder must look alike too.
+# Tangent distances between hashes. 92% of copies lie within 0.05, and 99% within 0.1. The nearest of a few
+# thousand pairs of strangers lies at 0.15, and among millions some will come nearer. So from 0.05 to 0.1 a match is
+# dropped if its `holder_likeness` is under 0.35.
 SURE_DISTANCE, MAX_DISTANCE, MIN_COPY_LIKENESS = 0.05, 0.1, 0.35
 # Another photo of the same card mostly lies beyond the sure distance. So do a few copies, whose corners have moved.
 SURE_SURROUNDINGS, MAX_SURROUNDINGS = 0.04, 0.08
 MIN_CARD_COSINE = 0.8  # of two layouts of one card. Strangers' reach 0.79
 STRANGERS = NormalDist(0.19, 0.095)  # the `holder_likeness` of two holders of one design
-FALSE_REVIEWS, MIN_RIVALS = 0.005, 100  # the share of checks in which a stranger may come too close by chance
-MIN_SHOTS, MAX_SHOTS = 3, 32  # that tell the design from the holder
-MIN_HOLDERS_PART = 0.1  # of a layout's length. With less, the photo is one of the shots
+# A Bonferroni correction: 0.5% of checks may match a stranger by chance, shared among all kept cases (at least 100).
+# The limit on `holder_likeness` is then 0.56 for 100 cases, and 0.70 for 100,000.
+FALSE_REVIEWS, MIN_RIVALS = 0.005, 100
+MIN_SHOTS, MAX_SHOTS = 3, 32  # how many shots `holder_likeness` needs, and uses, to describe the design
+MIN_HOLDERS_PART = 0.1  # of a layout's norm. If less is left without the design, the photo is nearly one of the shots
 MAX_NAMED, MAX_COMPARED_CARDS = 10, 3
 
 
@@ -65,7 +68,7 @@ class ReuseSearch:
 
     def _same_photo(self, photo: Features) -> Iterator[tuple[CaseRow, bool]]:
         """Oldest first, each with whether the surroundings agree well enough to accuse."""
-        ids, stored = fingerprints_in(list(self.table.sketches("photos", self.index.like_photo(photo))))
+        ids, stored = hashes_in(list(self.table.sketches("photos", self.index.like_photo(photo))))
         apart, flips = distances(photo, stored)
         for place in np.flatnonzero(apart < MAX_DISTANCE):
             if (around := surroundings_distance(photo, stored[place], flips[place])) < MAX_SURROUNDINGS:
@@ -86,7 +89,11 @@ class ReuseSearch:
 
 
 def holder_likeness(country: Assessor | None, card: Features, other: Features) -> float:
-    """The cosine of two layouts, without all that the country's shots show too. NaN if that leaves no telling."""
+    """How alike two cards are apart from their design: about 0.19 for two different holders.
+
+    It is the cosine of their layouts, after projecting out the span of the shots' layouts. It is NaN, which passes no
+    limit, if there are too few shots or nearly nothing is left.
+    """
     shots = [shot for class_shots in country.support.values() for shot in class_shots][:MAX_SHOTS] if country else []
     if not (country and country.design.is_one_design and len(shots) >= MIN_SHOTS):
         return np.nan

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewpad.arrays import Floats
-from fewpad.cases.fingerprint import COARSE, SIGNS, WIDTH, stored_form
+from fewpad.cases.photo_hash import COARSE, SIGNS, WIDTH, stored_form
 from fewpad.detector.features import LAYOUT, Features
 from fewpad.detector.parts import unit
 from fewpad.runtime.vector_index import VectorIndex
@@ -17,7 +17,7 @@ from fewpad.storage.database import CASES_AT_ONCE
 from fewpad.storage.shots import HASH
 from fewpad.storage.store import Store
 
-MAX_FRAMES = 8  # of one case, whose fingerprints are kept. A hash's id is case * MAX_FRAMES + frame
+MAX_FRAMES = 8  # of one case, whose hashes are kept. A hash's id is case * MAX_FRAMES + frame
 PHOTO_SHORTLIST, CARD_SHORTLIST = 256, 32
 LAYOUT_BYTES = 128  # of a layout's signs that are searched, spread over the card
 MIN_COARSE_COSINE, MIN_LAYOUT_COSINE = 0.9, 0.74  # copies, and photos of one card, seldom lie lower
@@ -25,13 +25,13 @@ PRUNING_SECONDS = 600  # at most this long after a case has expired, the next se
 
 
 def sketches_of(frames: Sequence[Features]) -> tuple[bytes, bytes]:
-    """The fingerprint of each frame, and the first one's layout both ways up, as one bit a value."""
+    """What a case keeps for searching: each frame's hash, and the signs of the first frame's layout as bits."""
     photos = np.array([stored_form(frame) for frame in frames[:MAX_FRAMES] if HASH in frame], "<f2")
     return photos.tobytes(), np.packbits(frames[0][LAYOUT] > 0, axis=1).tobytes()
 
 
-def fingerprints_in(stored: Sequence[tuple[int, bytes]]) -> tuple[list[int], Floats]:
-    """From cases' ids and stored fingerprints, each frame's id and fingerprint."""
+def hashes_in(stored: Sequence[tuple[int, bytes]]) -> tuple[list[int], Floats]:
+    """From cases' ids and stored hashes, each frame's id and hash."""
     ids = [number * MAX_FRAMES + n for number, content in stored for n in range(len(content) // (2 * WIDTH))]
     return ids, np.frombuffer(b"".join(row[1] for row in stored), "<f2").reshape(-1, WIDTH).astype(np.float32)
 
@@ -53,7 +53,7 @@ class ReuseIndex:
         self._revision, self._pruned_at = 0, time.monotonic()
 
     def catch_up(self) -> None:
-        """Writers take turns, so new cases appear in the order of their ids."""
+        """Drop deleted cases and add new ones. Writes are serialised, so new cases are those past the newest id."""
         sql, revision = self._store.sql, self._store.header().revision
         query = "SELECT * FROM case_sketches WHERE id = $1"
         if self._newest and sql.execute(query, self._newest[:1]).fetchone() != self._newest:
@@ -84,7 +84,7 @@ class ReuseIndex:
 
     def _add(self, rows: list[tuple[int, bytes, bytes]]) -> None:
         try:
-            ids, photos = fingerprints_in([row[:2] for row in rows])
+            ids, photos = hashes_in([row[:2] for row in rows])
             layouts = np.frombuffer(b"".join(row[2] for row in rows), np.uint8).reshape(-1, 2, self._layout_bytes)
         except (ValueError, TypeError) as error:
             raise self._store.damage("a case's sketches cannot be read") from error

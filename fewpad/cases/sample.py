@@ -6,7 +6,7 @@ from fewpad.calibration.bounds import photos_needed
 from fewpad.calibration.operating_point import DEFAULT_POINT
 from fewpad.calibration.record import CalibrationRecord
 from fewpad.calibration.target import LabelledScores, Target
-from fewpad.cases.rescoring import new_to, scored, with_photos
+from fewpad.cases.rescoring import new_to, scored, with_embeddings
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.features import framing_of
 from fewpad.detector.model import Model
@@ -16,8 +16,8 @@ from fewpad.storage.shots import StoredShot, support_of
 from fewpad.storage.store import CountrySettings, Store
 from fewpad.storage.twins import photo_key
 
-# Each case is scored again whenever the shots change, so a class gives only its latest: this many, or this multiple of
-# what the target needs at the least, if that is more.
+# The sample is scored again whenever the shots change, so only a class's latest 300 cases count, or 4 times the
+# minimum for the target if that is more. A target of 1% needs 299 cases, and so takes up to 1,196.
 ENOUGH_CASES, ENOUGH_MULTIPLE = 300, 4
 
 
@@ -33,7 +33,7 @@ def sampled_scores(
                 by_class.setdefault(label, []).append(number)
         rows = store.cases.by_id([number for ids in by_class.values() for number in ids[-enough:]])
     sample = LabelledScores()
-    for case in new_to(assessor, with_photos(store, rows)):
+    for case in new_to(assessor, with_embeddings(store, rows)):
         if score := scored(assessor, case, assessor.verdict(case.photo)):
             sample.add(photo_key(case.photo.features), score, framing_of(case.photo.features))
     return sample

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Literal
 
-from fewpad.cases.leave_one_out import CLEARLY, left_out_margins
-from fewpad.cases.rescoring import Kept, with_photos
+from fewpad.cases.leave_one_out import MISLABEL_MARGIN, left_out_margins
+from fewpad.cases.rescoring import EmbeddedCase, with_embeddings
 from fewpad.classes import BONA_FIDE
 from fewpad.detector.assessor import Assessor
 from fewpad.detector.features import LAYOUT
@@ -29,9 +29,10 @@ class Selection:
 
 
 def labelled_rows(table: CaseTable, condition: str, *values: object) -> list[CaseRow]:
-    """In the order in which to take them: first those whose verdict was wrong, and last the random sample.
+    """Candidates for shots, best first: wrong verdicts, then those nearest the threshold, then the random sample.
 
-    That goes by the draw alone. Taking its hardest cases would leave the rest too easy to calibrate on.
+    The sample stays in its random order. A shot's subject leaves the sample, so taking its hardest cases first would
+    leave an easy remainder, and an optimistic calibration.
     """
     is_wrong = f"(outcome = '{BONA_FIDE}') <> (label = '{BONA_FIDE}')"
     order = f"ORDER BY is_sampled, is_sampled * draw, {is_wrong} DESC, coalesce(distance, 1), id"
@@ -50,7 +51,7 @@ def relabelled(store: Store, held: Sequence[StoredShot]) -> list[int]:
         subjects = {shot.subject for shot in held if shot.subject}
         rows = [row for subject in sorted(subjects) for row in store.cases.rows("subject = $1", subject)]
     labels: dict[bytes, set[str | None]] = {}
-    for case in with_photos(store, rows):
+    for case in with_embeddings(store, rows):
         labels.setdefault(twins.photo_key(case.photo.features), set()).add(case.row.label)
     return [shot.id for shot in held if shot.label not in labels.get(twins.photo_key(shot.features), {shot.label})]
 
@@ -62,7 +63,7 @@ def select(
     selection, shots = Selection(), list(held)
     is_held = {twins.photo_key(shot.features) for shot in held}
     counts = Counter(shot.label for shot in held)
-    for case in with_photos(store, [row for row in rows if counts[str(row.label)] < per_class]):
+    for case in with_embeddings(store, [row for row in rows if counts[str(row.label)] < per_class]):
         label = str(case.row.label)
         if counts[label] >= per_class + SPARES or twins.photo_key(case.photo.features) in is_held:
             continue
@@ -83,11 +84,11 @@ def select(
     return selection
 
 
-def _objection(judge: Assessor, case: Kept, shots: Sequence[StoredShot]) -> Reason | None:
+def _objection(judge: Assessor, case: EmbeddedCase, shots: Sequence[StoredShot]) -> Reason | None:
     label, features = case.row.label, case.photo.features
     if judge.design.is_one_design and not judge.design.fits(features[LAYOUT]):
         return "other_design"
-    if judge.would_not_judge(case.photo):
+    if judge.unscorable_reasons(case.photo):
         return "poor_photo"
     if label == BONA_FIDE and (judge.design.would_veto(features) or judge.verdict(case.photo).rule == "composite"):
         return "mislabelled"
@@ -98,9 +99,11 @@ def _objection(judge: Assessor, case: Kept, shots: Sequence[StoredShot]) -> Reas
 
 
 def _doubted(judge: Assessor, shots: Sequence[StoredShot]) -> set[str]:
-    """The digests of the shots that the others put clearly on the wrong side, and nearer to that side's typical shot.
+    """The digests of the shots that are probably mislabelled, going by their leave-one-out scores.
 
-    The second condition keeps the cases that teach most: those which the country gets wrong, as it does their like.
+    A shot must lie over `MISLABEL_MARGIN` on the wrong side of the threshold, and nearer the opposite class's median
+    than its own. Say screens lie 2 above the threshold, and bona fide shots 6. A screen at 3 is then hard but typical,
+    and teaches the most, so it stays. One at 5 is left out.
     """
     margins = [
         (shot, margin if shot.label == BONA_FIDE else -margin)
@@ -112,7 +115,7 @@ def _doubted(judge: Assessor, shots: Sequence[StoredShot]) -> set[str]:
         own, other = (
             [m for s, m in margins if (s.label == BONA_FIDE) == side] for side in (is_bona_fide, not is_bona_fide)
         )
-        return min(-CLEARLY, (median(own) - median(other)) / 2 if own and other else 0)
+        return min(-MISLABEL_MARGIN, (median(own) - median(other)) / 2 if own and other else 0)
 
     limits = {side: limit(side) for side in (True, False)}
     return {shot.digest for shot, margin in margins if margin < limits[shot.label == BONA_FIDE]}

@@ -119,7 +119,7 @@ def check_document(
     row, columns = verdict.to_dict(), ["document", "outcome", "rule", "reasons", "message"]
     if case or subject:  # a pass has no reasons of its own, so a side's match would not show
         earlier = dict.fromkeys(reference for side in verdict.sides for reference in side.earlier_cases)
-        row |= {"review": any(side.review for side in verdict.sides), "earlier_cases": tuple(earlier)}
+        row |= {"review": verdict.review, "earlier_cases": tuple(earlier)}
         columns += ["review", "earlier_cases"]
     print_rows([row], columns, form)
     _exit([verdict.outcome])

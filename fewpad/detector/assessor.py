@@ -8,7 +8,7 @@ from fewpad.decision import Assessment, decide
 from fewpad.detector.composite_check import SEAMS, CompositeCheck
 from fewpad.detector.design import Design
 from fewpad.detector.embedding import Embedding, corners_of
-from fewpad.detector.enrolment import Enrolment, is_left_to_seams
+from fewpad.detector.enrolment import Enrolment, is_for_composite_check
 from fewpad.detector.features import LAYOUT, Support, framing_of, measures_of
 from fewpad.detector.model import Model
 from fewpad.detector.species import SpeciesIndex
@@ -45,7 +45,7 @@ class Assessor:
         taught = (
             label
             for label, shots in self.support.items()
-            if not any(is_left_to_seams(self.model, label, shot) for shot in shots)
+            if not any(is_for_composite_check(self.model, label, shot) for shot in shots)
         )
         return {*taught, *self.model.settings.species, *([COMPOSITE] if self._composite else [])}
 
@@ -78,7 +78,7 @@ class Assessor:
         """The verdict that a check gives with `verify_type=False`."""
         return decide([self.assess(frame) for frame in frames], self.policy)
 
-    def would_not_judge(self, embedding: Embedding) -> list[str]:
+    def unscorable_reasons(self, embedding: Embedding) -> list[str]:
         """Why this photo's score means nothing: flaws that hide its surface, such as `blurred`, or `other_design`.
 
         It is always empty if the shots share no design, as with patches or photos of assorted objects.

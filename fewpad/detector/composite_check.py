@@ -23,7 +23,7 @@ from fewpad.imaging.geometry import UNIT_SQUARE
 from fewpad.runtime.vector_index import VectorIndex
 
 SEAMS = "seam_log_odds"  # the measure that the gate `unclear_part` and the veto `composite` read
-# A region joins the suspect part if its log-odds are within the first of the card's, or above the second.
+# A region joins the suspect part if its log-odds reach 1.0, or come within 2.5 of the card's: -0.5 for a card at 2.
 PART_TOLERANCE, PART_LOG_ODDS = 2.5, 1.0
 
 
@@ -118,12 +118,18 @@ class CompositeCheck:
         return self._gain(genuine, discount) - discount
 
     def _discount(self, genuine: Floats) -> Floats:
-        """What most bona fide shots show is part of the design. This brings such places safely under the limit."""
+        """What to subtract where most bona fide shots look edited, since that is part of the design.
+
+        With a limit of 0.25 and a headroom of 1, a place where they give 2 loses 2.75, and so lies at -0.75.
+        """
         usual = np.quantile([_spread(grid) for grid in genuine], 0.5, axis=0, method="lower")
         return np.asarray(np.maximum(usual - (self._limit - self._offset_rule.headroom), 0), np.float32)
 
     def _gain(self, genuine: Floats, discount: Floats) -> Floats:
-        """Where a composite shot only just shows, this puts the limit midway between it and the bona fide shots."""
+        """What to add where a composite shot was edited, so that the limit lies midway between it and bona fide shots.
+
+        With bona fide shots at up to -1, a composite at 0 and a limit of 0.25, it adds 0.75: at most `max_gain`.
+        """
         highest_genuine, gains = max(map(self._card_log_odds, genuine - discount)), np.zeros_like(discount)
         for shot in self._composites[-self._offset_rule.max_shots :]:
             log_odds = self._region_log_odds(shot) - discount

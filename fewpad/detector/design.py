@@ -26,7 +26,9 @@ class Design:
         is_trusted = np.array([not is_attack(label) for label in labels])
         layouts = np.stack([shot[LAYOUT] for shot in shots])
 
-        # The most typical genuine card says which way up the others lie, and which are of its design.
+        # Each layout has two rows: the card as it lies, and turned by 180 degrees. `turns` picks the upright one.
+        # The anchor is the medoid of the bona fide shots and specimens. The shots that match it are averaged into the
+        # design's layout, and every shot is then matched against that. Those that match neither are strays.
         trusted = layouts[is_trusted]
         similarities = np.tensordot(trusted, trusted[:, 0], axes=(2, 1)).max(axis=1)  # `@` is slow on a stack
         anchor = int(np.flatnonzero(is_trusted)[similarities.sum(axis=0).argmax()])
@@ -92,13 +94,13 @@ class Design:
         return [self._genuine[n] for n in divmod(int(shared.argmax()), len(shared))] if shared.any() else []
 
     def would_veto(self, shot: Features) -> bool:
-        """As a grey copy of this design, and not as a card that is merely washed out."""
+        """Whether the shot is of this design and fails the veto `grey_copy`. A merely washed-out card does not."""
         found, gate = self.measures(shot), self._policy.gates.unclear_colours
         is_grey = self._policy.vetoes.grey_copy.applies(found) and not gate.flaw(found, Measures())
         return is_grey and self.fits(shot[LAYOUT])
 
     def is_grey_copy(self, shots: Sequence[Features]) -> bool:
-        """Most of them."""
+        """Whether more than half of the shots fail the veto `grey_copy`."""
         return 2 * sum(self._policy.vetoes.grey_copy.applies(self.measures(shot)) for shot in shots) > len(shots)
 
 

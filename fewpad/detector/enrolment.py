@@ -9,7 +9,7 @@ from fewpad.detector.model import Model
 from fewpad.imaging.quality import FRAMINGS, Framing
 
 
-def is_left_to_seams(model: Model, label: str, shot: Features) -> bool:
+def is_for_composite_check(model: Model, label: str, shot: Features) -> bool:
     """Whether only the composite check may use this shot. Being mostly a real card, it would mislead the head."""
     return label == COMPOSITE and REGIONS in shot and COMPOSITE not in model.settings.species
 
@@ -18,7 +18,9 @@ class Enrolment:
     """`margins` says how far below 0 the evidence of each framing may lie. `framing` is the shots' commonest."""
 
     def __init__(self, model: Model, support: Support) -> None:
-        taught = {c: shots for c, shots in support.items() if not any(is_left_to_seams(model, c, s) for s in shots)}
+        taught = {
+            c: shots for c, shots in support.items() if not any(is_for_composite_check(model, c, s) for s in shots)
+        }
         self._scorer = model.settings.scoring.enrolled(model.weights, taught)
         counts = Counter(map(self._scorer.framing_of, taught.get(BONA_FIDE, [])))
         self.framing: Framing = max(FRAMINGS, key=counts.__getitem__)

@@ -92,7 +92,7 @@ def label_many(state: State, labels: Labels) -> int:
 
 
 def review_queue(state: State, country: str, count: int = 20) -> list[Case]:
-    """The unlabelled cases whose labels would teach most, mixed with a random sample. It notes nothing."""
+    """The unlabelled cases whose labels would teach most, mixed with a random sample. It reserves none."""
     if not 1 <= count <= MAX_QUEUE:
         raise CaseError(f"A queue has 1 to {MAX_QUEUE} cases, unlike {count}.")
     keeping.tidy_up(state.store)

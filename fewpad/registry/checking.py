@@ -200,7 +200,7 @@ def embed(
         model, each = state.model, mapped if _are_files(listed) else map
 
     def embedded(n: int) -> Embedding:
-        request = Request(state, cropped=cropped, quad=corners[n], needs_fingerprint=True)
+        request = Request(state, cropped=cropped, quad=corners[n], needs_hash=True)
         return request.still(model, read_once(listed[n]))
 
     return list(tracked(each(embedded, range(len(listed))), "Embedding", total=len(listed)))

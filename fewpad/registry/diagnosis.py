@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewpad.cases.keeping import tidy_up
-from fewpad.cases.leave_one_out import CLEARLY, left_out_margins
+from fewpad.cases.leave_one_out import MISLABEL_MARGIN, left_out_margins
 from fewpad.classes import BONA_FIDE, SPECIMEN, is_attack
 from fewpad.detector.design import Design
 from fewpad.detector.model import Model
@@ -97,9 +97,9 @@ def _misfits(state: State, name: str, shots: list[StoredShot]) -> Iterator[Findi
     greys = [classes[BONA_FIDE][index].id for index in grey_copies(state.model, support_of(shots), design)]
     yield from (Finding("mislabelled", name, f"Shot {grey}: {GREY_COPY}", (grey,)) for grey in greys)
     for shot, margin in left_out_margins(state.refitted_model, shots):
-        if shot.label == BONA_FIDE and margin < -CLEARLY and shot.id not in greys:
+        if shot.label == BONA_FIDE and margin < -MISLABEL_MARGIN and shot.id not in greys:
             yield Finding("mislabelled", name, f"Shot {shot.id} is bona fide, but scores like an attack.", (shot.id,))
-        elif is_attack(shot.label) and margin > CLEARLY and not design.is_grey_copy([shot.features]):
+        elif is_attack(shot.label) and margin > MISLABEL_MARGIN and not design.is_grey_copy([shot.features]):
             yield Finding("mislabelled", name, f"Shot {shot.id} is {shot.label}, but scores as bona fide.", (shot.id,))
     for stray in (classes[label][index].id for label, index in design.strays):
         yield Finding("other_design", name, f"Shot {stray} seems to show another design than the rest.", (stray,))

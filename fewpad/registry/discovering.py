@@ -10,7 +10,7 @@ import numpy as np
 
 from fewpad.cases.clustering import groups_of
 from fewpad.cases.keeping import tidy_up
-from fewpad.cases.rescoring import with_photos
+from fewpad.cases.rescoring import with_embeddings
 from fewpad.cases.selection import labelled_rows, select
 from fewpad.classes import BONA_FIDE
 from fewpad.decision.gates import Gates
@@ -117,7 +117,7 @@ def _flaws(row: CaseRow) -> int:
 
 def _shots(state: State, rows: Sequence[CaseRow]) -> tuple[dict[str, list[Embedding]], list[str]]:
     """As a proposal would choose them, and remarks on the rest. The best bona fide cases stand in for the country."""
-    photos = {case.row: case.photo for case in with_photos(state.store, rows)}
+    photos = {case.row: case.photo for case in with_embeddings(state.store, rows)}
     if not (best := _candidates([row for row in photos if row.label == BONA_FIDE])):
         raise SupportError("None of the group's cases is labelled bona_fide. Label some of its candidates first.")
     judge = Assessor(state.refitted_model, {BONA_FIDE: [photos[row].features for row in best]})

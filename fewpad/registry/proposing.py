@@ -34,7 +34,7 @@ STALE = (
 
 
 @dataclass(frozen=True)
-class Present:
+class CountrySnapshot:
     """A country as one transaction saw it."""
 
     id: int
@@ -44,7 +44,7 @@ class Present:
     settings: CountrySettings
 
     @classmethod
-    def of(cls, state: State, name: str) -> "Present":
+    def of(cls, state: State, name: str) -> "CountrySnapshot":
         store = state.store
         tidy_up(store)
         with store.reading():
@@ -70,7 +70,7 @@ def propose(state: State, country: str, *, per_class: int = 32) -> Proposal:
     """
     if not 1 <= per_class <= MAX_SHOTS:
         raise CaseError(f"A class has 1 to {MAX_SHOTS} shots, unlike {per_class}.")
-    present, store = Present.of(state, country), state.store
+    present, store = CountrySnapshot.of(state, country), state.store
     outdated = relabelled(store, present.shots)
     held = [shot for shot in present.shots if shot.id not in outdated]
     with store.reading():
@@ -100,7 +100,7 @@ def dry_run(
     With `version`, it starts from that version's shots, and not from today's. `force` is as in `add_shots` and
     `set_threshold`. It changes nothing until `apply()`.
     """
-    present, store, removed = Present.of(state, country), state.store, set(remove)
+    present, store, removed = CountrySnapshot.of(state, country), state.store, set(remove)
     shots, settings, remarks = present.shots, present.settings, list[str]()
     if version is not None:
         if not 1 <= version <= present.loaded.version:
@@ -128,7 +128,7 @@ def dry_run(
     return _proposal(state, present, Change(shots, settings, "applied a dry run", remarks=remarks))
 
 
-def _proposal(state: State, present: Present, change: Change) -> Proposal:
+def _proposal(state: State, present: CountrySnapshot, change: Change) -> Proposal:
     store, before = state.store, present.loaded.assessor
     _require_usable(present.name, change.shots)
     with store.reading():
@@ -167,7 +167,7 @@ def _proposal(state: State, present: Present, change: Change) -> Proposal:
     )
 
 
-def _apply(state: State, present: Present, change: Change) -> Country:
+def _apply(state: State, present: CountrySnapshot, change: Change) -> Country:
     store, chosen = state.store, list(change.selection.chosen)
     with store.writing():
         if store.country(present.name).id != present.id:

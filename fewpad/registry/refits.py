@@ -10,7 +10,7 @@ from safetensors.numpy import save
 from fewpad.arrays import Floats
 from fewpad.cases.leave_one_out import left_out_margins
 from fewpad.classes import BONA_FIDE, SPECIMEN
-from fewpad.detector.enrolment import is_left_to_seams
+from fewpad.detector.enrolment import is_for_composite_check
 from fewpad.detector.model import Model
 from fewpad.detector.parts import Prior, arrays_of, unit
 from fewpad.errors import RefusedChangeError
@@ -103,7 +103,9 @@ def refit_without(state: State, deleted: Collection[int]) -> int:
 
 def _usable_shots(model: Model, shots: Shots) -> Shots:
     """A country's latest bona fide and attack shots that the priors can read. Empty if either side has too few."""
-    usable = [s for s in shots if model.reads_whole(s.features) and not is_left_to_seams(model, s.label, s.features)]
+    usable = [
+        s for s in shots if model.reads_whole(s.features) and not is_for_composite_check(model, s.label, s.features)
+    ]
     sides = [side[-MAX_PER_SIDE:] for side in _sides(usable)]
     return [*sides[0], *sides[1]] if min(map(len, sides)) >= MIN_PER_SIDE else []
 

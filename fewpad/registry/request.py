@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fewpad import __version__
 from fewpad.arrays import Floats, Pixels
-from fewpad.cases.fingerprint import fingerprint
+from fewpad.cases.photo_hash import photo_hash
 from fewpad.cases.references import Sender
 from fewpad.decision import Assessment, decide
 from fewpad.decision.claims import Match, match_design
@@ -65,7 +65,7 @@ class Request:
     verify_type: bool = True
     quad: ArrayLike | None = None
     sender: Sender = field(default_factory=Sender)
-    needs_fingerprint: bool = False
+    needs_hash: bool = False
 
     @classmethod
     def of(
@@ -84,7 +84,7 @@ class Request:
             with state.store.reading():
                 claims = [state.store.country(name).summary.name for name in claims]
         sender = Sender.of(case, subject)
-        return cls(state, claims, cropped, verify_type, quad, sender, needs_fingerprint=bool(sender))
+        return cls(state, claims, cropped, verify_type, quad, sender, needs_hash=bool(sender))
 
     def embeddings(self, model: Model, upload: Upload) -> list[Embedding]:
         """One for a photo. For a clip, one for each sampled frame that counts towards the verdict."""
@@ -160,8 +160,8 @@ class Request:
         cropped, quad = (self.cropped, self.quad) if source.quad is None else (False, source.quad)
         first = embed_pixels(model, pixels, source, cropped=cropped, quad=quad)
         card = looked_again(model, pixels, first, similarity, has_corners=quad is not None)
-        if self.needs_fingerprint and card.quad and framing_of(card.features) != "patch":
-            return replace(card, features=card.features | fingerprint(pixels, np.array(card.quad, np.float32)))
+        if self.needs_hash and card.quad and framing_of(card.features) != "patch":
+            return replace(card, features=card.features | photo_hash(pixels, np.array(card.quad, np.float32)))
         return card
 
     def _assessed(self, embedding: Embedding) -> Assessment:

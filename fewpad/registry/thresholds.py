@@ -145,7 +145,7 @@ def _scored(state: State, name: str, embedded: Embedded) -> LabelledScores:
     sample = LabelledScores()
     for label, photo in ((label, photo) for label, photos in embedded.items() for photo in photos):
         # A bona fide photo that a check would send back is left out: it would drag the threshold down to its score.
-        causes = list(photo.flaws) if photo.quad is None else assessor.would_not_judge(photo)
+        causes = list(photo.flaws) if photo.quad is None else assessor.unscorable_reasons(photo)
         if causes and (photo.quad is None or label == BONA_FIDE):
             sample.remarks.append(f"{photo.name}: left out, since a check would not judge it ({', '.join(causes)}).")
             continue

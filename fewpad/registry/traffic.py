@@ -45,7 +45,7 @@ def verdicts_on(
 
 
 def _judged(request: Request, model: Model, verdict: Verdict, frames: Frames) -> Judged:
-    """Of several frames, the one whose own verdict is most like that of them all stands for the case."""
+    """A case keeps one frame's embedding. This puts first the frame that alone comes nearest the joint verdict."""
 
     def unlikeness(frame: Embedding) -> tuple[bool, float, int]:
         alone = request.verdict(model, [frame])
@@ -65,7 +65,7 @@ def _searched(request: Request, card: Judged) -> Judged:
 
 
 def _upload_digest(request: Request, cards: Sequence[Frames]) -> str:
-    """Of the files and all that was asked about them: a pass must not be handed out again for another claim."""
+    """An idempotency key. It covers the options too, so a pass for one claim is not replayed for another."""
     files = [
         sorted({frame.digest or (photo_key(frame.features).hex() if frame.quad else "") for frame in frames})
         for frames in cards

@@ -68,10 +68,10 @@ def photo_url(template: str | None, reference: str) -> str | None:
     return template.replace("{case}", quote(reference, safe="")) if template and reference.strip(".") else None
 
 
-Shower = Callable[[Case], ShownCase]
+CaseFormatter = Callable[[Case], ShownCase]
 
 
-async def _shower(service: Running, is_admin: IsAdmin) -> Shower:
+async def _shower(service: Running, is_admin: IsAdmin) -> CaseFormatter:
     def shown(case: Case) -> ShownCase:
         verdict = case.verdict if is_admin else without_evidence(case.verdict)
         link = photo_url(service.photo_url, case.reference)
@@ -80,10 +80,10 @@ async def _shower(service: Running, is_admin: IsAdmin) -> Shower:
     return shown
 
 
-Show = Annotated[Shower, Depends(_shower)]
+Show = Annotated[CaseFormatter, Depends(_shower)]
 
 
-def shown_proposal(proposal: Proposal, show: Shower) -> ShownProposal:
+def shown_proposal(proposal: Proposal, show: CaseFormatter) -> ShownProposal:
     with_cases: dict[str, Any] = {
         "cases": list(map(show, proposal.cases)),
         "left_out": [ShownLeftOut(show(left.case), left.reason) for left in proposal.left_out],

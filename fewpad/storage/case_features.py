@@ -13,7 +13,7 @@ MAX_EXACT = 32  # values. Smaller arrays are measures and the like, which meet h
 
 
 def packed(features: Features) -> bytes:
-    """What a shot keeps in 16 bits, a case keeps in 8, and the rest in 16."""
+    """Quantise: a shot's float16 arrays become int8 with a scale, and its large float32 arrays become float16."""
     arrays: dict[str, np.ndarray] = {}
     for name, values in features.items():
         if name in HALF_PRECISION:

@@ -24,7 +24,7 @@ IS_SCORABLE = "id IN (SELECT id FROM case_features)"
 @dataclass(frozen=True)
 class Record:
     verdict: Verdict
-    # The ids of the verdict's earlier cases. Their references would outlive their erasure here.
+    # `verdict.earlier_cases`, as ids. A reference stored here would survive the erasure of the case that it names.
     earlier: tuple[int, ...] = ()
     document_outcome: Outcome | None = None
 
@@ -67,7 +67,7 @@ class CaseTable:
 
     def select(self, columns: str, condition: str, *values: object, then: str = "") -> list[Any]:
         """`then` follows the condition, as an ORDER BY or a GROUP BY does."""
-        # The sum keeps the planner from reading the whole table in the order of `kept_until`.
+        # `+ 0` keeps the planner off the index on `kept_until`, where nearly every row meets the condition.
         query = f"SELECT {columns} FROM cases WHERE kept_until + 0 > {now():d} AND ({condition}) {then}"
         return self._sql.execute(query, values).fetchall() if self._database.has_traffic_tables else []
 

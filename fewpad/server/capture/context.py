@@ -24,10 +24,10 @@ MAX_PACED = 100_000
 SLOW_UPLINK = 10  # a phone may take this many times as long over an upload as a back end
 
 
-class Pace:
-    """Gives a session one request at a time on this host, and `most` within `seconds` of the first.
+class RateLimiter:
+    """A fixed-window rate limiter for each session on this host: one request at a time, and `most` in `seconds`.
 
-    It sets no least gap, since a mobile network bunches requests that were sent evenly.
+    There is no minimum gap between requests, since a mobile network bunches those that were sent evenly.
     """
 
     def __init__(self, most: int = 1, seconds: float = 0) -> None:
@@ -52,9 +52,9 @@ class Capture:
         self.settings, self.guide = settings, Guide(registry)
         self.sessions = Sessions(Database(registry.path), settings.subject_tries)
         small = Limits(queue=4 * usable_cores(), photo_bytes=500_000, photo_pixels=1_500_000, upload_seconds=10)
-        self.previews, self.preview_pace = Intake(small), Pace(*PREVIEW_RATE)
+        self.previews, self.preview_pace = Intake(small), RateLimiter(*PREVIEW_RATE)
         patient = replace(limits, upload_seconds=SLOW_UPLINK * limits.upload_seconds)
-        self.tries, self.try_pace = Intake(patient), Pace()
+        self.tries, self.try_pace = Intake(patient), RateLimiter()
         self.openings = Intake(Limits(queue=200, photo_bytes=100_000))  # quick work, which need not wait for checks
 
     def close(self) -> None:

@@ -18,7 +18,8 @@ from fewpad.server.capture.sessions import Session, SessionVerdict, TakenWith
 from fewpad.server.uploads import Photo
 
 FLAWS = ("no_card", *GUIDING_GATES, "over_compressed")
-# A verdict also gives these codes to a score that is too close to call. An embedding has them from the gates alone.
+# The quality margin adds these codes to a verdict whose score only just passes, so there they would leak the score.
+# They are read from the embedding's flaws instead, which come from the gates alone.
 MARGIN_FLAWS = {"card_too_small", "over_compressed"}
 
 
@@ -46,7 +47,8 @@ def judge(
         case=None if session.is_attack else session.case,  # the attack stays the case's latest try
         subject=StoredSubject(session.subject) if session.subject else None,
     )
-    # The evidence is for the admin alone, and other people's references would outlive their erasure here.
+    # The check token can read a session, so the admin's `cues` and `region` are dropped. So is `earlier_cases`: erasing
+    # those people would not remove their references from this record.
     kept = tuple(replace(side, cues={}, region=None, earlier_cases=()) for side in document.sides)
     document = replace(document, sides=kept)
     digests = tuple(frame.digest for frame in frames)

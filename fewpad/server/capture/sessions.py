@@ -19,7 +19,7 @@ from fewpad.storage.database import Database
 
 DAY = 86_400
 KEPT_DAYS = 30
-LEASE_SECONDS = 120  # after this, a try's host counts as lost, and the session takes another try
+LEASE_SECONDS = 120  # a try locks its session for at most this long, in case its host crashes
 STEP_SECONDS = 1.0  # a try lasts a multiple of this, so that its time does not tell which rule decided
 
 TakenWith = Literal["camera", "file"]
@@ -124,8 +124,9 @@ class Sessions:
     def trying(self, session_id: str) -> Iterator[Session]:
         """Count a try, and store what the block makes of the session. If the block raises, the try is given back.
 
-        One try runs at a time. Otherwise three that were sent together would all be scored before one had ended it.
-        Afterwards the lease says when the try ends for the customer: neither the reply nor the link may show it sooner.
+        `lease` is a lock with a timeout, so one try runs at a time. Otherwise three that were sent together would all
+        be scored before the first had ended the session. Afterwards it pads the try's time against a timing side
+        channel: a check of 0.3 s keeps the session locked, and looking open, until a full second has passed.
         """
         with self.store.recording():
             before, now = self._between_tries(session_id), time.time()

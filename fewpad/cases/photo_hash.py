@@ -13,19 +13,22 @@ from fewpad.detector.parts import unit
 from fewpad.imaging.geometry import UNIT_SQUARE, rectified, size_of, to_photo
 from fewpad.storage.shots import HASH, SURROUNDINGS
 
-CELL, CARD_CELLS, GRID = 32, (4, 6), (6, 8)  # pixels of the flat view; rows and columns, without and with a ring around
+# The flat card is 4 x 6 cells of 32 px. A ring of background, one cell wide, makes the grid 6 x 8.
+CELL, CARD_CELLS, GRID = 32, (4, 6), (6, 8)
 FREQUENCIES = (12, 18)
 HASH_SIZE, WIDTH = np.prod(FREQUENCIES), np.prod(FREQUENCIES) + np.prod(GRID)
 
 _DOWN, _ACROSS = (axis.ravel() for axis in np.indices(FREQUENCIES))
 _RADIUS = np.hypot(1.5 * _DOWN, _ACROSS)
-_WEIGHTS = np.sqrt(_RADIUS) * np.exp(-((_RADIUS / FREQUENCIES[1]) ** 2))  # or the light's slope would be nearly all
+# A band-pass filter. Without it the lowest frequencies, which are mostly uneven lighting, would dominate the hash.
+_WEIGHTS = np.sqrt(_RADIUS) * np.exp(-((_RADIUS / FREQUENCIES[1]) ** 2))
 _FLIPS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
-SIGNS = np.array([down**_DOWN * across**_ACROSS for down, across in _FLIPS], np.float32)  # what each flip does
-COARSE = np.flatnonzero((_DOWN < 6) & (_ACROSS < 8))  # the part that is least moved by the corners
+# Flipping an image negates its odd DCT coefficients, so `hash * SIGNS` are the hashes of its four flips.
+SIGNS = np.array([down**_DOWN * across**_ACROSS for down, across in _FLIPS], np.float32)
+COARSE = np.flatnonzero((_DOWN < 6) & (_ACROSS < 8))  # for the shortlist: misplaced corners change these the least
 
 
-def fingerprint(pixels: Pixels, quad: Floats) -> Features:
+def photo_hash(pixels: Pixels, quad: Floats) -> Features:
     """The hash with its tangents, as rows, and the brightness of each cell of the grid: NaN outside the photo."""
     ring = 1 / np.array(CARD_CELLS[::-1])
     view = rectified(pixels, to_photo(UNIT_SQUARE * (1 + 2 * ring) - ring, quad), (CELL * GRID[1], CELL * GRID[0]))
@@ -43,14 +46,17 @@ def stored_form(features: Features) -> Floats:
 
 
 def distances(photo: Features, stored: Floats) -> tuple[Floats, Floats]:
-    """To each row of `stored`: the sine of the angle that no warp explains, and the flip under which it is least."""
+    """The tangent distance to each row of `stored`, under its best flip, and which flip that is.
+
+    It is the sine of the angle between the stored hash and the span of the photo's hash and tangents: 0 for a copy.
+    """
     tangents = np.linalg.qr(photo[HASH].T)[0]
     explained = np.square(unit(stored[:, :HASH_SIZE]) @ (SIGNS[:, :, None] * tangents)).sum(axis=2)
     return np.sqrt(np.maximum(1 - explained.max(axis=0), 0)), explained.argmax(axis=0)
 
 
 def surroundings_distance(photo: Features, stored: Floats, flip: int) -> float:
-    """How much the ring around the card differs, in log brightness. 0 if the two photos show no part of it alike."""
+    """How much the ring around the card differs, in log brightness. 0 if no cell of it is in both photos."""
     down, across = _FLIPS[flip]
     first, second = photo[SURROUNDINGS], stored[HASH_SIZE:].reshape(GRID)[::down, ::across]
     shared = np.isfinite(first + second)
@@ -63,6 +69,7 @@ def surroundings_distance(photo: Features, stored: Floats, flip: int) -> float:
 
 
 def _hash_and_tangents(card: Floats) -> Floats:
+    """Row 0 is the hash. Each tangent is how it changes under a tone curve (row 1) or one of 12 small warps."""
     y, x = np.meshgrid(*(np.linspace(-1, 1, size, dtype=np.float32) for size in card.shape), indexing="ij")
     warps = (slope * shape for slope in np.gradient(card) for shape in (1, x, y, x * y, x * x, y * y))
     planes = np.stack([card, card * card, *warps])
