@@ -10,6 +10,12 @@ Item = TypeVar("Item")
 QUIET_SECONDS = 2
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        self.delay = 0  # `tqdm.write` draws a bar before its delay is over, and tqdm would then never clear it
+        return super().display(msg, pos)
+
+
 def tracked(items: Iterable[Item], description: str, unit: str = "photo", total: int | None = None) -> Iterable[Item]:
     """Show a bar once the work has proved slow. `TQDM_DISABLE=1` hides it."""
-    return tqdm(items, desc=description, unit=unit, total=total, delay=QUIET_SECONDS, mininterval=1, leave=False)
+    return _Bar(items, desc=description, unit=unit, total=total, delay=QUIET_SECONDS, mininterval=1, leave=False)
