@@ -96,6 +96,14 @@ def test_a_side_is_a_word_anywhere_in_the_name_in_any_case(registry, front, back
         assert registry.check_document(sides, country=claim).document == document
 
 
+@pytest.mark.parametrize("review", [False, True])
+def test_a_document_is_marked_for_review_if_one_of_its_sides_is(review):
+    countries = [fewpad.Country(name, {}, 0.5, "", ()) for name in ("est-front", "est-back")]
+    front = fewpad.Verdict("bona_fide", country="est-front")
+    document = decide_document([front, fewpad.Verdict("bona_fide", country="est-back", review=review)], countries)
+    assert (document.outcome, document.review, document.to_dict()["review"]) == ("bona_fide", review, review)
+
+
 def document_rule(*names):
     """For a photo that passes as the first of these countries."""
     countries = [fewpad.Country(name, {}, 0.5, "", ()) for name in names]

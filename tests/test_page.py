@@ -73,7 +73,7 @@ def test_every_dropped_photo_gets_a_row_and_the_list_can_be_saved(page, registry
     page.check(later := file("later.jpg", SOUTH, 5))
     badges = page.texts("#results > li > button .badge")
     assert (badges[:3], badges[4]) == (["Real", "Real", "Fake"], "Not checked")
-    assert page.texts("#results b") == [path.name for path in (later, *files)]
+    assert page.texts("#results > li > button b") == [path.name for path in (later, *files)]
     assert page.run("return [...document.querySelectorAll('img.thumbnail')].filter((i) => i.naturalWidth).length") == 4
     assert page["#tally"].text.startswith("5 photos\n2 real, 1 fake")
     page.audit("results")

@@ -46,7 +46,7 @@ def test_a_mark_is_still_there_after_a_reload(page, has_tokens, registry, file, 
 
     page.driver.refresh()
     page.sees("#results", "Marked wrong: screen")
-    assert page.texts("#results b") == ["card.jpg"]
+    assert page.texts("#results > li > button b") == ["card.jpg"]
     page.press("card.jpg")
     with monkeypatch.context() as broken:
         broken.setattr(registry, "label", Mock(side_effect=RegistryError("gone")))
