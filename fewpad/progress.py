@@ -1,7 +1,7 @@
 """Progress of long work, on stderr."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -11,9 +11,9 @@ QUIET_SECONDS = 2
 
 
 class _Bar(tqdm):  # type: ignore[type-arg]
-    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+    def refresh(self, *args: Any, **options: Any) -> None:
         self.delay = 0  # `tqdm.write` draws a bar before its delay is over, and tqdm would then never clear it
-        return super().display(msg, pos)
+        super().refresh(*args, **options)
 
 
 def tracked(items: Iterable[Item], description: str, unit: str = "photo", total: int | None = None) -> Iterable[Item]:
