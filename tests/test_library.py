@@ -30,6 +30,7 @@ from fewpad.learning.config_files import load_config
 from fewpad.learning.saving.folder import WEIGHTS_FILE
 from fewpad.learning.train import train, train_weights
 from fewpad.loading import load_model
+from fewpad.runtime.networks import Network
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewpad.SupportWarning")
 
@@ -104,6 +105,18 @@ def test_code_that_a_folder_names_is_not_imported_unless_allowed(part, photos, t
         FewShotModel.load(tmp_path / "m")
     with pytest.raises(SystemExit, match="imported"):
         FewShotModel.load(tmp_path / "m", allow=["stranger:Thing"])
+
+
+@pytest.mark.parametrize("p", [1, 2, float("inf")])
+def test_a_head_may_use_cdist(p):
+    class Nearest(Head):
+        def forward(self, support, membership, queries):
+            return -torch.cdist(queries, (membership / membership.sum(dim=0)).T @ support, p)
+
+    graph = Network(Nearest().export(2).graphs["head.onnx"])
+    support, query = np.array([[0, 0], [4, 6]], np.float32), np.array([[1, 2]], np.float32)
+    to_bona_fide, to_attack = np.linalg.norm(support - query, p, axis=1)
+    assert graph(support, np.eye(2, dtype=np.float32), query)[0] == pytest.approx([to_attack - to_bona_fide])
 
 
 def test_a_head_that_tracing_would_get_wrong_is_refused_and_its_weights_are_kept(photos, tmp_path):
