@@ -113,7 +113,7 @@ def embed_card(model: Model, card: Card, name: str, facts: Mapping[str, float], 
         return {REGIONS: model.composite.regions(flat)} if model.composite and not is_patch else {}
 
     # The jobs are independent, and each returns some of the features.
-    features = dict(ChainMap(*together(Job(measures), *model.jobs(card), Job(design), Job(regions))))
+    features = dict(ChainMap(*together(*model.jobs(card), Job(measures), Job(regions), Job(design))))
     flaws = gates.flaws(measures_of(features), Measures())
     return Embedding(name, model.fingerprint, corners, flaws, features, is_mirrored=is_mirrored)
 
